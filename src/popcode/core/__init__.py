@@ -1,0 +1,1 @@
+"""Spaces, posteriors, input checks, the likelihood kernel, splits and parallel work."""

@@ -1,0 +1,1 @@
+"""From a stimulus to neural activity: tuning curves, noise and populations."""
