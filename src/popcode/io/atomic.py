@@ -1,0 +1,48 @@
+"""Writes that either finish or leave the old file as it was."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_output(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()) -> None:
+    """Raise a ValueError if writing ``path`` would replace an input, a folder or a device.
+
+    An input that is a folder protects the files that lie directly in it.
+    """
+    path = Path(path)
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise ValueError(f"The output {path} is a folder or a device. Give the name of a file.")
+    for source in map(Path, inputs):
+        if source.exists() and any(map(source.samefile, [path, path.parent, path.resolve().parent])):
+            raise ValueError(f"The output {path} would replace the input {source}. Choose another name.")
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()) -> Iterator[Path]:
+    """Yield a temporary path, which becomes ``path`` if the block ends without an error.
+
+    Parameters
+    ----------
+    path : path
+        The file to write. Missing folders are made. The temporary file has the same name, so
+        writers that choose a format by its suffix work.
+    inputs : iterable of paths
+        Files or folders that the output was made from, and must not replace.
+    """
+    check_output(path, inputs)
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".popcode-") as folder:
+        temporary = Path(folder, Path(path).name)
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
