@@ -1,0 +1,1 @@
+"""Speed beside peers. Run ``python -m benchmarks --help``."""

@@ -1,0 +1,60 @@
+"""Times popcode beside a peer, in one run and for the same result."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+def same_numbers(ours: Any, theirs: Any) -> None:
+    np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-7, atol=1e-9)
+
+
+@dataclass
+class Comparison:
+    """One job, done by popcode and by a peer.
+
+    ``check`` gets both results and raises unless they agree; None is for jobs whose results differ by
+    design, such as random draws. ``peer_share`` is the part of the job that ``theirs`` does, for a peer
+    too slow or too large to do it all. ``target`` is the speed-up that we aim for.
+    """
+
+    work: str
+    peer: str
+    ours: Callable[[], Any]
+    theirs: Callable[[], Any]
+    target: float | None = None
+    check: Callable[[Any, Any], None] | None = same_numbers
+    peer_share: float = 1.0
+
+
+@dataclass
+class Figure:
+    """A measurement with no peer, such as a latency or a peak of memory."""
+
+    work: str
+    value: float
+    unit: str
+
+
+def best_time(call: Callable[[], Any], budget: float = 0.3) -> float:
+    """The shortest of the runs that fit in ``budget`` seconds: at least three, or one that takes over 2 s."""
+    times: list[float] = []
+    while sum(times) < budget or (len(times) < 3 and sum(times) < 2):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measure(comparison: Comparison) -> tuple[float, float]:
+    """Seconds for popcode and for the peer. A first run of each, not timed, warms up and is checked."""
+    results = comparison.ours(), comparison.theirs()
+    if comparison.check:
+        comparison.check(*results)
+    del results
+    theirs = best_time(comparison.theirs) / comparison.peer_share
+    time.sleep(0.15)  # the peer's BLAS threads spin for a while after their last job
+    return best_time(comparison.ours), theirs

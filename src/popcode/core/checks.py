@@ -1,0 +1,116 @@
+"""Checks of arguments. Each error says what came and what is wanted."""
+
+import difflib
+import importlib
+import numbers
+from collections.abc import Collection, Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+def as_floats(name: str, value: Any) -> Floats:
+    """``value`` as a float64 array."""
+    try:
+        if np.iscomplexobj(value):
+            raise TypeError("they are complex")
+        return np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers, but {error}.") from None
+
+
+def check_range(
+    name: str,
+    value: Any,
+    low: float = -np.inf,
+    high: float = np.inf,
+    *,
+    above: bool = False,
+    infinite: bool = False,
+) -> Floats:
+    """``value`` as a float64 array within [low, high]; ``above`` leaves out ``low`` itself."""
+    array = as_floats(name, value)
+    valid = (array > low if above else array >= low) & (array <= high)
+    if not infinite:
+        valid &= np.isfinite(array)
+    if not valid.all():
+        wanted = [] if infinite or np.isfinite([low, high]).all() else ["finite"]
+        if low > -np.inf:
+            wanted.append(f"{'above' if above else 'at least'} {low:g}")
+        if high < np.inf:
+            wanted.append(f"at most {high:g}")
+        came = None if value is None else f"{array[~valid].flat[0]:g}"
+        raise ValueError(f"{name} must be {' and '.join(wanted) or 'a number'}, but got {came}.")
+    return array
+
+
+def check_number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, **rules: bool) -> float:
+    """As :func:`check_range`, for one number."""
+    if np.ndim(value):
+        raise ValueError(f"{name} must be one number, but got shape {np.shape(value)}.")
+    return float(check_range(name, value, low, high, **rules))
+
+
+def check_count(name: str, value: Any, low: int = 1) -> int:
+    """``value`` as a whole number of at least ``low``."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < low:
+        raise ValueError(f"{name} must be a whole number of at least {low}, but got {value!r}.")
+    return int(value)
+
+
+def check_option(name: str, value: Any, options: Collection[str]) -> str:
+    """``value``, if it is one of ``options``."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, but got {value!r}.")
+    return value
+
+
+def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool = False) -> Floats:
+    """One finite number for each row, from one number or from ``n_rows`` of them."""
+    array = check_range(name, value, low, above=above)
+    if array.shape not in ((), (n_rows,)):
+        raise ValueError(
+            f"{name} must be one number or one for each of the {n_rows} rows, but has shape {array.shape}."
+        )
+    return np.full(n_rows, array)
+
+
+def check_prior(prior: ArrayLike, size: int, what: str = "point") -> Floats:
+    """A probability for each of ``size`` points, scaled to sum to 1."""
+    array = check_range("A prior probability", prior, 0, 1).ravel()
+    if array.size != size:
+        raise ValueError(f"prior must have a probability for each {what} ({size}), but has {array.size}.")
+    if not array.any():
+        raise ValueError(f"prior is zero everywhere; at least one {what} must be possible.")
+    return array / array.sum()
+
+
+def near_names(name: object, known: Iterable[object]) -> str:
+    """A sentence that lists the known names nearest to a wrong one."""
+    by_lower = {str(each).lower(): each for each in known}
+    near = difflib.get_close_matches(str(name).lower(), by_lower, n=3)
+    if near:
+        return f"Did you mean {' or '.join(repr(by_lower[each]) for each in near)}?"
+    return f"There are: {listed(by_lower.values())}."
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, for a message."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"This needs {module}, which comes with the extra popcode[{extra}]. "
+            f'In popcode\'s folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,37 @@
+"""A cue as a Gaussian likelihood."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import as_floats
+
+
+class Estimate:
+    """A Gaussian likelihood for each trial: what one cue alone says, without any prior.
+
+    Parameters
+    ----------
+    mean, sd : array_like
+        In the stimulus's units; they broadcast. A cue is absent where its mean is NaN or its sd is
+        infinite.
+
+    Examples
+    --------
+    >>> Estimate([-5.0, 5.0], sd=2).sd
+    array([2., 2.])
+    """
+
+    def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
+        means, sds = as_floats("mean", mean), as_floats("sd", sd)
+        try:
+            self.mean, self.sd = np.broadcast_arrays(means, sds)
+        except ValueError:
+            raise ValueError(f"mean {means.shape} and sd {sds.shape} must broadcast together.") from None
+        if np.isinf(means).any():
+            raise ValueError("mean must be finite, or NaN for an absent cue, but holds an infinity.")
+        if not (sds > 0).all() and (wrong := ~(self.sd > 0) & ~np.isnan(self.mean)).any():
+            raise ValueError(f"sd must be above 0 (inf for an absent cue), but got {self.sd[wrong][0]:g}.")
+
+    def __repr__(self) -> str:
+        mean, sd = (np.array2string(each, precision=4, threshold=6) for each in (self.mean, self.sd))
+        return f"Estimate(mean={mean}, sd={sd})"

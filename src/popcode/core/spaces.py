@@ -1,0 +1,244 @@
+"""Grids of stimulus values: lines, circles and their products."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import Floats, Indices, as_floats, check_count, check_number, check_range
+
+MAX_POINTS = 2**22
+
+
+def wrap(angle: ArrayLike, period: float) -> Floats:
+    """The equivalent angle in [-period / 2, period / 2)."""
+    return (np.asarray(angle, dtype=np.float64) + period / 2) % period - period / 2
+
+
+class Space(ABC):
+    """A grid over the values that a stimulus can take. Multiply spaces for more dimensions."""
+
+    @property
+    @abstractmethod
+    def axes(self) -> tuple["Axis", ...]:
+        """The lines and circles that span the space."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of points along each axis."""
+        return tuple(axis.n for axis in self.axes)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.axes)
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return math.prod(self.shape)
+
+    @cached_property
+    def points(self) -> Floats:
+        """The grid: (points,) for one axis, otherwise (points, dims) in C order."""
+        grids = np.meshgrid(*(axis.ticks() for axis in self.axes), indexing="ij")
+        points = self.from_columns(np.stack(grids, axis=-1).reshape(self.size, self.ndim))
+        points.flags.writeable = False
+        return points
+
+    @cached_property
+    def cell_sizes(self) -> Floats:
+        """The length or area that is nearest to each point, (points,). A line's end cells are halves."""
+        return reduce(np.multiply.outer, [np.diff(axis.edges) for axis in self.axes]).ravel()
+
+    def as_columns(self, values: ArrayLike) -> Floats:
+        """Values of this space as (samples, dims)."""
+        array = as_floats("A stimulus", values)
+        if array.ndim < 2 and (self.ndim == 1 or array.size == self.ndim):
+            array = array.reshape(-1, self.ndim)
+        if array.ndim != 2 or array.shape[1] != self.ndim:
+            wanted = "(samples,)" if self.ndim == 1 else f"(samples, {self.ndim})"
+            raise ValueError(f"Values on {self} must have shape {wanted}, but have {array.shape}.")
+        return array
+
+    def from_columns(self, columns: Floats) -> Floats:
+        """The reverse of :meth:`as_columns`: (samples,) for one axis."""
+        return columns[:, 0] if self.ndim == 1 else columns
+
+    def covers(self, values: ArrayLike) -> np.ndarray:
+        """Whether each value lies in the space, up to rounding, (samples,)."""
+        columns = self.as_columns(values)
+        inside = np.isfinite(columns).all(axis=1)
+        for axis, column in zip(self.axes, columns.T, strict=True):
+            if isinstance(axis, Line):
+                slack = min(1e-6 * max(abs(axis.low), abs(axis.high)), axis.step / 2)
+                inside &= (column >= axis.low - slack) & (column <= axis.high + slack)
+        return inside
+
+    def index(self, values: ArrayLike) -> Indices:
+        """The nearest point to each value, (samples,). Beyond a line, that is its end."""
+        columns = check_range("A stimulus", self.as_columns(values))
+        index = np.zeros(len(columns), dtype=np.intp)
+        for axis, column in zip(self.axes, columns.T, strict=True):
+            steps = np.rint((column - axis.start) / axis.step)
+            steps = steps % axis.n if axis.period else steps.clip(0, axis.n - 1)
+            index = index * axis.n + steps.astype(np.intp)
+        return index
+
+    def difference(self, a: ArrayLike, b: ArrayLike) -> Floats:
+        """``a - b``, the short way around any circle. With several axes, the last dimension is theirs."""
+        difference = np.asarray(np.subtract(a, b, dtype=np.float64))
+        for k, axis in enumerate(self.axes):
+            if axis.period:
+                where = (..., k) if self.ndim > 1 else (...,)
+                difference[where] = wrap(difference[where], axis.period)
+        return difference
+
+    def distance(self, a: ArrayLike, b: ArrayLike) -> Floats:
+        """The Euclidean length of :meth:`difference`."""
+        difference = self.difference(a, b)
+        return np.abs(difference) if self.ndim == 1 else np.linalg.norm(difference, axis=-1)
+
+    def with_points(self, n: int) -> "Space":
+        """The same space with ``n`` points along each axis."""
+        return reduce(Space.__mul__, [replace(axis, n=n) for axis in self.axes])  # type: ignore
+
+    def __mul__(self, other: "Space") -> "ProductSpace":
+        return ProductSpace(self.axes + other.axes) if isinstance(other, Space) else NotImplemented
+
+    def _check_size(self) -> None:
+        if self.size > MAX_POINTS:
+            raise ValueError(
+                f"A grid of {self.size:,} points is too large for memory; the limit is {MAX_POINTS:,}. "
+                "Use fewer points along each axis."
+            )
+
+
+class Axis(Space):
+    """A space of one dimension: ``n`` points, ``step`` apart, from ``start``."""
+
+    n: int
+    period: float | None
+
+    @property
+    @abstractmethod
+    def start(self) -> float:
+        """The first point."""
+
+    @property
+    @abstractmethod
+    def step(self) -> float:
+        """The distance between neighboring points."""
+
+    @abstractmethod
+    def ticks(self) -> Floats:
+        """The points, made anew."""
+
+    @property
+    def axes(self) -> tuple["Axis", ...]:
+        return (self,)
+
+    @cached_property
+    def phasors(self) -> Floats:
+        """The cosine and sine of each point's share of a full turn, (n, 2)."""
+        return np.exp(2j * np.pi * np.arange(self.n) / self.n).view(np.float64).reshape(self.n, 2)
+
+    @property
+    def edges(self) -> Floats:
+        """The borders of the points' cells, (n + 1,)."""
+        edges = self.start + (np.arange(self.n + 1) - 0.5) * self.step
+        return edges if self.period else edges.clip(self.points[0], self.points[-1])
+
+
+@dataclass(frozen=True)
+class Line(Axis):
+    """``n`` evenly spaced points from ``low`` to ``high``, both included.
+
+    Examples
+    --------
+    >>> Line(0, 1, 5).points
+    array([0.  , 0.25, 0.5 , 0.75, 1.  ])
+    >>> (Line(0, 100, 50) * Line(0, 80, 40)).points.shape
+    (2000, 2)
+    """
+
+    low: float
+    high: float
+    n: int = 121
+    period = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "low", check_number("low", self.low))
+        object.__setattr__(self, "high", check_number("high", self.high, self.low, above=True))
+        object.__setattr__(self, "n", check_count("n", self.n, 2))
+        self._check_size()
+
+    @property
+    def start(self) -> float:
+        return self.low
+
+    @property
+    def step(self) -> float:
+        return (self.high - self.low) / (self.n - 1)
+
+    def ticks(self) -> Floats:
+        return np.linspace(self.low, self.high, self.n)
+
+
+@dataclass(frozen=True)
+class Circle(Axis):
+    """``n`` evenly spaced angles from 0 up to ``period`` (such as 360, 180 or 2π). Any angle wraps.
+
+    Examples
+    --------
+    >>> Circle(360, 4).points
+    array([  0.,  90., 180., 270.])
+    >>> float(Circle(360).difference(10, 350))
+    20.0
+    """
+
+    period: float
+    n: int = 120
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "period", check_number("period", self.period, 0, above=True))
+        object.__setattr__(self, "n", check_count("n", self.n, 2))
+        self._check_size()
+
+    @property
+    def start(self) -> float:
+        return 0.0
+
+    @property
+    def step(self) -> float:
+        return self.period / self.n
+
+    def ticks(self) -> Floats:
+        return np.arange(self.n) * self.period / self.n
+
+
+@dataclass(frozen=True, repr=False)
+class ProductSpace(Space):
+    """Every combination of the points of several lines or circles. Make one with ``*``."""
+
+    factors: tuple[Axis, ...]
+
+    def __post_init__(self) -> None:
+        self._check_size()
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.factors
+
+    def __repr__(self) -> str:
+        return " * ".join(map(repr, self.factors))
+
+
+def check_space(space: object) -> Space:
+    """``space``, if it is one."""
+    if not isinstance(space, Space):
+        raise ValueError(f"space must be a Line, a Circle or a product of them, but got {space!r}.")
+    return space
