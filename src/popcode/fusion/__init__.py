@@ -1,0 +1,1 @@
+"""Models that combine the likelihoods of two cues into a percept. They know no neurons."""
