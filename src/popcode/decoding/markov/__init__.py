@@ -1,0 +1,1 @@
+"""Markov chains on a grid: motion by convolution, and the recursions that run on it."""

@@ -1,0 +1,180 @@
+"""One step of a Markov chain on a grid, as separable convolutions.
+
+A state is a mode ``m`` (a kind of movement) and a point ``x``. The chain has the transition
+
+    p(m', x' | m, x) = leave[m, x] switch[m, m'] kernel[m'](x' - x) arrive[m', x'] + landing[m', x']
+
+where each kernel is a product of one short kernel for each axis, and ``landing`` is the chance of a jump.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from popcode.core.checks import Floats, Indices
+from popcode.core.compiled import compiled
+from popcode.core.spaces import Axis, Space
+
+# Beliefs sum to TOTAL, so that one as small as FLOOR, times a weight as small, is still a normal float.
+TOTAL, FLOOR = 1e280, 1e-280
+_NEGLIGIBLE = 1e-12
+_UNROLL = 8
+
+
+class Motion(NamedTuple):
+    """The arrays of the transition. With ``backward``, those of its transpose."""
+
+    backward: bool
+    axes: Indices  # (dims, 2): the number of points, and 1 for a circle
+    bands: Indices  # (modes, dims, 2): the offset of the first source point, and the number of weights
+    weights: Floats  # (modes, dims, most weights)
+    switch: Floats  # (modes, modes)
+    leave: Floats  # this and the rest: (modes, points)
+    arrive: Floats
+    takeoff: Floats
+    landing: Floats
+    start: Floats
+
+    def transposed(self) -> "Motion":
+        """The motion that carries messages from later bins to earlier ones."""
+        bands, weights = self.bands.copy(), np.zeros_like(self.weights)
+        bands[..., 0] = 1 - self.bands.sum(axis=-1)
+        for kernel in np.ndindex(bands.shape[:2]):
+            length = bands[kernel][1]
+            weights[kernel][:length] = self.weights[kernel][:length][::-1]
+        scalings = self.arrive, self.leave, self.landing, self.takeoff, np.ones_like(self.start)
+        return Motion(not self.backward, self.axes, bands, weights, self.switch.T.copy(), *scalings)
+
+    def apply(self, belief: Floats) -> Floats:
+        """Where a belief (modes, points) is one step later, kept off zero so that it can divide."""
+        moved = np.empty_like(belief)
+        move(self, belief * 1e100, moved, *workspace(self), False)
+        return np.maximum(moved / 1e100, 1e-15 * belief.max())
+
+    def with_jumps(self, jump: float, landing: Floats, start: Floats, floor: float) -> "Motion":
+        """These steps, scaled to leave each state with the chance ``1 - jump``, and jumps to ``landing``."""
+        leave = (1 - jump) / self.transposed().apply(self.takeoff)
+        return self._replace(leave=leave, landing=jump * landing + floor, start=start + FLOOR)
+
+
+def offsets(axis: Axis) -> Indices:
+    """Every step that is possible along an axis, in points and in rising order."""
+    return np.arange(axis.n) - axis.n // 2 if axis.period else np.arange(1 - axis.n, axis.n)
+
+
+def convolution(space: Space, kernels: Sequence[Sequence[Floats]], switch: Floats, cutoff: float) -> Motion:
+    """A motion with no scaling and no jumps, from each mode's weights over each axis's :func:`offsets`.
+
+    Weights under ``cutoff`` at the ends of a kernel are left out.
+    """
+    bands = np.zeros((len(kernels), space.ndim, 2), dtype=np.intp)
+    weights = np.zeros((*bands.shape[:2], 2 * max(space.shape) + _UNROLL))
+    for mode, k in np.ndindex(bands.shape[:2]):
+        low, high = np.flatnonzero(kernels[mode][k] >= cutoff)[[0, -1]]
+        bands[mode, k] = -offsets(space.axes[k])[high], high - low + 1
+        weights[mode, k, : high - low + 1] = kernels[mode][k][low : high + 1][::-1]
+    weights = weights[..., : bands[..., 1].max() + _UNROLL].copy()
+    axes = np.array([(axis.n, bool(axis.period)) for axis in space.axes], dtype=np.intp)
+    ones = np.ones((len(kernels), space.size))
+    return Motion(False, axes, bands, weights, switch, ones, ones, ones, 0 * ones, ones)
+
+
+def workspace(motion: Motion) -> tuple[Floats, Floats]:
+    """The scratch arrays of :func:`move`."""
+    n_points = motion.start.shape[1]
+    padded = n_points + n_points // motion.axes[:, 0].min() * motion.weights.shape[2]
+    return np.empty_like(motion.start), np.empty(padded)
+
+
+@compiled
+def _pad(line: Floats, first: int, circular: bool, padded: Floats) -> None:
+    """``padded[i] = line[first + i]``: wrapped on a circle, and zero beyond a line."""
+    done = 0
+    while done < padded.size:
+        source = (first + done) % line.size if circular else first + done
+        inside = 0 <= source < line.size
+        target = padded[done : done + line.size - source] if inside else padded[done:]
+        if inside:
+            values = line[source:]
+            for i in range(target.size):
+                target[i] = values[i] if values[i] > _NEGLIGIBLE else 0.0
+        else:
+            target = target[:-source] if source < 0 else target
+            for i in range(target.size):
+                target[i] = 0.0
+        done += target.size
+
+
+@compiled
+def _weighted_sums(padded: Floats, w: Floats, stride: int, line: Floats) -> None:
+    """``line[i] = Σ w[k] padded[i + k stride]``, with eight weights a pass to spare loads and stores."""
+    for i in range(line.size):
+        line[i] = 0.0
+    s = np.uint64(stride)  # unsigned indices can't wrap around, which lets the loop use SIMD
+    for k in range(0, w.size, _UNROLL):
+        w0, w1, w2, w3 = w[k], w[k + 1], w[k + 2], w[k + 3]
+        w4, w5, w6, w7 = w[k + 4], w[k + 5], w[k + 6], w[k + 7]
+        for j in range(np.uint64(line.size)):
+            a = j + np.uint64(k) * s
+            b = a + s + s + s + s
+            low = w0 * padded[a] + w1 * padded[a + s] + w2 * padded[a + s + s] + w3 * padded[a + s + s + s]
+            high = line[j] + w4 * padded[b] + w5 * padded[b + s] + w6 * padded[b + s + s]
+            line[j] = low + (high + w7 * padded[b + s + s + s])
+
+
+@compiled
+def _weighted_maxima(padded: Floats, w: Floats, stride: int, line: Floats) -> None:
+    for i in range(line.size):
+        line[i] = 0.0
+    for k in range(w.size):
+        weight, values = w[k], padded[k * stride :]
+        for i in range(line.size):
+            line[i] = max(line[i], weight * values[i])
+
+
+@compiled
+def _convolve(motion: Motion, values: Floats, padded: Floats, best: bool) -> None:
+    """Convolve each mode's row of ``values`` with its kernel, in place, one axis after another."""
+    for mode in range(values.shape[0]):
+        span = values.shape[1]
+        for k in range(motion.axes.shape[0]):
+            stride = span // motion.axes[k, 0]
+            length = -(-motion.bands[mode, k, 1] // _UNROLL) * _UNROLL
+            weights, used = motion.weights[mode, k][:length], padded[: span + (length - 1) * stride]
+            for low in range(0, values.shape[1], span):
+                line = values[mode][low : low + span]
+                _pad(line, motion.bands[mode, k, 0] * stride, motion.axes[k, 1] > 0, used)
+                if best:
+                    _weighted_maxima(used, weights, stride, line)
+                else:
+                    _weighted_sums(used, weights, stride, line)
+            span = stride
+
+
+@compiled(fastmath=("contract", "reassoc", "nsz", "nnan"))
+def move(motion: Motion, belief: Floats, moved: Floats, work: Floats, padded: Floats, best: bool) -> None:
+    """``moved(s') = Σ belief(s) p(s' | s)``. With ``best``, the largest term in place of the sum."""
+    n_modes, n_points = belief.shape
+    leave, arrive, takeoff, landing = motion.leave, motion.arrive, motion.takeoff, motion.landing
+    jumping = 0.0
+    for m in range(n_modes):
+        for x in range(n_points):
+            work[m, x] = belief[m, x] * leave[m, x]
+            moved[m, x] = 0.0
+            term = belief[m, x] * takeoff[m, x]
+            jumping = max(jumping, term) if best else jumping + term
+    if motion.backward:
+        _convolve(motion, work, padded, best)
+    for m in range(n_modes):
+        for source in range(n_modes):
+            chance = motion.switch[source, m]
+            for x in range(n_points):
+                term = chance * work[source, x]
+                moved[m, x] = max(moved[m, x], term) if best else moved[m, x] + term
+    if not motion.backward:
+        _convolve(motion, moved, padded, best)
+    for m in range(n_modes):
+        for x in range(n_points):
+            stepped, jumped = moved[m, x] * arrive[m, x], jumping * landing[m, x]
+            moved[m, x] = max(stepped, jumped) if best else stepped + jumped
