@@ -1,0 +1,148 @@
+"""The Kalman decoder."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.activity import Activity
+from ..core.checks import Floats, check_count, check_number, check_option
+from .gaussian_posterior import GaussianPosterior
+from .kalman_fit import MAX_LEAD, ModelSums, find_lead, window
+from .kalman_readout import SpeedReadout
+from .movement import MovementDecoder, MovementStream
+from .movement_training import N_FOLDS, TrainingSet, chunk_rows
+from .state_space import KalmanFilter, StateSpaceModel, estimate_states
+
+MAX_DIMS = 64
+MAX_NEURONS = 6_000  # the sums of their products then take 3 GiB
+CALIBRATION_BINS = 1_000  # from each block of the training data
+
+
+class KalmanDecoder(MovementDecoder):
+    """A Kalman filter for movement, with calibrated covariances (after Wu et al. 2006).
+
+    The state holds the movement and its speed over a window of past and future bins, placed by the
+    neurons' lead, and the slow noise that neurons share. Activity is linear in that state. The estimate is
+    the state's current movement, times a gain that follows the decoded speed. That gain and the size of
+    the covariances are learned on held-out blocks of the training data. A neuron that is NaN is left out
+    of that bin exactly, and the covariance grows to match.
+
+    Parameters
+    ----------
+    smooth : bool
+        Whether estimates also use the later bins of their run. ``stream()`` never does.
+    lead : int or "auto"
+        The bins by which activity precedes movement; negative if it follows.
+
+    Attributes
+    ----------
+    lead_ : int
+    window_ : (shifts,) array
+        The bins, counted from now, that the state holds.
+    model_ : StateSpaceModel
+        The matrices. For each of ``window_``, the state has ``y`` as z-scores and then their length less
+        its mean. The shared noise comes last.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> velocity = np.sin(np.arange(2003)[:, None] / [9, 14])
+    >>> X = rng.poisson(np.exp(velocity[3:] @ rng.normal(0, 0.5, (2, 40))))  # three bins ahead
+    >>> decoder = KalmanDecoder().fit(X[:1500], velocity[:1500])
+    >>> decoder.lead_, decoder.score(X[1500:], velocity[1500:2000]) > 0.95
+    (3, True)
+    >>> decoder.stream().step(X[1500]).shape
+    (2,)
+    """
+
+    def __init__(self, *, smooth: bool = False, lead: int | str = "auto") -> None:
+        self.smooth = smooth
+        self.lead = lead
+
+    def predict(self, X: Any, groups: ArrayLike | None = None, return_std: bool = False) -> Any:
+        """The estimate for each bin, shaped like the fit's ``y``; with ``return_std``, also its sd."""
+        if not (self.smooth or return_std):
+            return super().predict(X, groups)
+        posterior = self.posterior(X, groups)
+        return (posterior.mean, posterior.sd) if return_std else posterior.mean
+
+    def posterior(self, X: Any, groups: ArrayLike | None = None) -> GaussianPosterior:
+        """The mean and covariance of the movement in each bin."""
+        activity, starts = self._read(X, groups)
+        readout = (self.smooth and self.smoothed_readout_) or self.readout_
+        states = _states(self.model_, activity, starts, len(readout.offset), self.smooth)
+        mean = readout.mean(states[0]).reshape(len(activity), *self.target_shape_)
+        return GaussianPosterior(mean, readout.covariance(*states))
+
+    def stream(self) -> "KalmanStream":
+        return KalmanStream(self)
+
+    def _fit(self, training: TrainingSet) -> None:
+        self._check(training)
+        known = training.y[training.known]
+        center, scale = known.mean(axis=0), np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), 1)
+        y = (training.y - center) / scale
+        speed = np.linalg.norm(y, axis=1)
+        self.lead_ = find_lead(training, y) if self.lead == "auto" else int(self.lead)
+        self.window_ = window(self.lead_)
+        sums = ModelSums(training, np.column_stack([y, speed - speed[training.known].mean()]), self.window_)
+        self.model_ = sums.model()
+        models = [sums.model(without=fold) for fold in range(N_FOLDS)]
+        self.readout_ = _fit_readout(training, models, y, False).rescaled(center, scale)
+        self.smoothed_readout_ = (
+            _fit_readout(training, models, y, True).rescaled(center, scale) if self.smooth else None
+        )
+
+    def _check(self, training: TrainingSet) -> None:
+        if not isinstance(self.smooth, bool | np.bool_):
+            raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
+        if isinstance(self.lead, str):
+            check_option("lead, if not a number,", self.lead, ["auto"])
+        else:
+            check_number("lead", check_count("lead", self.lead, -MAX_LEAD), high=MAX_LEAD)
+        if training.y.shape[1] > MAX_DIMS or self.n_features_in_ > MAX_NEURONS:
+            raise ValueError(
+                f"KalmanDecoder takes up to {MAX_NEURONS:,} neurons and {MAX_DIMS} dimensions of y, but got "
+                f"{self.n_features_in_:,} and {training.y.shape[1]:,}. Reduce them first, for example by PCA."
+            )
+
+
+def _states(
+    model: StateSpaceModel, activity: Activity, starts: np.ndarray, dims: int, smooth: bool
+) -> tuple[Floats, Floats]:
+    return estimate_states(model, activity.rows, starts, chunk_rows(activity.shape[1]), dims + 1, smooth)
+
+
+def _fit_readout(
+    training: TrainingSet, models: list[StateSpaceModel], y: Floats, smooth: bool
+) -> SpeedReadout:
+    """Decode each block with the model that did not see it."""
+    parts = []
+    for fold, block in training.blocks:
+        rows = block[block < block[0] + CALIBRATION_BINS]
+        span = slice(rows[0], rows[-1] + 1)
+        activity = Activity(training.activity.take(span))
+        means, covariances = _states(models[fold], activity, training.starts[span], y.shape[1], smooth)
+        parts.append((means[rows - rows[0]], covariances[rows - rows[0]], y[rows]))
+    return SpeedReadout.fit(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class KalmanStream(MovementStream):
+    """The causal filter, a bin at a time."""
+
+    def __init__(self, decoder: KalmanDecoder) -> None:
+        super().__init__(decoder)
+        self.filter, self.readout = KalmanFilter(decoder.model_), decoder.readout_
+
+    def reset(self) -> None:
+        self.filter.reset()
+
+    def decode(self, X: Floats, starts: np.ndarray) -> Floats:
+        return self.readout.mean(self.filter.advance(X, starts).means)
+
+    def __copy__(self) -> "KalmanStream":
+        twin = object.__new__(KalmanStream)
+        vars(twin).update(vars(self), filter=copy(self.filter))
+        return twin

@@ -1,0 +1,175 @@
+"""Learns the Kalman decoder's state-space model from sums over the training bins."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+
+from ..core.checks import Floats, Indices
+from .movement_training import N_FOLDS, NeuronRegression, TrainingSet, leave_out
+from .state_space import StateSpaceModel
+
+MAX_LEAD = 128
+LEADS = np.array(
+    sorted({sign * k for k in [*range(17), 20, 24, 32, 48, 64, 96, MAX_LEAD] for sign in (-1, 1)})
+)
+MAX_FACTORS = 16
+TUNING_RIDGE = 1e-3  # neighboring bins of a smooth movement are nearly the same predictor
+STARTS_PRIOR = 5  # the prior of a run's first bin leans on all bins as much as on this many runs
+
+
+def find_lead(training: TrainingSet, y: Floats) -> int:
+    """The bins by which activity precedes the movement that it matches best.
+
+    A rhythmic movement matches at several leads, so this is the nearest peak that is almost the highest.
+    """
+    cross, power = np.zeros((training.activity.shape[1], len(LEADS) * y.shape[1])), 1e-300
+    for _, rows in training.pieces():
+        centered = training.centered(rows)[0]
+        cross += centered.T @ y.take(training.shifted(rows, LEADS), axis=0).reshape(len(rows), -1)
+        power += np.einsum("ti,ti->i", centered, centered)
+    match = (cross.T**2 / power).reshape(len(LEADS), -1).sum(axis=1)
+    around = np.pad(match, 1)
+    peaks = LEADS[(match >= around[:-2]) & (match >= around[2:]) & (match >= 0.7 * match.max())]
+    return int(peaks[np.abs(peaks).argmin()])
+
+
+def window(lead: int) -> Indices:
+    """The bins, counted from now, whose movement is in the state. Now comes first."""
+    reach = max(4, 2 * abs(lead))
+    near = np.linspace(0, lead, min(abs(lead), 8) + 1)
+    far = reach * np.array([-2, -1, -0.5, -0.25, 0.25, 0.5, 1])
+    return np.array(sorted(set(np.rint([*near, *far]).astype(int)), key=lambda shift: (abs(shift), shift)))
+
+
+class _Factors(NamedTuple):
+    """Slow noise shared among neurons: ``f[t] = persistence * f[t - 1] + w``, with unit variance."""
+
+    loadings: Floats
+    persistence: Floats
+
+
+class ModelSums:
+    """All that the model needs from the training bins, kept apart for each fold.
+
+    ``movement`` is (bins, dims), centered and of about unit size. The state holds it at each of ``shifts``.
+    """
+
+    def __init__(self, training: TrainingSet, movement: Floats, shifts: Indices) -> None:
+        self.training, self.movement, self.shifts = training, movement, shifts
+        n_neurons, n_states = training.activity.shape[1], len(shifts) * movement.shape[1]
+        self.regression = NeuronRegression(n_neurons, n_states)
+        self.steps = np.zeros((N_FOLDS, 2 * n_states + 1, 2 * n_states + 1))
+        self.firsts = np.zeros((N_FOLDS, n_states + 1, n_states + 1))
+        self.counts = np.zeros((N_FOLDS, n_neurons))
+        self.squares, self.fourths = np.zeros((2, n_neurons))
+        for fold, rows in training.pieces():
+            self._add_movement(fold, rows)
+        self.stride = max(np.abs(shifts).max() // 8, 1)
+        self.products = np.zeros((N_FOLDS, 3, n_neurons, n_neurons))
+        self.pairs = np.zeros(N_FOLDS)
+        slopes, intercepts = self.regression.solve(TUNING_RIDGE)
+        for fold, rows in training.pieces():
+            centered, missing = training.centered(rows)
+            self._add_noise(
+                fold, rows, np.where(missing, 0, centered - intercepts - self._states(rows) @ slopes.T)
+            )
+
+    def _states(self, rows: Indices) -> Floats:
+        return self.movement.take(self.training.shifted(rows, self.shifts), axis=0).reshape(len(rows), -1)
+
+    def _add_movement(self, fold: int, rows: Indices) -> None:
+        states, (centered, missing) = self._states(rows), self.training.centered(rows)
+        self.regression.add(fold, states, centered, missing)
+        squares = centered**2
+        self.counts[fold] += len(rows) - np.count_nonzero(missing, axis=0)
+        self.squares += squares.sum(axis=0)
+        self.fourths += np.einsum("ti,ti->i", squares, squares)
+        first = self.training.starts[rows]
+        steps = np.column_stack([self._states(np.maximum(rows - 1, 0)), np.ones(len(rows)), states])[~first]
+        self.steps[fold] += steps.T @ steps
+        firsts = np.column_stack([states, np.ones(len(rows))])[first]
+        self.firsts[fold] += firsts.T @ firsts
+
+    def _add_noise(self, fold: int, rows: Indices, residuals: Floats) -> None:
+        """Products of the residuals with themselves, with the stride before, and with three more strides."""
+        self.products[fold, 0] += residuals.T @ residuals
+        near, far, run = self.stride, 4 * self.stride, self.training.run
+        now = far + np.flatnonzero((rows[far:] - rows[:-far] == far) & (run[rows[far:]] == run[rows[:-far]]))
+        before = np.cumsum(residuals, axis=0) - residuals
+        current, between = residuals[now].T, before[now - near]
+        self.products[fold, 1] += current @ (before[now] - between) / near
+        self.products[fold, 2] += current @ (between - before[now - far]) / (far - near)
+        self.pairs[fold] += len(now)
+
+    def model(self, without: int | None = None) -> StateSpaceModel:
+        """The model of all bins, or of those outside one fold."""
+        slopes, intercepts = self.regression.solve(TUNING_RIDGE, without)
+        gram = leave_out(self.regression.gram, without)
+        transition, drift, process_noise = _fit_dynamics(leave_out(self.steps, without), gram)
+        mean, covariance = _moments(leave_out(self.firsts, without) + STARTS_PRIOR * gram / gram[-1, -1])
+        noise, factors = self._noise(without)
+        n_factors = len(factors.persistence)
+        return StateSpaceModel(
+            transition=block_diag(transition, np.diag(factors.persistence)),
+            drift=np.pad(drift, (0, n_factors)),
+            process_noise=block_diag(process_noise, np.diag(1 - factors.persistence**2)),
+            tuning=np.hstack([slopes, factors.loadings]),
+            baseline=self.training.mean + intercepts,
+            noise=noise - factors.loadings @ factors.loadings.T,
+            initial_mean=np.pad(mean, (0, n_factors)),
+            initial_covariance=block_diag(covariance, np.eye(n_factors)),
+        )
+
+    def _noise(self, without: int | None) -> tuple[Floats, _Factors]:
+        products, pairs = leave_out(self.products, without), leave_out(self.pairs, without)
+        counts = np.maximum(leave_out(self.counts, without), 1)
+        n_bins, n_states, all_counts = (
+            counts.max(),
+            self.firsts.shape[1],
+            np.maximum(self.counts.sum(axis=0), 1),
+        )
+        products /= np.sqrt(np.outer(counts, counts))
+        # Each neuron's own scale comes from all folds, since it may be silent in some.
+        variances = (np.diag(self.products[:, 0].sum(axis=0)) + 1e-6 * self.squares) / all_counts
+        variances[variances == 0] = 1
+        # Its tuning is known as well as its number of spikes allows, and the error acts as more noise.
+        events = np.maximum(self.squares**2 / np.maximum(self.fourths, 1e-300) * counts / all_counts, 1)
+        shrinkage = min(0.02 + len(counts) / (len(counts) + n_bins), 1)
+        noise = (1 - shrinkage) * products[0] + np.diag(variances * (shrinkage + 3 * n_states / events))
+        return noise, _find_factors(noise, products[1:] * n_bins / max(pairs, 1), pairs, self.stride)
+
+
+def _moments(gram: Floats) -> tuple[Floats, Floats]:
+    """The mean and covariance, from the sums of products of some columns and a last column of ones."""
+    mean = gram[-1, :-1] / gram[-1, -1]
+    return mean, gram[:-1, :-1] / gram[-1, -1] - np.outer(mean, mean) + 1e-9 * np.eye(len(mean))
+
+
+def _fit_dynamics(steps: Floats, gram: Floats) -> tuple[Floats, Floats, Floats]:
+    """Regress each state on the one before. One made-up step between unrelated states keeps it defined."""
+    n = len(gram)
+    mean, covariance = _moments(gram)
+    past, cross = steps[:n, :n] + 1e-6 * np.eye(n), steps[:n, n:]
+    past, cross = past + gram / gram[-1, -1], cross + np.outer(np.append(mean, 1), mean)
+    weights = np.linalg.solve(past, cross).T
+    left = steps[n:, n:] + covariance + np.outer(mean, mean) - weights @ cross
+    transition = weights[:, :-1] / max(np.abs(np.linalg.eigvals(weights[:, :-1])).max() / 0.9999, 1)
+    return transition, weights[:, -1], (left + left.T) / (2 * past[-1, -1])
+
+
+def _find_factors(noise: Floats, lagged: Floats, n_pairs: float, stride: int) -> _Factors:
+    """The patterns of noise that persist beyond chance, each as an AR(1) process plus white noise.
+
+    ``lagged`` holds the covariances at mean lags of ``(stride + 1) / 2`` and ``2 * stride`` more.
+    """
+    near, far = (lagged + lagged.transpose(0, 2, 1)) / 2
+    strengths, patterns = eigh(
+        near + far, noise, subset_by_index=[max(len(noise) - MAX_FACTORS, 0), len(noise) - 1]
+    )
+    chance = np.sqrt(4 / 3 / stride) * (np.sqrt(2 * len(noise)) + 3) / np.sqrt(max(n_pairs, 1))
+    patterns = patterns[:, strengths > chance]
+    near, far = (np.einsum("ik,ik->k", patterns, each @ patterns).clip(1e-9) for each in (near, far))
+    persistence = (far / near).clip(0.1, 0.94) ** (1 / (2 * stride))
+    share = (near / persistence ** ((stride + 1) / 2)).clip(0, 0.9)
+    return _Factors(noise @ patterns * np.sqrt(share), persistence)

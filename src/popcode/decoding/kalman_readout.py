@@ -1,0 +1,96 @@
+"""From the Kalman filter's state to a calibrated estimate, learned on held-out bins."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import chdtri
+
+from ..core.checks import Floats
+from ..core.compiled import compiled
+
+PRIOR_BINS = 10  # the pull toward leaving the filter's output as it is
+LEVEL = 0.9  # of the regions whose coverage is made exact
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpeedReadout:
+    """Scales the filter's movement ``m`` by a gain that depends on the decoded speed.
+
+    A linear filter shrinks fast and slow movements alike, so it jitters at rest and falls short at speed.
+    For each dimension, ``y = offset + m * max(0, gain @ [1, speed, |m|])``. The filter's variance is
+    scaled by ``spread @ [1, speed², E|m|²]``. States are (bins, dims + 1 or more): ``m``, then the speed.
+    """
+
+    offset: Floats  # (dims,)
+    gain: Floats  # (dims, 3)
+    spread: Floats  # (dims, 3)
+    limits: Floats  # (2, 2): the lowest, then the highest, speed and |m| that the gain was learned on
+
+    @classmethod
+    def fit(cls, states: Floats, covariances: Floats, y: Floats) -> Self:
+        dims = y.shape[1]
+        sizes = np.column_stack([states[:, dims], np.linalg.norm(states[:, :dims], axis=1)])
+        weights = np.empty((dims, 4))
+        for k, (m, truth) in enumerate(zip(states.T, y.T, strict=False)):
+            design = np.column_stack([np.ones(len(y)), m, m[:, None] * sizes])
+            gram = design.T @ design
+            penalty = np.diag(PRIOR_BINS * np.diag(gram) / len(y) * [1, 0.1, 0.1, 0.1] + 1e-9)
+            weights[k] = np.linalg.solve(gram + penalty, design.T @ (truth - m)) + np.eye(4)[1]
+        limits = np.array([sizes.min(axis=0), sizes.max(axis=0)])
+        readout = cls(weights[:, 0].copy(), weights[:, 1:].copy(), np.ones((dims, 3)), limits)
+        return readout._calibrated(states, covariances, y - readout.mean(states))
+
+    def mean(self, states: Floats) -> Floats:
+        estimates = np.empty((len(states), len(self.offset)))
+        _apply_gain(states, self.offset, self.gain, self.limits, estimates)
+        return estimates
+
+    def covariance(self, states: Floats, covariances: Floats) -> Floats:
+        dims = len(self.offset)
+        factors = np.sqrt(self._spread_terms(states, covariances) @ self.spread.T)
+        return covariances[:, :dims, :dims] * factors[:, :, None] * factors[:, None, :]
+
+    def rescaled(self, center: Floats, scale: Floats) -> Self:
+        """The readout of ``center + scale * y``."""
+        scale = scale[:, None]
+        offset = center + scale[:, 0] * self.offset
+        return replace(self, offset=offset, gain=scale * self.gain, spread=scale**2 * self.spread)
+
+    def _spread_terms(self, states: Floats, covariances: Floats) -> Floats:
+        dims = len(self.offset)
+        power = states[:, : dims + 1] ** 2 + np.einsum("tkk->tk", covariances)
+        speed = states[:, dims] - self.limits[0, 0]
+        return np.column_stack([np.ones(len(states)), speed.clip(0) ** 2, power[:, :dims].sum(axis=1)])
+
+    def _calibrated(self, states: Floats, covariances: Floats, errors: Floats) -> Self:
+        terms, dims = self._spread_terms(states, covariances), errors.shape[1]
+        spread = np.empty((dims, 3))
+        for k in range(dims):
+            ratio = errors[:, k] ** 2 / covariances[:, k, k] + 1e-12
+            spread[k] = ratio.mean(), 0, 0
+            for _ in range(3):  # a squared error's own noise grows with its mean
+                expected = terms @ spread[k]
+                spread[k] = nnls(terms / expected[:, None], ratio / expected)[0]
+                spread[k, 0] = max(spread[k, 0], 0.02 * ratio.mean())
+        covariance = replace(self, spread=spread).covariance(states, covariances)
+        distances = np.einsum("tk,tk->t", errors, np.linalg.solve(covariance, errors[:, :, None])[:, :, 0])
+        return replace(
+            self, spread=spread * max(np.quantile(distances, LEVEL) / chdtri(dims, 1 - LEVEL), 1e-6)
+        )
+
+
+@compiled
+def _apply_gain(states: Floats, offset: Floats, gain: Floats, limits: Floats, out: Floats) -> None:
+    dims = len(offset)
+    for t in range(len(states)):
+        power = 0.0
+        for k in range(dims):
+            power += states[t, k] * states[t, k]
+        speed = min(max(states[t, dims], limits[0, 0]), limits[1, 0])
+        length = min(np.sqrt(power), limits[1, 1])
+        for k in range(dims):
+            out[t, k] = offset[k] + states[t, k] * max(
+                gain[k, 0] + gain[k, 1] * speed + gain[k, 2] * length, 0.0
+            )

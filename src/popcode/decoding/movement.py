@@ -1,0 +1,136 @@
+"""What the Kalman, linear and population-vector decoders share: rows that are consecutive time bins."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.activity import Activity, read_activity
+from ..core.checks import Floats
+from ..core.splits import run_starts
+from .movement_training import TrainingSet, chunk_rows
+from .streaming import Stream
+
+
+class MovementStream(Stream):
+    """A stream that can also be told where new runs start, so that ``predict`` is its ``step``."""
+
+    @abstractmethod
+    def decode(self, X: Floats, starts: np.ndarray) -> Floats:
+        """(bins, outputs) estimates, with a reset before each bin where ``starts`` is true."""
+
+    def _advance(self, X: Floats) -> Floats:
+        estimates = self.decode(X, np.zeros(len(X), dtype=bool))
+        return estimates if self.decoder.target_shape_ else estimates[:, 0]
+
+
+class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
+    """A regressor on consecutive time bins. A subclass gives ``_fit`` and ``stream``."""
+
+    __metadata_request__fit = __metadata_request__predict = __metadata_request__score = {"groups": True}  # noqa: RUF012
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from activity and the movement that went with it.
+
+        Parameters
+        ----------
+        X : (bins, neurons) array_like
+            Counts, rates or any other activity; NaN where a neuron was not recorded. An HDF5 data set, a
+            memory map or a Dask array is read in chunks.
+        y : (bins,) or (bins, dims) array_like
+            Bins where it is NaN are left out, and counted in ``n_dropped_``.
+        groups : (bins,) array_like, optional
+            A new value starts a new run. Nothing carries over from one run to the next.
+        """
+        activity = read_activity(self, X, reset=True)
+        training = TrainingSet(activity, y, mark_starts(groups, len(activity)), type(self).__name__)
+        self._fit(training)
+        self.target_shape_ = training.target_shape
+        self.n_dropped_ = int(np.count_nonzero(~training.known))
+        return self
+
+    def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+        """The estimate for each bin, shaped like the fit's ``y``. A Dask array gives a lazy one."""
+        activity, starts = self._read(X, groups)
+        if activity.is_dask:
+            return self._predict_lazily(activity, starts)
+        return _decode_chunks(self.stream(), activity, starts)[1]
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> float:
+        """R², averaged over the dimensions of ``y``. Bins where ``y`` is NaN are left out."""
+        estimates = np.asarray(self.predict(X, groups))
+        truth = np.asarray(y, dtype=np.float64)
+        if truth.size != estimates.size or len(truth) != len(estimates):
+            raise ValueError(f"y must have shape {estimates.shape}, but has {truth.shape}.")
+        known = ~np.isnan(truth.reshape(len(truth), -1)).any(axis=1)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return self._score(truth.reshape(estimates.shape)[known], estimates[known], weights)
+
+    @abstractmethod
+    def stream(self) -> MovementStream:
+        """A live decoder: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
+
+    @abstractmethod
+    def _fit(self, training: TrainingSet) -> None: ...
+
+    def _score(self, truth: Floats, estimates: Floats, weights: Floats | None) -> float:
+        return float(r2_score(truth, estimates, sample_weight=weights))
+
+    def _read(self, X: Any, groups: ArrayLike | None) -> tuple[Activity, np.ndarray]:
+        check_is_fitted(self)
+        activity = read_activity(self, X)
+        return activity, mark_starts(groups, len(activity))
+
+    def _predict_lazily(self, activity: Activity, starts: np.ndarray) -> Any:
+        import dask.array
+
+        live, parts, first = dask.delayed(self.stream(), traverse=False), [], 0
+        for block in activity.values.rechunk({1: -1}).blocks:
+            rows = dask.delayed(Activity)(block, activity.columns)
+            live, part = dask.delayed(_decode_chunks, nout=2)(live, rows, starts[first : first + len(block)])
+            parts.append(dask.array.from_delayed(part, (len(block), *self.target_shape_), np.float64))
+            first += len(block)
+        return dask.array.concatenate(parts)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "target_shape_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.multi_output = True
+        return tags
+
+
+def mark_starts(groups: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """Whether each row is the first of a run."""
+    starts = np.zeros(n_rows, dtype=bool)
+    starts[run_starts(groups, n_rows)] = True
+    return starts
+
+
+def chunks(activity: Activity) -> Iterator[tuple[slice, Floats]]:
+    """Each chunk's rows, with their values."""
+    step = chunk_rows(activity.shape[1])
+    for first, block in activity.blocks():
+        for start in range(0, len(block), step):
+            values = block.take(slice(start, start + step))
+            yield slice(first + start, first + start + len(values)), values
+
+
+def _decode_chunks(
+    live: MovementStream, activity: Activity, starts: np.ndarray
+) -> tuple[MovementStream, Floats]:
+    live = copy(live)  # a Dask task may run twice, and must leave its input as it was
+    estimates = np.empty((len(activity), *live.decoder.target_shape_))
+    for rows, values in chunks(activity):
+        estimates[rows] = live.decode(values, starts[rows]).reshape(estimates[rows].shape)
+    return live, estimates

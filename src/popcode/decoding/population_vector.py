@@ -1,0 +1,117 @@
+"""The population vector."""
+
+from functools import partial
+
+import numpy as np
+
+from ..core.checks import Floats, check_number
+from ..core.spaces import wrap
+from .movement import MovementDecoder, MovementStream
+from .movement_training import NeuronRegression, TrainingSet
+from .projection import Projection
+
+
+class PopulationVectorDecoder(MovementDecoder):
+    """Each neuron votes for its preferred direction with its activity above baseline.
+
+    ``y = center + gain * Σ_i w_i (x_i - baseline_i) preferred_i`` (Georgopoulos, Schwartz & Kettner 1986).
+    Cosine tuning is fitted to each neuron alone. Its weight ``w_i`` is its depth of modulation over its
+    variance, so untuned neurons and units of measure don't matter. Nothing corrects for unevenly spread
+    preferred directions: :class:`LinearDecoder` does. Where neurons are NaN, the other votes are scaled up.
+
+    Parameters
+    ----------
+    period : float, optional
+        One full turn, such as 360, if ``y`` holds angles. Estimates then lie in [0, period), and ``score``
+        wraps errors. Without it, ``y`` is a vector such as a velocity.
+
+    Attributes
+    ----------
+    preferred_ : (neurons, dims) array
+        Unit vectors; (cos, sin) for angles. Zero for a neuron that never varied.
+    baseline_, depth_ : (neurons,) arrays
+        Activity at ``center_``, and its rise for a unit step in the preferred direction.
+    weights_ : (neurons,) array
+        ``gain * w_i``, with the one gain that gives the least squared error.
+    center_ : (dims,) array
+        The mean of ``y``, or zero for angles.
+
+    Examples
+    --------
+    >>> angles = np.arange(0, 360, 45)
+    >>> rates = 10 + 8 * np.cos(np.deg2rad(angles[:, None] - [0, 90, 180, 270]))
+    >>> PopulationVectorDecoder(period=360).fit(rates, angles).predict([[14, 14, 6, 6]]).round()
+    array([45.])
+    """
+
+    def __init__(self, period: float | None = None) -> None:
+        self.period = period
+
+    def _fit(self, training: TrainingSet) -> None:
+        y = training.y if self.period is None else self._unit_vectors(training)
+        center = y[training.known].mean(axis=0) * (self.period is None)
+        y = y - center
+        regression = NeuronRegression(self.n_features_in_, y.shape[1])
+        power, count = np.zeros((2, self.n_features_in_))
+        for fold, rows in training.pieces():
+            centered, missing = training.centered(rows)
+            regression.add(fold, y[rows], centered, missing)
+            power += np.einsum("ti,ti->i", centered, centered)
+            count += len(rows) - np.count_nonzero(missing, axis=0)
+        slopes, intercepts = regression.solve(ridge=1e-9)
+
+        self.center_, self.baseline_ = center, training.mean + intercepts
+        self.depth_ = np.linalg.norm(slopes, axis=1)
+        self.preferred_ = slopes / np.where(self.depth_ > 0, self.depth_, 1)[:, None]
+        self.weights_ = self.depth_ * count / np.where(power > 0, power, 1)
+        project, agreement, length = self._projection(), 0.0, 0.0
+        for _, rows in training.pieces():
+            votes = project(training.read(rows))[0]
+            agreement, length = agreement + np.vdot(votes, y[rows]), length + np.vdot(votes, votes)
+        self.weights_ *= abs(agreement) / (length or 1)
+
+    def stream(self) -> "VectorStream":
+        return VectorStream(self)
+
+    def _unit_vectors(self, training: TrainingSet) -> Floats:
+        period = check_number("period", self.period, 0, above=True)
+        if training.y.shape[1] != 1:
+            raise ValueError(f"With a period, y must hold one angle a row, but has {training.y.shape[1]}.")
+        phase = 2 * np.pi / period * training.y
+        return np.hstack([np.cos(phase), np.sin(phase)])
+
+    def _projection(self) -> Projection:
+        votes = self.weights_ * self.preferred_.T
+        return Projection(self.baseline_, votes, partial(_scale_up, votes, self.weights_ * self.depth_))
+
+    def _score(self, truth: Floats, estimates: Floats, weights: Floats | None) -> float:
+        if self.period is None:
+            return super()._score(truth, estimates, weights)
+        phasor = np.average(np.exp(2j * np.pi / self.period * truth.ravel()), weights=weights)
+        guesses = estimates, np.angle(phasor) * self.period / (2 * np.pi)
+        error, spread = (
+            np.average(wrap(truth - g, self.period).ravel() ** 2, weights=weights) for g in guesses
+        )
+        return float(1 - error / spread) if spread else float(error == 0)
+
+
+def _scale_up(votes: Floats, influence: Floats, missing: np.ndarray) -> Floats:
+    return votes * (influence.sum() / (influence[~missing].sum() or np.inf))
+
+
+class VectorStream(MovementStream):
+    """The population vector has no memory."""
+
+    def __init__(self, decoder: PopulationVectorDecoder) -> None:
+        super().__init__(decoder)
+        self.project, self.center, self.period = decoder._projection(), decoder.center_, decoder.period
+
+    def reset(self) -> None:
+        """There is nothing to forget."""
+
+    def decode(self, X: Floats, starts: np.ndarray) -> Floats:
+        vectors = self.project(X)[0] + self.center
+        if self.period is None:
+            return vectors
+        turns = np.arctan2(vectors[:, 1:], vectors[:, :1]) / (2 * np.pi)
+        return (turns + 1) % 1 * self.period
