@@ -1,14 +1,15 @@
 """CSV files in which a user's labels stay text when a spreadsheet opens them."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from popcode.io.atomic import atomic_write
+from .atomic import atomic_write
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r"(?![+-]?\d+(\.\d*)?\Z)[=+\-@\t\r]")  # a plain number is safe
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -29,4 +30,4 @@ def write_csv(
 
 
 def _quote(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

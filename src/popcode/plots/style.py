@@ -9,7 +9,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from popcode.io.atomic import atomic_write
+from ..io.atomic import atomic_write
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")

@@ -1,0 +1,10 @@
+from .cross_validation import CrossValidation as CrossValidation
+from .cross_validation import cross_validate as cross_validate
+from .dropping import NeuronDropping as NeuronDropping
+from .dropping import neuron_dropping as neuron_dropping
+from .permutation import PermutationTest as PermutationTest
+from .permutation import permutation_test as permutation_test
+from .temporal import Generalization as Generalization
+from .temporal import TimeCourse as TimeCourse
+from .temporal import decode_through_time as decode_through_time
+from .temporal import temporal_generalization as temporal_generalization

@@ -1,0 +1,195 @@
+"""Cross-validated scores with chance levels and intervals."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..core.parallel import parallel_map
+from . import calibration
+from .held_out import LEVELS, Outcomes, held_out, join
+from .scores import correct, mode_error, scores_for
+from .task import Task, make_task
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    cv: Any = 5,
+    groups: ArrayLike | None = None,
+    duration: ArrayLike | None = None,
+    period: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> "CrossValidation":
+    """Decode every sample with a copy of the estimator that was fitted without it.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator
+        A classifier or a regressor, ours or not, alone or in a pipeline or a search.
+    X : (samples, neurons) array, DataFrame, sparse matrix or TsdFrame
+        Rows in the order in which they were recorded.
+    y : (samples,) or (samples, dims) array
+        Rows with a missing target are left out, and counted.
+    cv : int, splitter or (train, test) pairs
+        A number of folds splits by group if there are ``groups``, by block of time if neighboring
+        targets are alike, and otherwise by trial, stratified by class. Rows are never shuffled.
+    groups : (samples,) array, optional
+        The trial, run or session of each row. It also reaches the estimator, if that takes it.
+    duration : float or (samples,) array, optional
+        The seconds that a row covers, for an estimator that takes it.
+    period : float, optional
+        The period of an angle, where the estimator has no ``Circle`` or ``period`` that says it.
+    n_jobs : int, optional
+        The number of joblib workers.
+    progress : bool
+        Whether to show a progress bar on a terminal.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> y = np.tile(["left", "right"], 50)
+    >>> X = np.random.default_rng(0).poisson(np.where(y[:, None] == "left", [9, 4], [4, 9]))
+    >>> result = cross_validate(GaussianNB(), X, y)
+    >>> result.split
+    '5 folds, by trial, stratified by class'
+    >>> result.scores.loc["accuracy"].round(2).to_dict()
+    {'value': 0.87, 'low': 0.79, 'high': 0.92, 'chance': 0.5}
+    """
+    task = make_task(estimator, X, y, cv, groups, duration, period)
+    folds = parallel_map(
+        partial(held_out, task), task.folds, n_jobs=n_jobs, progress=progress, description="Cross-validating"
+    )
+    return CrossValidation(task, join(folds))
+
+
+class CrossValidation:
+    """Held-out predictions, and the scores pooled over them. `cross_validate` makes it.
+
+    Attributes
+    ----------
+    kind : {"classes", "continuous"}
+    split : str
+        How the rows were split, in words.
+    n_samples, n_neurons, n_missing, n_folds : int
+        ``n_missing`` rows had no target, and are not among the ``n_samples``.
+    classes : (classes,) array or None
+    periods : tuple
+        The period of each dimension of a continuous target; None on a line.
+    is_series : bool
+        Whether the rows were taken for a time series.
+    """
+
+    def __init__(self, task: Task, outcomes: Outcomes) -> None:
+        self.kind = "continuous" if task.targets.classes is None else "classes"
+        self.split = task.split
+        self.n_samples, self.n_neurons = task.X.shape[:2]
+        self.n_missing = task.n_missing
+        self.n_folds = len(task.folds)
+        self.classes = task.targets.classes
+        self.periods = task.targets.periods
+        self.is_series = task.order.is_series
+        by_row = np.argsort(outcomes["row"], kind="stable")
+        self._outcomes = {name: values[by_row] for name, values in outcomes.items()}
+        self._targets, self._rows, self._units = task.targets, task.rows, task.independent_units()
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row a score: its ``value``, its 95% interval (``low``, ``high``) and its ``chance`` level.
+
+        Chance is the score of the best guess that ignores the activity. The interval allows for rows that
+        share a trial or a stretch of time. It is for this training set, so test with `permutation_test`.
+        """
+        held = self._targets, self._outcomes
+        rows = {
+            name: (score.value(*held), *score.interval(*held, self._units), score.chance(*held))
+            for name, score in scores_for(self._targets).items()
+            if score.needs in self._outcomes
+        }
+        if "probability" in self._outcomes:
+            rows["calibration_error"] = (calibration.calibration_error(self.calibration), *[np.nan] * 3)
+        index = pd.Index(rows, name="score")
+        return pd.DataFrame(list(rows.values()), index, ["value", "low", "high", "chance"])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each tested sample, indexed by its row in ``X``.
+
+        Classes have ``fold``, ``true``, ``predicted``, ``correct`` and a ``p(class)`` each. Continuous
+        targets have ``fold``, ``true``, ``predicted`` and ``error``, and from a posterior also ``mode``,
+        ``sd``, ``log_density`` and ``in_90``. Several dimensions add a suffix: ``true_0``, ``true_1``.
+        """
+        outcomes, truth = self._outcomes, self._targets[self._outcomes["row"]]
+        table = {"fold": outcomes["fold"]}
+        if self.classes is not None:
+            known = pd.Series(self.classes).reindex(outcomes["prediction"]).to_numpy()
+            table |= {"true": truth.given, "predicted": known, "correct": correct(truth, outcomes) > 0}
+            if "probability" in outcomes:
+                table |= dict(zip(map("p({})".format, self.classes), outcomes["probability"].T, strict=True))
+        else:
+            suffixes = [f"_{k}" for k in range(len(self.periods))] if len(self.periods) > 1 else [""]
+            wide = {"true": truth.values, "predicted": outcomes["prediction"]}
+            for name, values in (
+                wide | {name: outcomes[name] for name in ("mode", "sd") if name in outcomes}
+            ).items():
+                table |= {name + suffix: column for suffix, column in zip(suffixes, values.T, strict=True)}
+            table["error"] = mode_error(truth, outcomes)
+            if "inclusion" in outcomes:
+                table["log_density"] = outcomes["log_density"]
+                table["in_90"] = outcomes["inclusion"][:, LEVELS.index(0.9)] >= 0.5
+        return pd.DataFrame(table, index=pd.Index(self._rows[outcomes["row"]], name="row"))
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame:
+        """The number of samples of each true class (rows) that went to each class (columns)."""
+        if self.classes is None:
+            raise ValueError("A confusion matrix needs classes, and these targets are continuous.")
+        counts = np.zeros((len(self.classes), len(self.classes) + 1), dtype=np.intp)
+        np.add.at(counts, (self._targets.values[self._outcomes["row"]], self._outcomes["prediction"]), 1)
+        labels = pd.Index(self.classes)
+        return pd.DataFrame(counts[:, :-1], labels.rename("true"), labels.rename("predicted"))
+
+    @property
+    def has_uncertainty(self) -> bool:
+        """Whether the estimator gave probabilities, a posterior or an sd, as `calibration` needs."""
+        return "probability" in self._outcomes or "inclusion" in self._outcomes
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """``stated`` against ``observed`` probability, with a 95% interval.
+
+        For classes, this is the reliability of the most probable class in ten bins. For continuous
+        targets, it is the coverage of the highest-probability regions at each level.
+        """
+        if not self.has_uncertainty:
+            raise ValueError("Calibration needs an estimator with predict_proba, posterior or return_std.")
+        rows = self._outcomes["row"]
+        if self.classes is None:
+            return calibration.coverage(self._outcomes, self._units[rows])
+        return calibration.reliability(self._targets[rows], self._outcomes, self._units[rows])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The sizes and scores as JSON types. A score that the estimator can't have is None."""
+        scores = self.scores.astype(object).where(np.isfinite(self.scores), None)
+        sizes = ("kind", "n_samples", "n_neurons", "n_missing", "n_folds", "split")
+        return {
+            **{name: getattr(self, name) for name in sizes},
+            **dict.fromkeys(scores_for(self._targets)),
+            **scores["value"].to_dict(),
+            "chance": scores["chance"].dropna().to_dict(),
+            "interval": {name: list(ends) for name, ends in scores[["low", "high"]].dropna().iterrows()},
+        }
+
+    def __repr__(self) -> str:
+        table = self.scores.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="")
+        sizes = f"{self.n_samples:,} samples × {self.n_neurons:,} neurons"
+        return f"CrossValidation of {sizes}; {self.split}\n{table}"

@@ -1,0 +1,105 @@
+"""What a fitted estimator says about rows that it has not seen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from ..core.posterior import Posterior
+from ..decoding.gaussian_posterior import GaussianPosterior
+from . import routing
+from .targets import Targets
+from .task import Task, take_rows
+
+# Arrays with a row for each test of a sample. Every estimator gives "row" and "prediction".
+Outcomes = dict[str, np.ndarray]
+
+LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_LEAST_MASS = 1e-12  # of a grid cell, so that one value beyond the grid can't make the log loss infinite
+_CHUNK_ROWS = 4096
+
+
+def held_out(task: Task, fold: int, uncertainty: bool = True) -> Outcomes:
+    """Fit one fold and decode its test rows. Without ``uncertainty``, only ``predict`` is called."""
+    rows = task.test_rows(fold)
+    outcomes = decode_rows(task, task.fit(fold), rows, take_rows(task.X, rows), uncertainty)
+    return outcomes | {"fold": np.full(len(rows), fold)}
+
+
+def all_held_out(task: Task, uncertainty: bool) -> Outcomes:
+    """The outcomes of every fold."""
+    return join([held_out(task, fold, uncertainty) for fold in task.folds])
+
+
+def decode_rows(task: Task, model: Any, rows: Indices, X: Any, uncertainty: bool) -> Outcomes:
+    """The outcomes of a fitted model on ``X``, the activity of some of a task's rows."""
+    metadata, targets = task.metadata(rows), task.targets[rows]
+    transformers, decoder = routing.unwrap(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
+    if targets.classes is not None:
+        outcomes = _classify(decoder, X, metadata, targets, uncertainty)
+    elif uncertainty and hasattr(decoder, "posterior"):
+        outcomes = _from_posteriors(decoder, X, metadata, targets, task.is_sequential)
+    elif uncertainty and routing.accepted(decoder, "predict", ["return_std"]):
+        mean, sd = routing.call(decoder, "predict", X, metadata, return_std=True)
+        covariance = np.reshape(sd, (len(rows), -1, 1)) ** 2 * np.eye(len(targets.periods))
+        outcomes = _summarize(GaussianPosterior(mean, covariance), targets)
+    else:
+        outcomes = {"prediction": _columns(routing.call(decoder, "predict", X, metadata))}
+    return outcomes | {"row": rows}
+
+
+def join(parts: Sequence[Outcomes]) -> Outcomes:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertainty: bool) -> Outcomes:
+    outcomes = {"prediction": targets.encode(routing.call(decoder, "predict", X, metadata))}
+    if uncertainty and hasattr(decoder, "predict_proba"):
+        assert targets.classes is not None
+        # A fold may lack a class, and known tuning may have one more, which goes to a spare column.
+        probability = np.zeros((len(targets), len(targets.classes) + 1))
+        probability[:, targets.encode(decoder.classes_)] = routing.call(decoder, "predict_proba", X, metadata)
+        outcomes["probability"] = probability[:, :-1]
+    return outcomes
+
+
+def _from_posteriors(decoder: Any, X: Any, metadata: dict, targets: Targets, is_sequential: bool) -> Outcomes:
+    """Summaries of the posteriors, a chunk at a time where the rows are decoded separately."""
+    n_chunks = 1 if is_sequential else -(-len(targets) // _CHUNK_ROWS)
+    prior = getattr(getattr(decoder, "decoder_", decoder), "prior_", None)
+    parts = []
+    for chunk in np.array_split(np.arange(len(targets)), n_chunks):
+        own = {name: values[chunk] for name, values in metadata.items()}
+        posterior = routing.call(decoder, "posterior", take_rows(X, chunk), own)
+        parts.append(_summarize(posterior, targets[chunk], prior))
+    return join(parts)
+
+
+def _summarize(posterior: Any, targets: Targets, prior: Floats | None = None) -> Outcomes:
+    y = targets.given
+    outcomes = {
+        "prediction": _columns(posterior.mean),
+        "mode": _columns(posterior.mode),
+        "sd": _columns(posterior.sd),
+        "log_density": posterior.log_density(y),
+    }
+    if not isinstance(posterior, Posterior):
+        return outcomes | {"inclusion": np.column_stack([posterior.contains(y, level) for level in LEVELS])}
+    index = posterior.space.index(y)
+    cell_sizes = posterior.space.cell_sizes[index]
+    outcomes["log_density"] = np.maximum(outcomes["log_density"], np.log(_LEAST_MASS / cell_sizes))
+    above, tied = posterior._masses(y)
+    outcomes["inclusion"] = ((np.array(LEVELS) - above[:, None]) / np.maximum(tied, 1e-300)[:, None]).clip(
+        0, 1
+    )
+    if prior is not None:
+        mass = np.ravel(prior)[index] * posterior.space.covers(y)
+        outcomes["prior_log_density"] = np.log(np.maximum(mass, _LEAST_MASS) / cell_sizes)
+    return outcomes
+
+
+def _columns(values: Any) -> Floats:
+    return np.asarray(values, dtype=np.float64).reshape(len(values), -1)

@@ -1,0 +1,132 @@
+"""Scores of held-out outcomes, pooled over folds, with their intervals and chance levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.checks import Floats, Indices, check_option
+from .held_out import LEVELS, Outcomes
+from .intervals import mean_interval, median_interval, share_interval
+from .targets import Targets
+
+_LEAST_PROBABILITY = 1e-15
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score is an ``average`` of one term a row. It can be had if the outcomes hold what it ``needs``."""
+
+    name: str
+    terms: Callable[[Targets, Outcomes], Floats]
+    bounds: Callable[[Floats, Indices], tuple[float, float]] = mean_interval
+    average: Callable[[Floats], float] = np.mean
+    higher_is_better: bool = True
+    needs: str = "prediction"
+
+    @property
+    def needs_uncertainty(self) -> bool:
+        return self.needs != "prediction" or self.name == "median_error"  # which is that of the mode
+
+    def value(self, targets: Targets, outcomes: Outcomes) -> float:
+        if self.needs not in outcomes:
+            raise ValueError(f"The score {self.name} needs probabilities, and this estimator gives none.")
+        return float(self.average(self.terms(targets[outcomes["row"]], outcomes)))
+
+    def interval(self, targets: Targets, outcomes: Outcomes, units: Indices) -> tuple[float, float]:
+        low, high = self.bounds(self.terms(targets[outcomes["row"]], outcomes), units[outcomes["row"]])
+        return float(low), float(high)
+
+    def chance(self, targets: Targets, outcomes: Outcomes) -> float:
+        """The score of the best guess that ignores the activity; NaN where there is none."""
+        guess = _best_guess(targets[outcomes["row"]], outcomes)
+        return self.value(targets, guess) if self.needs in guess else np.nan
+
+
+def scores_for(targets: Targets) -> dict[str, Score]:
+    """The scores of this kind of target, by name. The first is the default."""
+    return {score.name: score for score in (_CONTINUOUS if targets.classes is None else _CLASSES)}
+
+
+def pick_score(scoring: str | None, targets: Targets) -> Score:
+    scores = scores_for(targets)
+    return scores[next(iter(scores)) if scoring is None else check_option("scoring", scoring, scores)]
+
+
+def correct(truth: Targets, outcomes: Outcomes) -> Floats:
+    return (outcomes["prediction"] == truth.values).astype(np.float64)
+
+
+def mode_error(truth: Targets, outcomes: Outcomes) -> Floats:
+    return np.linalg.norm(truth.errors(outcomes.get("mode", outcomes["prediction"])), axis=1)
+
+
+def _balanced(truth: Targets, outcomes: Outcomes) -> Floats:
+    """Terms with the mean and, to first order, the variance of the classes' mean recall."""
+    hits, counts = correct(truth, outcomes), np.bincount(truth.values)
+    recall = np.bincount(truth.values, hits) / np.maximum(counts, 1)
+    weights = len(hits) / (np.count_nonzero(counts) * counts[truth.values])
+    return recall[counts > 0].mean() + weights * (hits - recall[truth.values])
+
+
+def _surprise(truth: Targets, outcomes: Outcomes) -> Floats:
+    own = outcomes["probability"][np.arange(len(truth)), truth.values]
+    return -np.log(np.maximum(own, _LEAST_PROBABILITY))
+
+
+def _squared_error(truth: Targets, outcomes: Outcomes) -> Floats:
+    return (truth.errors(outcomes["prediction"]) ** 2).sum(axis=1)
+
+
+def _explained(truth: Targets, outcomes: Outcomes) -> Floats:
+    """Terms with the mean and, to first order, the variance of R², averaged over the dimensions that vary."""
+    varies = np.ptp(truth.values, axis=0) > 0
+    errors, spread = (truth.errors(each)[:, varies] ** 2 for each in (outcomes["prediction"], truth.center()))
+    ratio = errors.mean(axis=0) / spread.mean(axis=0)
+    return (1 - ratio - (errors - ratio * spread) / spread.mean(axis=0)).mean(axis=1)
+
+
+def _root_mean(squares: Floats) -> float:
+    return np.sqrt(squares.mean())
+
+
+def _positive_interval(terms: Floats, units: Indices) -> tuple[float, float]:
+    return tuple(np.maximum(mean_interval(terms, units), 0))
+
+
+def _root_interval(squares: Floats, units: Indices) -> tuple[float, float]:
+    return tuple(np.sqrt(_positive_interval(squares, units)))
+
+
+def _grid_surprise(truth: Targets, outcomes: Outcomes) -> Floats:
+    return -outcomes["log_density"]
+
+
+def _covered(truth: Targets, outcomes: Outcomes) -> Floats:
+    return outcomes["inclusion"][:, LEVELS.index(0.9)].astype(np.float64)
+
+
+def _best_guess(truth: Targets, outcomes: Outcomes) -> Outcomes:
+    if truth.classes is not None:
+        frequency = np.bincount(truth.values) / len(truth)
+        guess = {"prediction": frequency.argmax(), "probability": frequency}
+    else:
+        guess = {"prediction": truth.center(), "mode": truth.center(np.median)}
+    guesses = {name: np.broadcast_to(one, (len(truth), *np.shape(one))) for name, one in guess.items()}
+    if "prior_log_density" in outcomes:
+        guesses["log_density"] = outcomes["prior_log_density"]
+    return guesses | {"row": outcomes["row"]}
+
+
+_CLASSES = (
+    Score("accuracy", correct, share_interval),
+    Score("balanced_accuracy", _balanced, share_interval),
+    Score("log_loss", _surprise, _positive_interval, higher_is_better=False, needs="probability"),
+)
+_CONTINUOUS = (
+    Score("r2", _explained),
+    Score("median_error", mode_error, median_interval, np.median, higher_is_better=False),
+    Score("rms_error", _squared_error, _root_interval, _root_mean, higher_is_better=False),
+    Score("coverage_90", _covered, share_interval, needs="inclusion"),
+    Score("log_loss", _grid_surprise, higher_is_better=False, needs="log_density"),
+)

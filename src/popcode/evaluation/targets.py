@@ -1,0 +1,103 @@
+"""What is to be decoded: class labels, or values on lines and circles."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from ..core.checks import Floats, Indices, check_number, check_range
+from ..core.spaces import Space, wrap
+from .routing import parts
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Targets in the user's form, ``given``, and as ``values``: class numbers or (rows, dims) floats."""
+
+    given: np.ndarray
+    values: np.ndarray
+    classes: np.ndarray | None = None
+    periods: tuple[float | None, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Indices | slice) -> "Targets":
+        return replace(self, given=self.given[rows], values=self.values[rows])
+
+    def encode(self, labels: Any) -> Indices:
+        """The number of each label among the classes; -1 for a label that is not one."""
+        assert self.classes is not None
+        if self.classes.dtype == object or np.asarray(labels).dtype.kind != self.classes.dtype.kind:
+            return pd.Index(self.classes).get_indexer(pd.Index(labels))
+        place = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
+        return np.where(self.classes[place] == labels, place, -1)
+
+    def levels(self) -> Indices:
+        """A number for each distinct value, (rows,)."""
+        if self.classes is not None:
+            return self.values
+        levels = np.zeros(len(self), dtype=np.intp)
+        for column in self.values.T:
+            levels = pd.factorize(levels * len(self) + pd.factorize(column)[0])[0]
+        return levels
+
+    def errors(self, estimates: Floats) -> Floats:
+        """Estimates less the values, the short way around a circle, (rows, dims)."""
+        errors = estimates - self.values
+        for k, period in enumerate(self.periods):
+            if period:
+                errors[:, k] = wrap(errors[:, k], period)
+        return errors
+
+    def center(self, average: Any = np.mean) -> Floats:
+        """The mean, or another average, of each dimension. A circle is cut opposite its mean direction."""
+        origin = np.zeros(len(self.periods))
+        for k, period in enumerate(self.periods):
+            if period:
+                resultant = np.exp(2j * np.pi * self.values[:, k] / period).sum()
+                origin[k] = np.angle(resultant) * period / (2 * np.pi)
+        offset = -average(self.errors(origin), axis=0)
+        on_circle = np.array([bool(period) for period in self.periods])
+        return np.where(on_circle & (average is np.mean), origin, origin + offset)
+
+
+def read_targets(estimator: Any, y: Any, period: float | None = None) -> tuple[Targets, Indices]:
+    """The targets that are not missing, and their row numbers."""
+    given = np.asarray(y)
+    if given.ndim == 2 and given.shape[1] == 1:
+        given = given[:, 0]
+    if given.ndim not in ((1,) if is_classifier(estimator) else (1, 2)):
+        wanted = "(rows,)" if is_classifier(estimator) else "(rows,) or (rows, dims)"
+        raise ValueError(f"y must have the shape {wanted}, but has {given.shape}.")
+    missing = pd.isna(given)
+    rows = np.flatnonzero(~(missing.any(axis=1) if given.ndim == 2 else missing))
+    given = given[rows]
+    if len(rows) < 2:
+        raise ValueError(f"y must have at least two values that are not missing, but has {len(rows)}.")
+    if is_classifier(estimator):
+        if given.dtype == object:
+            given = pd.Series(given).infer_objects().to_numpy()
+        values, classes = pd.factorize(given, sort=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only the class {classes[0]}, so there is nothing to decode.")
+        return Targets(given, values, np.asarray(classes)), rows
+    given = check_range(f"y for a {type(estimator).__name__}", given)
+    values = given.reshape(len(rows), -1)
+    if not np.ptp(values, axis=0).any():
+        raise ValueError("y has only one value, so there is nothing to decode.")
+    periods = _periods(estimator) if period is None else (check_number("period", period, 0, above=True),)
+    if len(periods) not in (1, values.shape[1]):
+        raise ValueError(f"The decoder's space has {len(periods)} dimensions, but y has {values.shape[1]}.")
+    return Targets(given, values, periods=periods * (values.shape[1] // len(periods))), rows
+
+
+def _periods(estimator: Any) -> tuple[float | None, ...]:
+    for part in parts(estimator):
+        if isinstance(space := getattr(part, "space", None), Space):
+            return tuple(axis.period for axis in space.axes)
+        if period := getattr(part, "period", None):
+            return (period,)
+    return (None,)
