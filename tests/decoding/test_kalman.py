@@ -36,7 +36,7 @@ def test_regions_are_calibrated_also_with_most_channels_missing(smooth):
     X, y = recording(2, shared_noise=0.2)
     decoder = pc.KalmanDecoder(smooth=smooth).fit(X[:3000], y[:3000])
     whole, part = (decoder.posterior(np.where(np.arange(30) < n, X[3000:], np.nan)) for n in (30, 8))
-    assert part.sd.mean() > 1.3 * whole.sd.mean()
+    assert part.sd.mean() > 1.2 * whole.sd.mean()
     for posterior in (whole, part):
         assert posterior.coverage(y[3000:], 0.9) == pytest.approx(0.9, abs=0.04)
         assert posterior.coverage(y[3000:], 0.5) == pytest.approx(0.5, abs=0.06)

@@ -18,6 +18,7 @@ from .state_space import KalmanFilter, StateSpaceModel, estimate_states
 MAX_DIMS = 64
 MAX_NEURONS = 6_000  # the sums of their products then take 3 GiB
 CALIBRATION_BINS = 1_000  # from each block of the training data
+WARM_UP = 50  # bins around a block, so that the filter has settled as it will have in use
 
 
 class KalmanDecoder(MovementDecoder):
@@ -122,10 +123,13 @@ def _fit_readout(
     parts = []
     for fold, block in training.blocks:
         rows = block[block < block[0] + CALIBRATION_BINS]
-        span = slice(rows[0], rows[-1] + 1)
-        activity = Activity(training.activity.take(span))
-        means, covariances = _states(models[fold], activity, training.starts[span], y.shape[1], smooth)
-        parts.append((means[rows - rows[0]], covariances[rows - rows[0]], y[rows]))
+        first, last = training.shifted(rows[[0, -1]], np.array([-WARM_UP, WARM_UP * smooth])).diagonal()
+        activity, starts = (
+            Activity(training.activity.rows(first, last + 1)),
+            training.starts[first : last + 1],
+        )
+        means, covariances = _states(models[fold], activity, starts, y.shape[1], smooth)
+        parts.append((means[rows - first], covariances[rows - first], y[rows]))
     return SpeedReadout.fit(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -147,15 +147,19 @@ def _moments(gram: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit_dynamics(steps: Floats, gram: Floats) -> tuple[Floats, Floats, Floats]:
-    """Regress each state on the one before. One made-up step between unrelated states keeps it defined."""
+    """Regress each state on the last, adding steps between unrelated states until the result is stable."""
     n = len(gram)
     mean, covariance = _moments(gram)
-    past, cross = steps[:n, :n] + 1e-6 * np.eye(n), steps[:n, n:]
-    past, cross = past + gram / gram[-1, -1], cross + np.outer(np.append(mean, 1), mean)
-    weights = np.linalg.solve(past, cross).T
-    left = steps[n:, n:] + covariance + np.outer(mean, mean) - weights @ cross
-    transition = weights[:, :-1] / max(np.abs(np.linalg.eigvals(weights[:, :-1])).max() / 0.9999, 1)
-    return transition, weights[:, -1], (left + left.T) / (2 * past[-1, -1])
+    means = np.concatenate([mean, [1], mean])
+    covariance += 0.01 * np.diag(np.diag(covariance))  # a smooth movement leaves some directions empty
+    unrelated = np.outer(means, means) + block_diag(covariance, 0, covariance)
+    for weight in 2.0 ** np.arange(64):
+        sums = steps + weight * unrelated
+        weights = np.linalg.solve(sums[:n, :n], sums[:n, n:]).T
+        if np.abs(np.linalg.eigvals(weights[:, :-1])).max() < 1:
+            break
+    left = sums[n:, n:] - weights @ sums[:n, n:]
+    return weights[:, :-1], weights[:, -1], (left + left.T) / (2 * sums[n - 1, n - 1])
 
 
 def _find_factors(noise: Floats, lagged: Floats, n_pairs: float, stride: int) -> _Factors:

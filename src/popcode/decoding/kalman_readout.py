@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from ..core.checks import Floats
 from ..core.compiled import compiled
 
-PRIOR_BINS = 10  # the pull toward leaving the filter's output as it is
+PRIOR_BINS = 50  # the pull toward leaving the filter's output as it is
 LEVEL = 0.9  # of the regions whose coverage is made exact
 
 
@@ -35,9 +35,8 @@ class SpeedReadout:
         weights = np.empty((dims, 4))
         for k, (m, truth) in enumerate(zip(states.T, y.T, strict=False)):
             design = np.column_stack([np.ones(len(y)), m, m[:, None] * sizes])
-            gram = design.T @ design
-            penalty = np.diag(PRIOR_BINS * np.diag(gram) / len(y) * [1, 0.1, 0.1, 0.1] + 1e-9)
-            weights[k] = np.linalg.solve(gram + penalty, design.T @ (truth - m)) + np.eye(4)[1]
+            penalty = (PRIOR_BINS * np.mean((truth - m) ** 2) + 1e-9) * np.eye(4)
+            weights[k] = np.linalg.solve(design.T @ design + penalty, design.T @ (truth - m)) + np.eye(4)[1]
         limits = np.array([sizes.min(axis=0), sizes.max(axis=0)])
         readout = cls(weights[:, 0].copy(), weights[:, 1:].copy(), np.ones((dims, 3)), limits)
         return readout._calibrated(states, covariances, y - readout.mean(states))

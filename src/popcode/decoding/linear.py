@@ -57,7 +57,7 @@ class LinearDecoder(MovementDecoder):
             check_number("alpha", self.alpha, 0)
         if n_lags * n_neurons > MAX_WEIGHTS:
             raise ValueError(
-                f"{n_neurons:,} neurons × {n_lags:,} bins are too many weights; the limit is {MAX_WEIGHTS:,}. "
+                f"{n_neurons:,} neurons × {n_lags:,} bins are too many weights: over {MAX_WEIGHTS:,}. "
                 "Use wider bins and less history, or KalmanDecoder."
             )
         center = training.y[training.known].mean(axis=0)

@@ -54,7 +54,8 @@ class TrainingSet:
         known = np.flatnonzero(self.known)
         runs = self.run[known]
         whole = np.bincount(runs).max() <= len(known) / N_BLOCKS
-        block = assign_folds(len(known), N_BLOCKS, groups=runs if whole else None)
+        n_blocks = N_BLOCKS if whole else min(N_FOLDS * (1 + len(known) // 1000), N_BLOCKS)
+        block = assign_folds(len(known), n_blocks, groups=runs if whole else None)
         cuts = [0, *np.flatnonzero(np.diff(block)) + 1, len(known)]
         return [(k % N_FOLDS, known[start:stop]) for k, (start, stop) in enumerate(pairwise(cuts))]
 
