@@ -53,12 +53,25 @@ class Activity:
         part = np.ascontiguousarray(part, dtype=np.float64)
         return part if part.flags.writeable else part.copy()
 
+    def pick(self, rows: Indices) -> Floats:
+        """A copy of the rows with these rising numbers, with infinities refused."""
+        if self.is_dask:
+            return _finite(self.take(rows))
+        inside = (
+            (first, block, rows[(rows >= first) & (rows < first + len(block))])
+            for first, block in self.blocks()
+        )
+        return _finite(np.concatenate([block.take(own - first) for first, block, own in inside]))
+
     def rows(self, start: int = 0, stop: int | None = None) -> Floats:
         """As :meth:`take` for a range of rows, with infinities refused."""
-        part = self.take(slice(start, stop))
-        if np.isinf(part).any():
-            raise infinite_activity()
-        return part
+        return _finite(self.take(slice(start, stop)))
+
+
+def _finite(part: Floats) -> Floats:
+    if np.isinf(part).any():
+        raise infinite_activity()
+    return part
 
 
 def infinite_activity() -> ValueError:

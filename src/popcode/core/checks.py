@@ -17,9 +17,10 @@ Indices = NDArray[np.intp]
 def as_floats(name: str, value: Any) -> Floats:
     """``value`` as a float64 array."""
     try:
-        if np.iscomplexobj(value):
-            raise TypeError("they are complex")
-        return np.asarray(value, dtype=np.float64)
+        array = np.asarray(value)
+        if array.dtype.kind == "c":
+            raise TypeError("they are complex (Complex data not supported)")
+        return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers, but {error}.") from None
 

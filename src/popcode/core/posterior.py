@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import summaries
-from .checks import Floats, Indices, as_floats, check_number, check_prior
+from .checks import Floats, Indices, as_floats, check_number, check_prior, check_range
 from .parallel import run_tiles, tile_rows
 from .softmax import normalize, safe_log
 from .spaces import Space, check_space
@@ -64,7 +64,9 @@ class Posterior:
         if given.shape[1:] == check_space(space).shape:
             given = given.reshape(-1, space.size)
         if given.ndim not in (1, 2) or given.shape[-1] != space.size:
-            raise ValueError(f"log_likelihood must have shape (samples, {space.size}), but has {given.shape}.")
+            raise ValueError(
+                f"log_likelihood must have shape (samples, {space.size}), but has {given.shape}."
+            )
         given = given.reshape(-1, space.size)
         log_prior = np.zeros(space.size) if prior is None else safe_log(check_prior(prior, space.size))
         kept, probability = allocate(*given.shape), allocate(*given.shape)
@@ -135,11 +137,15 @@ class Posterior:
         above, tied = self._masses(y)
         return (above == 0) | (above + tied / 2 <= check_number("level", level, 0, 1))
 
+    def inclusion(self, y: ArrayLike, level: ArrayLike = 0.9) -> Floats:
+        """As :meth:`contains`, but a cell on the region's border counts in part: (samples, *level.shape)."""
+        levels = check_range("level", level, 0, 1)
+        above, tied = (mass.reshape(-1, *[1] * levels.ndim) for mass in self._masses(y))
+        return ((levels - above) / np.maximum(tied, 1e-300)).clip(0, 1)
+
     def coverage(self, y: ArrayLike, level: float = 0.9) -> float:
-        """The share of samples whose ``y`` is in the region. A cell on the region's border counts in part."""
-        above, tied = self._masses(y)
-        inside = (check_number("level", level, 0, 1) - above) / np.maximum(tied, 1e-300)
-        return float(inside.clip(0, 1).mean())
+        """The mean :meth:`inclusion`. It equals ``level`` if the posterior is calibrated."""
+        return float(self.inclusion(y, level).mean())
 
     def log_density(self, y: ArrayLike) -> Floats:
         """The log of the probability density at each ``y``, (samples,); -inf outside the space."""
@@ -167,7 +173,9 @@ class Posterior:
     def _locate(self, y: ArrayLike) -> tuple[Indices, np.ndarray]:
         index, inside = self.space.index(y), self.space.covers(y)
         if len(index) not in (1, len(self)):
-            raise ValueError(f"y must have a value for each of the {len(self)} samples, but has {len(index)}.")
+            raise ValueError(
+                f"y must have a value for each of the {len(self)} samples, but has {len(index)}."
+            )
         return np.full(len(self), index), np.full(len(self), inside)
 
     def _masses(self, y: ArrayLike) -> tuple[Floats, Floats]:

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from .checks import Floats
+
+
+def root(rates: Floats) -> Floats:
+    """The feature whose noise is nearly the same at every rate. A rate below the origin counts as zero."""
+    return np.sqrt(np.maximum(rates, 0))
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,19 @@ class SharedCovariance:
     def precision_times(self, columns: Floats) -> Floats:
         return self.diagonal[:, None] * columns - self.factor @ (self.factor.T @ columns)
 
+    @cached_property
+    def terms(self) -> tuple[Floats, Floats]:
+        """``-(z - mean)ᵀ precision (z - mean) / 2`` as a weight on z and a bias, each (neurons, points)."""
+        center = self.means.mean(axis=1, keepdims=True)
+        slope = self.precision_times(self.means - center)
+        return slope, -slope * (self.means + center) / 2
+
 
 @dataclass(frozen=True)
 class Readout:
     """A log-likelihood over points, up to a term that is the same for them all.
 
-    For rates r in Hz over a window of T seconds it is, summed over neurons,
+    For rates r in Hz above each neuron's ``origin``, over a window of T seconds it is, summed over neurons,
 
         constant + T (second + rate r + root √r + square (r - center)²)
 
@@ -62,6 +75,7 @@ class Readout:
 
     weights: dict[str, Floats]
     center: Floats | None = None
+    origin: Floats | None = None
     gains: list[SharedGain] = field(default_factory=list)
     covariances: list[SharedCovariance] = field(default_factory=list)
 
@@ -88,4 +102,4 @@ def pool(readouts: Iterable[Readout]) -> Readout:
         center = center if readout.center is None else readout.center
         gains += readout.gains
         covariances += readout.covariances
-    return Readout(weights, center, gains, covariances)
+    return Readout(weights, center, None, gains, covariances)

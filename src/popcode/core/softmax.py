@@ -7,11 +7,12 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from .checks import Floats
+from .checks import Floats, Indices
 from .compiled import compiled
 
 SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
 
+_L1_CELLS = 2048
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -44,47 +45,58 @@ def exp(x: float) -> float:
 
 
 @compiled(fastmath=("nnan", "nsz", "reassoc"))
-def _subtract_peaks(tile: Floats, log_prior: Floats, peaks: Floats) -> None:
-    for i in range(tile.shape[0]):
+def _subtract_peaks(rows: Floats, log_prior: Floats, peaks: Floats) -> None:
+    for i in range(rows.shape[0]):
         peak = -1e308
-        for j in range(tile.shape[1]):
-            value = tile[i, j] + log_prior[j]
+        for j in range(rows.shape[1]):
+            value = rows[i, j] + log_prior[j]
             peak = value if value > peak else peak
-        for j in range(tile.shape[1]):
-            tile[i, j] += log_prior[j] - peak
+        for j in range(rows.shape[1]):
+            rows[i, j] += log_prior[j] - peak
         peaks[i] = peak
 
 
-@compiled
-def _exponentiate(values: Floats) -> None:
-    for i in range(values.size):
-        values[i] = exp(values[i])
-
-
 @compiled(fastmath=("nsz", "reassoc"))
-def _scale_rows(tile: Floats, totals: Floats) -> None:
-    for i in range(tile.shape[0]):
-        total = 0.0
-        for j in range(tile.shape[1]):
-            total += tile[i, j]
+def _scale_rows(rows: Floats, log_evidence: Floats, zeros: Indices) -> None:
+    for i in range(rows.shape[0]):
+        total, count = 0.0, 0
+        for j in range(rows.shape[1]):
+            total += rows[i, j]
+            count += rows[i, j] == 0
         scale = 1.0 / total
-        for j in range(tile.shape[1]):
-            tile[i, j] *= scale
-        totals[i] = total
+        for j in range(rows.shape[1]):
+            rows[i, j] *= scale
+        log_evidence[i] += math.log(total)
+        zeros[i] = count
 
 
-def normalize(tile: Floats, log_prior: Floats) -> Floats:
-    """Turn C-ordered rows of log-likelihoods into posteriors, in place. Returns each row's log evidence."""
-    peaks, totals = np.empty(len(tile)), np.empty(len(tile))
-    _subtract_peaks(tile, log_prior, peaks)
-    _exponentiate(tile.reshape(-1))
-    _scale_rows(tile, totals)
-    if not totals.min(initial=1.0) > 0:
+@compiled
+def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
+    """:func:`normalize` for compiled callers. It also counts each row's zeros."""
+    step = max(_L1_CELLS // tile.shape[1], 1)
+    for start in range(0, len(tile), step):
+        rows = tile[start : start + step]
+        _subtract_peaks(rows, log_prior, log_evidence[start : start + step])
+        values = rows.reshape(rows.size)  # one long loop, since short rows would waste SIMD lanes
+        for k in range(values.size):
+            values[k] = exp(values[k])
+        _scale_rows(rows, log_evidence[start : start + step], zeros[start : start + step])
+
+
+def check_possible(log_evidence: Floats) -> None:
+    if not log_evidence.min(initial=0.0) > -np.inf:
         raise ValueError(
             "A sample is impossible at every point: its likelihood is zero, or out of float64's range, "
             "wherever the prior is not zero."
         )
-    return peaks + np.log(totals)
+
+
+def normalize(tile: Floats, log_prior: Floats) -> Floats:
+    """Turn C-ordered rows of log-likelihoods into posteriors, in place. Returns each row's log evidence."""
+    log_evidence = np.empty(len(tile))
+    normalize_into(tile, log_prior, log_evidence, np.empty(len(tile), dtype=np.intp))
+    check_possible(log_evidence)
+    return log_evidence
 
 
 def safe_log(values: Floats) -> Floats:

@@ -44,3 +44,18 @@ def assign_folds(
     folds = np.empty_like(blocks)
     folds[order] = np.where(units_in[own] <= n_folds, np.arange(len(order)) % n_folds, blocks)
     return folds[unit]
+
+
+def sorted_strata(values: np.ndarray, points: Indices) -> Indices | None:
+    """``points`` as strata, if the (samples, dims) stimuli are trials sorted by stimulus; else None.
+
+    Contiguous blocks of such trials would each hold stimuli that no other block has.
+    """
+    steps = np.diff(values, axis=0)
+    rising, falling = (steps > 0).any(axis=0), (steps < 0).any(axis=0)
+    if (rising != falling).any():
+        return points
+    changes = np.flatnonzero(steps.any(axis=1)) + 1
+    runs = values[np.r_[0, changes]]
+    in_blocks = np.diff(changes, prepend=0, append=len(values)).min() > 1
+    return points if in_blocks and len(np.unique(runs, axis=0)) == len(runs) else None

@@ -127,7 +127,7 @@ def _count_ties(probability: Floats, best: Indices) -> Indices:
 
 @compiled
 def _cells_below(probability: Floats, first: Indices, fraction: float) -> Floats:
-    """How many cells, counted from ``first``, hold ``fraction`` of each row. An empty gap gives its middle."""
+    """How many cells, counted from ``first``, hold ``fraction`` of each row. A gap gives its middle."""
     n = probability.shape[1]
     cells = np.empty(len(first))
     for i in range(len(first)):

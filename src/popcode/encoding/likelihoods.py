@@ -29,7 +29,8 @@ def negative_binomial(rates: Floats, shape: Floats, duration: float, fano: Float
 def shared_gain(rates: Floats, fano: Floats) -> Readout:
     """Poisson counts under one unknown gain for each sample: multinomial, given the population's total."""
     shares = rates / fano / (rates / fano).sum(axis=0)
-    return Readout({"rate": _log_ratio(shares) / fano}, gains=[SharedGain(shares, 1 / fano[:, 0])])
+    weights = {"rate": _log_ratio(shares) / fano, "second": np.zeros_like(shares)}
+    return Readout(weights, gains=[SharedGain(shares, 1 / fano[:, 0])])
 
 
 def gaussian(rates: Floats, variance: Floats, center: Floats) -> Readout:
@@ -44,6 +45,5 @@ def gaussian(rates: Floats, variance: Floats, center: Floats) -> Readout:
 
 def correlated(shared: SharedCovariance) -> Readout:
     """``-T (z - mean)ᵀ precision (z - mean) / 2``, where z is the rate or its root."""
-    center = shared.means.mean(axis=1, keepdims=True)
-    slope = shared.precision_times(shared.means - center)
-    return Readout({shared.feature: slope, "second": -slope * (shared.means + center) / 2}, covariances=[shared])
+    slope, bias = shared.terms
+    return Readout({shared.feature: slope, "second": bias}, covariances=[shared])

@@ -15,7 +15,7 @@ from . import likelihoods
 Duration = Floats | float  # seconds: one number, or (samples, 1)
 
 # A count model's rates are raised to this, so that one stray spike can't rule a stimulus out.
-RATE_FLOOR = 1e-3
+RATE_FLOOR = 1e-4
 
 
 class Noise(ABC):
@@ -50,7 +50,9 @@ class Noise(ABC):
 
 def _per_neuron(name: str, value: Floats, n_neurons: int) -> Floats:
     if value.shape not in ((), (n_neurons,)):
-        raise ValueError(f"{name} must be one number or one for each of {n_neurons} neurons, not {value.shape}.")
+        raise ValueError(
+            f"{name} must be one number or one for each of {n_neurons} neurons, not {value.shape}."
+        )
     return np.full(n_neurons, value)
 
 
@@ -124,7 +126,9 @@ class GaussianNoise(Noise):
 
     def __init__(self, sd: ArrayLike = 1.0, correlation: ArrayLike | None = 0.0) -> None:
         self.sd = check_range("sd", sd, 0, above=True)
-        self.correlation = check_range("correlation", 0 if correlation is None else correlation, -1 - 1e-9, 1 + 1e-9)
+        self.correlation = check_range(
+            "correlation", 0 if correlation is None else correlation, -1 - 1e-9, 1 + 1e-9
+        )
 
     def _cholesky(self, n_neurons: int) -> Floats:
         """The lower triangular root of the covariance of a one-second count."""
@@ -132,7 +136,9 @@ class GaussianNoise(Noise):
         if matrix.ndim == 0:
             matrix = np.where(np.eye(n_neurons, dtype=bool), 1.0, matrix)
         if matrix.shape != (n_neurons, n_neurons):
-            raise ValueError(f"correlation must be one number or {n_neurons} × {n_neurons}, not {matrix.shape}.")
+            raise ValueError(
+                f"correlation must be one number or {n_neurons} × {n_neurons}, not {matrix.shape}."
+            )
         if not (np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)):
             raise ValueError("A correlation matrix must be symmetric, with ones on its diagonal.")
         try:

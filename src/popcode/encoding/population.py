@@ -31,7 +31,9 @@ class Population:
 
     def __init__(self, tuning: Tuning, noise: Noise | None = None) -> None:
         if not isinstance(tuning, Tuning):
-            raise ValueError(f"tuning must be tuning curves, such as GaussianTuning(...), but got {tuning!r}.")
+            raise ValueError(
+                f"tuning must be tuning curves, such as GaussianTuning(...), but got {tuning!r}."
+            )
         if not isinstance(noise, Noise | None):
             raise ValueError(f"noise must be a noise object, such as PoissonNoise(), but got {noise!r}.")
         self.tuning = tuning
@@ -91,7 +93,9 @@ class Population:
         stimuli, seconds, exposure = self._trials(s, duration, gain)
         mean = self.rates(stimuli) * exposure
         slopes = self.tuning.slopes(stimuli).reshape(*mean.shape, self.tuning.ndim)
-        scores = np.stack([self.noise.whiten(each * exposure, mean, seconds) for each in np.moveaxis(slopes, 2, 0)])
+        scores = np.stack(
+            [self.noise.whiten(each * exposure, mean, seconds) for each in np.moveaxis(slopes, 2, 0)]
+        )
         information = np.einsum("asn,bsn->sab", scores, scores)
         return information[:, 0, 0] if self.tuning.ndim == 1 else information
 

@@ -172,7 +172,9 @@ class SigmoidTuning(Tuning):
         """Neurons with midpoints evenly spread over a line, which rise and fall in turn."""
         grid = _spread(space, n_neurons, Line, cls.__name__)
         signs = (-1.0) ** np.arange(grid.size)
-        return cls(grid.points, signs * (_default_width(grid) if width is None else width), amplitude, baseline)
+        return cls(
+            grid.points, signs * (_default_width(grid) if width is None else width), amplitude, baseline
+        )
 
     def _rates(self, s: Floats) -> Floats:
         return self.baseline + self.amplitude * expit((s - self.midpoint) / self.width)
@@ -231,7 +233,13 @@ class VonMisesTuning(_CircularTuning):
 
     @classmethod
     def tile(
-        cls, space: Circle, n_neurons: int, *, kappa: float = 2.5, amplitude: float = 20.0, baseline: float = 0.0
+        cls,
+        space: Circle,
+        n_neurons: int,
+        *,
+        kappa: float = 2.5,
+        amplitude: float = 20.0,
+        baseline: float = 0.0,
     ) -> Self:
         """Neurons evenly spread around a circle."""
         grid = _spread(space, n_neurons, Circle, cls.__name__)

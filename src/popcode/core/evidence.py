@@ -1,0 +1,154 @@
+"""Runs the kernel over all rows: in tiles, on all cores, from memory, from disk or on a cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .activity import Activity
+from .checks import Floats, Indices
+from .kernel import Kernel
+from .parallel import run_tiles, tile_rows
+from .posterior import Posterior, allocate
+from .softmax import safe_log
+from .spaces import Space
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What some rows of activity say about each point. Nothing is computed until it is asked for.
+
+    ``kernels`` gives the kernel for windows of a given length; it is asked once for each length in a
+    tile, unless ``any_length`` says that one serves them all. ``log_support`` is -inf at impossible points
+    and 0 elsewhere.
+    """
+
+    kernels: Callable[[float], Kernel]
+    any_length: bool
+    log_support: Floats
+    activity: Activity
+    seconds: Floats
+    in_hz: bool
+
+    def __len__(self) -> int:
+        return len(self.activity)
+
+    @property
+    def rows_per_tile(self) -> int:
+        n_points, n_neurons = len(self.log_support), self.activity.shape[1]
+        fitting = min(2 * tile_rows(n_points), 8 * tile_rows(n_neurons))
+        return max(fitting, min(256, 16 * tile_rows(n_points)))  # BLAS needs rows to pay for its packing
+
+    def fill(
+        self, start: int, stop: int, out: Floats, log_prior: Floats | None = None
+    ) -> tuple[Floats, Indices]:
+        """On this thread, put some rows' log-likelihoods in ``out`` or, given a prior, their posteriors."""
+        x, seconds = self.activity.take(slice(start, stop)), self.seconds[start:stop]
+        prior = None if log_prior is None else log_prior + self.log_support
+        if self.any_length or (seconds == seconds[0]).all():
+            found = self.kernels(seconds[0]).fill(x, seconds, self.in_hz, out, prior)
+        else:
+            found = np.empty(len(x)), np.empty(len(x), dtype=np.intp)
+            for length in np.unique(seconds):
+                rows = seconds == length
+                part = out[rows]
+                found[0][rows], found[1][rows] = self.kernels(length).fill(
+                    x[rows], seconds[rows], self.in_hz, part, prior
+                )
+                out[rows] = part
+        if prior is None and self.log_support.any():
+            out += self.log_support
+        return found
+
+    def table(self, log_prior: Floats | None = None) -> Any:
+        """Every row's log-likelihoods or, given a prior, posterior: (rows, points)."""
+        if self.activity.is_dask:
+            return self._lazily(partial(Evidence.table, log_prior=log_prior))
+        out = allocate(len(self), len(self.log_support))
+        self._each_tile(lambda part, a, b, first: part.fill(a, b, out[first + a : first + b], log_prior))
+        return out
+
+    def summarize(self, log_prior: Floats | None, summary: Callable[[Floats], np.ndarray]) -> Any:
+        """``summary`` of each tile of :meth:`table`, which is never held whole."""
+        if self.activity.is_dask:
+            return self._lazily(partial(Evidence.summarize, log_prior=log_prior, summary=summary))
+
+        def work(part: Evidence, start: int, stop: int, first: int) -> np.ndarray:
+            tile = np.empty((stop - start, len(self.log_support)))
+            part.fill(start, stop, tile, log_prior)
+            return summary(tile)
+
+        parts = self._each_tile(work)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def posterior(self, space: Space, log_prior: Floats) -> Posterior:
+        """The whole posterior. It keeps no reference to the user's array, which may change."""
+        probability = allocate(len(self), space.size)
+        n_impossible = np.count_nonzero(self.log_support)
+
+        def work(part: Evidence, start: int, stop: int, first: int) -> tuple[Floats, Indices, Floats]:
+            log_evidence, zeros = part.fill(start, stop, probability[first + start : first + stop], log_prior)
+            lost = start + np.flatnonzero(zeros > n_impossible)
+            return log_evidence, first + lost, part.activity.take(lost) if lost.size else nothing
+
+        nothing = np.empty((0, self.activity.shape[1]))
+        log_evidence, lost, x = map(np.concatenate, zip(*self._each_tile(work), strict=True))
+        again = replace(self, activity=Activity(x), seconds=self.seconds[lost])
+        return Posterior(
+            space, probability, partial(_undo_bayes, probability, log_prior, log_evidence, lost, again)
+        )
+
+    def _each_tile(self, work: Callable[["Evidence", int, int, int], Any]) -> list[Any]:
+        results = []
+        for first, block in self.activity.blocks():
+            part = (
+                self
+                if block is self.activity
+                else replace(self, activity=block, seconds=self.seconds[first:])
+            )
+            results += run_tiles(partial(work, part, first=first), len(block), self.rows_per_tile)  # type: ignore[call-arg]
+        return results
+
+    def _lazily(self, job: Callable[["Evidence"], np.ndarray]) -> Any:
+        """``job`` on each chunk of a Dask array, as a Dask array."""
+        import dask.array as da
+
+        values = self.activity.values.rechunk({1: -1})
+        seconds = da.from_array(self.seconds, chunks=values.chunks[:1])
+        bare = replace(self, activity=replace(self.activity, values=None), seconds=np.empty(0))
+        on_chunk = partial(_on_chunk, job, bare)
+        example = on_chunk(np.zeros((1, values.shape[1])), self.seconds[:1])
+        axes = {"k": example.shape[1]} if example.ndim == 2 else {}
+        return da.blockwise(
+            on_chunk,
+            ("i", *axes),
+            values,
+            "ij",
+            seconds,
+            "i",
+            new_axes=axes,
+            concatenate=True,
+            meta=example[:0],
+        )
+
+
+def _on_chunk(
+    job: Callable[[Evidence], np.ndarray], bare: Evidence, x: np.ndarray, seconds: Floats
+) -> np.ndarray:
+    if not len(x):
+        return _on_chunk(job, bare, np.zeros((1, x.shape[1])), np.ones(1))[:0]
+    return job(replace(bare, activity=replace(bare.activity, values=x), seconds=seconds.copy()))
+
+
+def _undo_bayes(
+    probability: Floats, log_prior: Floats, log_evidence: Floats, lost: Indices, again: Evidence
+) -> Floats:
+    """The log-likelihood behind a posterior. Rows in which it underflowed to zero are scored again."""
+    log_likelihood = safe_log(probability)
+    log_likelihood -= np.where(np.isfinite(log_prior), log_prior, 0)
+    log_likelihood += log_evidence[:, None]
+    if lost.size:
+        log_likelihood[lost] = again.table()
+    return log_likelihood

@@ -1,0 +1,97 @@
+"""Takes neurons that were not recorded out of a log-likelihood, exactly."""
+
+import math
+
+import numpy as np
+
+from .checks import Floats
+from .compiled import compiled
+from .products import lay_out, multiply
+from .readout import Readout, root
+
+
+class Marginalizer:
+    """Corrects log-likelihoods that were computed with zero features for the missing neurons."""
+
+    def __init__(self, readout: Readout) -> None:
+        self.readout = readout
+        # A shared covariance's bias belongs to no one neuron, so it stays and is corrected as a whole.
+        own = readout.weights["second"] - sum(shared.terms[1] for shared in readout.covariances)
+        self.has_constant = "constant" in readout.weights
+        self.biases = lay_out(np.vstack([own, *[readout.weights.get("constant")] * self.has_constant]))
+
+    def correct(self, x: Floats, seconds: Floats, to_hz: Floats, out: Floats) -> None:
+        missing = np.isnan(x)
+        time_lost = missing * seconds[:, None]
+        features = np.hstack([time_lost, missing]) if self.has_constant else time_lost
+        lost = np.empty_like(out)
+        multiply(features, self.biases, np.count_nonzero(missing) * (1 + self.has_constant), lost)
+        out -= lost
+        if self.readout.gains or self.readout.covariances:
+            origin = 0 if self.readout.origin is None else self.readout.origin
+            self._correct_shared(np.where(missing, 0, x * to_hz[:, None] - origin), missing, seconds, out)
+        out[missing.all(axis=1)] = 0
+
+    def _correct_shared(self, rates: Floats, missing: np.ndarray, seconds: Floats, out: Floats) -> None:
+        for gain in self.readout.gains:
+            remaining = np.maximum(~missing @ gain.shares, 1e-300)
+            out -= (seconds * (rates @ gain.scale))[:, None] * np.log(remaining)
+        for shared in self.readout.covariances:
+            z = root(rates) if shared.feature == "root" else rates
+            pull = shared.precision_times((z - shared.means.mean(axis=1)).T).T
+            arrays = pull, shared.terms[0], shared.diagonal, shared.factor, seconds
+            _integrate_out(missing, *(np.array(each, order="C") for each in arrays), out)
+
+
+@compiled
+def _whiten(lower: Floats, columns: Floats) -> None:
+    for a in range(len(lower)):
+        for b in range(a):
+            for j in range(columns.shape[1]):
+                columns[a, j] -= lower[a, b] * columns[b, j]
+        for j in range(columns.shape[1]):
+            columns[a, j] /= lower[a, a]
+
+
+@compiled(fastmath=("contract", "reassoc"))
+def _integrate_out(
+    missing: np.ndarray,
+    pull: Floats,
+    slope: Floats,
+    diagonal: Floats,
+    factor: Floats,
+    seconds: Floats,
+    out: Floats,
+) -> None:
+    """Add ``T (P d)ₘᵀ Pₘₘ⁻¹ (P d)ₘ / 2``, for the precision P, the residual d and the missing neurons m."""
+    n_neurons, n_points = slope.shape
+    gone, m = np.empty(n_neurons, dtype=np.intp), 0
+    lower, slopes, own = np.empty((0, 0)), np.empty((0, n_points)), np.empty((0, 1))
+    for i in range(len(missing)):
+        changed = i == 0
+        for k in range(n_neurons):
+            changed |= missing[i, k] != missing[i - 1, k]
+        if changed:
+            m = 0
+            for k in range(n_neurons):
+                gone[m] = k
+                m += missing[i, k]
+            m %= n_neurons  # a row with no neurons at all needs no work
+            lower, slopes, own = np.empty((m, m)), np.empty((m, n_points)), np.empty((m, 1))
+            for a in range(m):
+                for b in range(a + 1):  # the Cholesky factor of Pₘₘ
+                    value = diagonal[gone[a]] if a == b else 0.0
+                    for k in range(factor.shape[1]):
+                        value -= factor[gone[a], k] * factor[gone[b], k]
+                    for k in range(b):
+                        value -= lower[a, k] * lower[b, k]
+                    lower[a, b] = math.sqrt(value) if a == b else value / lower[b, b]
+                for j in range(n_points):
+                    slopes[a, j] = slope[gone[a], j]
+            _whiten(lower, slopes)
+        for a in range(m):
+            own[a, 0] = pull[i, gone[a]]
+        _whiten(lower, own)
+        for a in range(m):
+            for j in range(n_points):
+                out[i, j] += seconds[i] * slopes[a, j] * (0.5 * slopes[a, j] - own[a, 0])

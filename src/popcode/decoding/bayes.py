@@ -1,0 +1,337 @@
+"""What the discrete and continuous decoders share: all but the meaning of a point."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from ..core.activity import Activity, label_neurons, read_activity
+from ..core.checks import Floats, Indices, check_option, check_prior, check_range, per_row
+from ..core.evidence import Evidence
+from ..core.softmax import safe_log
+from ..encoding.noise import Noise
+from .attribution import neuron_evidence
+from .curves import Curves, KnownCurves
+from .inner_folds import group_keys, inner_folds, later_folds
+from .learning import Folds, Learner, needs_counts
+from .model import Model
+from .streaming import StatelessStream, Stream
+from .sums import Rows
+from .training import SAMPLE_ROWS, Training
+
+NOISES = ("auto", "poisson", "gaussian", "negative_binomial", "correlated")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Checked training data. ``strata`` are spread over the folds, and ``groups`` kept whole."""
+
+    activity: Activity
+    rows: Rows
+    in_hz: bool
+    strata: Indices | None
+    groups: np.ndarray | None
+
+
+class BayesDecoder(BaseEstimator, ABC):
+    """A likelihood over points, learned from sums or given, with a prior."""
+
+    noise: str | Noise
+    prior: Any
+    calibrate: bool
+    tuning: Any
+    cv: Any
+    duration: float
+    units: str
+
+    _point_name: str
+    __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
+    __metadata_request__partial_fit = {"groups": True, "duration": True}  # noqa: RUF012
+    __metadata_request__predict = {"duration": True}  # noqa: RUF012
+    __metadata_request__score = {"duration": True}  # noqa: RUF012
+
+    @abstractmethod
+    def _read_targets(
+        self, y: Any, weights: Floats, reset: bool, **options: Any
+    ) -> tuple[Indices, Indices | None]:
+        """Each row's point, and its stratum. Sets the weight of a row without a target to zero."""
+
+    @abstractmethod
+    def _n_points(self) -> int: ...
+
+    @abstractmethod
+    def _points_of(self, y: Any) -> Indices: ...
+
+    @abstractmethod
+    def _known_rates(self) -> Floats:
+        """``tuning`` at each point, (neurons, points)."""
+
+    @abstractmethod
+    def _learned_curves(self, folds: Folds) -> tuple[Curves, np.ndarray | None]:
+        """How to estimate curves, and the points that they reach. None: those that training visited."""
+
+    @abstractmethod
+    def _occupancy(self, folds: Folds) -> Callable[[Floats], Floats]: ...
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the tuning, the noise and the calibration, in one pass over ``X``.
+
+        Parameters
+        ----------
+        X : (samples, neurons) array, DataFrame, sparse matrix, TsdFrame, HDF5 data set or Dask array
+            NaN where a neuron was not recorded.
+        y : (samples,) or (samples, dims) array_like
+        sample_weight : (samples,) array_like, optional
+            A weight of 2 is the row twice.
+        groups : (samples,) array_like, optional
+            Rows that inner splits must keep together, such as one trial's bins. Without it, splits are
+            contiguous blocks.
+        duration : float or (samples,) array_like, optional
+            Each row's length in seconds, in place of the decoder's own ``duration``.
+        """
+        self._fit(X, y, sample_weight, groups, duration, resume=False)
+        return self
+
+    def _fit_with_folds(self, X: Any, y: Any, groups: Any, duration: Any) -> tuple[Indices, dict[int, Self]]:
+        """Fit. Returns each row's inner fold and, for each fold, the decoder without it, by subtraction."""
+        batch, learner = self._fit(X, y, None, groups, duration, resume=False, with_folds=True)
+        others = {fold: copy(self) for fold in learner.folds.used}
+        for fold, other in others.items():
+            other.model_ = learner.learn_without(fold, self.model_.powers)
+        return batch.rows.fold, others
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        groups: Any,
+        duration: Any,
+        resume: bool,
+        with_folds: bool = False,
+        **options: Any,
+    ) -> tuple[Batch, Learner]:
+        before = dict(vars(self))
+        try:
+            resume = resume and getattr(self, "training_", None) is not None
+            batch = self._read_batch(X, y, weights, groups, duration, not resume, **options)
+            self.training_ = self._continue(batch) if resume else self._start(batch, with_folds)
+            learner = self._learner()
+            self.model_ = learner.learn()
+            self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
+        except BaseException:  # a failed fit leaves the decoder as it was, not half of each
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        return batch, learner
+
+    def _read_batch(
+        self, X: Any, y: Any, weights: Any, groups: Any, duration: Any, reset: bool, **options: Any
+    ) -> Batch:
+        if not isinstance(self.noise, Noise):
+            check_option("noise", self.noise, NOISES)
+        if not isinstance(self.calibrate, bool | np.bool_):
+            raise ValueError(f"calibrate must be True or False, but got {self.calibrate!r}.")
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        activity = read_activity(self, X, reset=reset)
+        n_rows = len(activity)
+        if (shape := np.shape(np.asarray(y)))[:1] != (n_rows,):
+            raise ValueError(
+                f"y must have a value for each of the {n_rows} rows of X, but has shape {shape}."
+            )
+        weights = per_row("sample_weight", 1 if weights is None else weights, n_rows)
+        points, strata = self._read_targets(y, weights, reset, **options)
+        if reset and not weights.any():
+            raise ValueError("There is nothing to fit: every row has a sample_weight of zero, or no target.")
+        rows = Rows(points, np.zeros(n_rows, dtype=np.intp), weights, self._seconds(duration, n_rows))
+        return Batch(
+            activity, rows, self._in_hz(), strata, None if groups is None else group_keys(groups, n_rows)
+        )
+
+    def _start(self, batch: Batch, with_folds: bool = False) -> Training:
+        rows, used = batch.rows, np.flatnonzero(batch.rows.weight)
+        n_folds = 1
+        if with_folds or self._cross_validates():
+            which = used if isinstance(self.cv, int) else slice(None)
+            strata, groups = (None if each is None else each[which] for each in (batch.strata, batch.groups))
+            rows.fold[which], n_folds = inner_folds(
+                self.cv, rows.point[which], strata, groups, self._point_name == "class"
+            )
+        training = Training.start(
+            batch.activity,
+            rows,
+            batch.in_hz,
+            n_folds,
+            self._n_points(),
+            shared=self.noise in ("auto", "correlated"),
+            tuning_known=self.tuning is not None or isinstance(self.noise, Noise),
+            counts_only=needs_counts(self.noise),
+        )
+        return replace(
+            training, groups=batch.groups[used] if batch.groups is not None and training.is_whole else None
+        )
+
+    def _continue(self, batch: Batch) -> Training:
+        training, new = self.training_, batch.rows
+        if not training.is_whole:
+            n_folds = training.summer.n_folds
+            new.fold[:] = later_folds(
+                training.n_rows, len(new.fold), n_folds, batch.groups, SAMPLE_ROWS // n_folds
+            )
+            return training.extended(batch.activity, new, batch.in_hz, needs_counts(self.noise))
+        # While every row is still at hand, start over: small batches then give what one fit would.
+        old = training.sample
+        rates = np.vstack([old.rates, batch.activity.rows() / (1 if batch.in_hz else new.seconds[:, None])])
+        rows = old.rows + new
+        groups = (
+            None if training.groups is None or batch.groups is None else np.r_[training.groups, batch.groups]
+        )
+        return self._start(Batch(Activity(rates), rows, True, self._strata(rows.point), groups))
+
+    def _strata(self, points: Indices) -> Indices | None:
+        return points
+
+    def _cross_validates(self) -> bool:
+        return bool(self.calibrate) or self.noise == "auto"
+
+    def _learner(self) -> Learner:
+        folds = Folds(self.training_)
+        if self.tuning is None:
+            curves, reach = self._learned_curves(folds)
+        else:
+            rates, reach = self._checked_rates()
+            curves = KnownCurves(rates)
+        return Learner(folds, curves, self._occupancy(folds), reach, self.noise, bool(self.calibrate))
+
+    def _checked_rates(self) -> tuple[Floats, np.ndarray]:
+        """The known rates with no NaN left, and which points have any."""
+        rates = self._known_rates()
+        wanted = getattr(self, "n_features_in_", len(rates)), self._n_points()
+        if rates.shape != wanted or not rates.size:
+            raise ValueError(f"tuning must give (neurons, points) = {wanted} rates, but gives {rates.shape}.")
+        known = ~np.isnan(rates)
+        check_range("A rate in tuning", rates[known], 0 if needs_counts(self.noise) else -np.inf)
+        if not known.any():
+            raise ValueError("tuning is NaN everywhere; at least one point must have rates.")
+        # A neuron without any curve is left out by a flat one. A point that lacks any other is impossible.
+        typical = np.where(known, rates, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+        return np.where(known, rates, typical[:, None]), known[known.any(axis=1)].all(axis=0)
+
+    def _make_ready(self, labels: np.ndarray | None = None) -> Self:
+        """Finish a decoder whose tuning and noise are both given."""
+        assert isinstance(self.noise, Noise)
+        rates, possible = self._checked_rates()
+        label_neurons(self, len(rates), labels)
+        self.model_ = Model(
+            rates,
+            possible,
+            possible / possible.sum(),
+            [repr(self.noise)],
+            np.ones(1),
+            self.noise.counts_only,
+            self.noise,
+        )
+        self.model_.kernels(self._seconds(None, 1)[0]), self._in_hz(), self.prior_
+        return self
+
+    @property
+    def prior_(self) -> Floats:
+        """The probability of each point before any activity is seen. It follows ``prior``, with no refit."""
+        model = self._model()
+        if not isinstance(self.prior, str):
+            return check_prior(self._given_prior(), len(model.possible), self._point_name)
+        if check_option("prior", self.prior, ("empirical", "uniform")) == "empirical":
+            return model.occupancy
+        return self._uniform_prior()
+
+    def _given_prior(self) -> Any:
+        return self.prior
+
+    def _uniform_prior(self) -> Floats:
+        return self.model_.possible / self.model_.possible.sum()
+
+    @property
+    def rates_(self) -> Floats:
+        """The tuning curves in Hz, (neurons, points). NaN at a point that can't be decoded."""
+        return np.where(self._model().possible, self.model_.rates, np.nan)
+
+    @property
+    def noise_weights_(self) -> dict[str, float]:
+        """The power to which each noise model's likelihood is raised: what the fit chose."""
+        weights = dict.fromkeys(self._model().names, 0.0)
+        for name, power in zip(self.model_.names, self.model_.powers, strict=True):
+            weights[name] += float(power)
+        return weights
+
+    @property
+    def temperature_(self) -> float:
+        """What the log-likelihood is divided by. Above 1, the noise models were too sure of themselves."""
+        return 1 / float(self._model().powers.sum())
+
+    def log_likelihood(self, X: Any, duration: ArrayLike | None = None) -> Floats:
+        """The calibrated evidence without the prior, (samples, points), up to a constant in each row."""
+        return self._evidence(X, duration).table()
+
+    def neuron_evidence(
+        self, X: Any, y: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Floats:
+        """Each neuron's share of the evidence in nats, (samples, neurons).
+
+        A row sums to the log-likelihood at ``y`` (by default, at the most probable point) less its mean
+        under the prior. Noise that neurons share is split among them. A missing neuron's share is zero.
+        """
+        evidence, prior = self._evidence(X, duration), self.prior_
+        if y is None:
+            points = np.asarray(evidence.summarize(safe_log(prior), most_probable))
+        elif len(points := self._points_of(y)) != len(evidence):
+            raise ValueError(
+                f"y must have a value for each of the {len(evidence)} rows, but has {len(points)}."
+            )
+        return neuron_evidence(evidence, points, prior * self.model_.possible)
+
+    def stream(self) -> Stream:
+        """A live decoder, whose ``step`` takes one bin and returns what ``predict`` would."""
+        return StatelessStream(self)
+
+    def _model(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
+
+    def _in_hz(self) -> bool:
+        return check_option("units", self.units, ("counts", "hz")) == "hz"
+
+    def _seconds(self, duration: Any, n_rows: int) -> Floats:
+        return per_row("duration", self.duration if duration is None else duration, n_rows, above=True)
+
+    def _evidence(self, X: Any, duration: ArrayLike | None = None) -> Evidence:
+        model, activity = self._model(), read_activity(self, X)
+        return model.evidence(activity, self._seconds(duration, len(activity)), self._in_hz())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.positive_only = needs_counts(self.noise)
+        return tags
+
+
+def most_probable(tile: Floats) -> Indices:
+    return tile.argmax(axis=1)

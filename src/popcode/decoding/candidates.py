@@ -1,0 +1,105 @@
+"""The noise models that a decoder can learn from sums."""
+
+import numpy as np
+
+from ..core.checks import Floats
+from ..core.readout import Readout
+from ..encoding import likelihoods
+from ..encoding.noise import RATE_FLOOR
+from .covariance import noise_spectrum
+from .curves import Curves, FixedShrinkage, noise_variance, trust
+from .sums import Frame, Moments, Sums, over_points, ratio
+from .training import Sample
+
+
+class IndependentModels:
+    """Naive Bayes from one set of moments. With fixed shrinkage, it broadcasts over leading axes.
+
+    ``spike`` is what one spike adds to each neuron's "count".
+    """
+
+    def __init__(self, moments: Moments, curves: Curves, spike: Floats | float = 1.0) -> None:
+        self.moments, self.curves, self.spike = moments, curves, spike
+        self.rates = curves.means(moments)
+        self.window = float(ratio(moments.seconds.sum(), moments.rows.sum())) or 1.0
+
+    @property
+    def positive_rates(self) -> Floats:
+        if self.curves.automatic:  # a floor in Hz would depend on the unit
+            return np.maximum(self.rates, np.maximum(1e-6 * self.moments.grand_mean, 1e-100))
+        return np.maximum(self.rates, RATE_FLOOR * self.spike)
+
+    def poisson(self, fano: Floats | float = 1.0) -> Readout:
+        return likelihoods.poisson(self.positive_rates, fano)
+
+    def negative_binomial(self) -> Readout:
+        """With the shape that explains each neuron's variance beyond Poisson."""
+        moments = self.moments
+        excess = noise_variance(moments) - self.spike * moments.grand_mean
+        mean_square = ratio(
+            over_points(moments.seconds * self.positive_rates**2), over_points(moments.seconds)
+        )
+        spread = np.clip(ratio(excess, mean_square * self.window), 1e-9, 10)
+        return likelihoods.negative_binomial(self.positive_rates, 1 / spread, self.window, self.spike)
+
+    def gaussian(self) -> Readout:
+        moments = self.moments
+        variance = self.curves.variances(moments, self.rates)
+        overall = moments.variance_about(moments.grand_mean)
+        if not isinstance(self.curves, FixedShrinkage):
+            # Counts come in steps, which a Gaussian much narrower than a step would take for outliers.
+            variance = variance + (self.spike / 2) ** 2 / self.window
+        if self.curves.automatic:
+            variance = variance / np.maximum(trust(moments), 1e-9) ** 2
+        variance = np.where(overall > 0, np.maximum(variance, 1e-9 * overall), np.inf)
+        return likelihoods.gaussian(self.rates, np.minimum(variance, 1e300), moments.shift[..., 0])
+
+
+class Models:
+    """Every noise model that one part of the training data supports."""
+
+    def __init__(
+        self, sums: Sums, sample: Sample, frame: Frame, curves: Curves, spike: Floats | float
+    ) -> None:
+        self.sums, self.sample, self.frame, self.curves = sums, sample, frame, curves
+        self.independent = IndependentModels(sums.moments(frame), curves, spike)
+
+    def candidates(self, noise: str, pooled: bool) -> list[tuple[str, Readout]]:
+        """The named likelihoods that ``noise`` stands for. Without ``pooled``, there is one."""
+        alone = self.independent
+        if noise == "correlated":
+            spectrum = noise_spectrum(self.sums, self.sample, self.frame, self.curves, alone.rates)
+            return [
+                (noise, each)
+                for each in (spectrum.variants() if pooled else [spectrum.shrunk(self._share())])
+            ]
+        if noise != "auto":
+            return [(noise, getattr(alone, noise)())]
+        fano = self._fano()
+        return [
+            ("poisson", alone.poisson(fano)),
+            ("negative_binomial", alone.negative_binomial()),
+            ("gaussian", alone.gaussian()),
+            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, fano)),
+            *self.candidates("correlated", pooled),
+        ]
+
+    def _fano(self) -> Floats:
+        """Variance over mean. It makes count models blind to the unit, and discounts bursty neurons."""
+        moments, spike = self.independent.moments, self.independent.spike
+        in_spikes = ratio(noise_variance(moments), moments.grand_mean * spike)
+        varying = in_spikes > 0
+        if not varying.any():
+            return np.full(varying.shape, 1e100)
+        # Neurons differ from the typical one only as far as sampling error can't explain.
+        logs = np.log(in_spikes[varying])
+        error = 2 / np.maximum(over_points(moments.rows) - over_points(moments.rows > 0), 1).mean()
+        real = max(logs.var() - error, 0) if logs.size > 3 else 1e9
+        in_spikes[varying] = np.exp(logs.mean() + (logs - logs.mean()) * real / (real + error))
+        return np.where(varying, in_spikes * spike, 1e100)
+
+    def _share(self) -> float:
+        """How far a covariance goes toward its diagonal, where no cross-validation says."""
+        rows = over_points(self.sums.rows).mean()
+        prior_rows = self.curves.rows if isinstance(self.curves, FixedShrinkage) else len(self.frame.lowest)
+        return max(prior_rows / (prior_rows + rows), 1e-9)

@@ -1,0 +1,124 @@
+"""Tuning curves from sums: each neuron's noisy means, pulled toward what the rest of the data suggest."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.checks import Floats
+from .sums import Moments, over_points, ratio
+
+_TRUSTED_SPIKES = 3.0  # a neuron with this many spikes in all counts half
+_VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows
+
+
+def noise_variance(moments: Moments) -> Floats:
+    """Each neuron's variance at a fixed stimulus, for a one-second window: (..., neurons, 1).
+
+    Two rows' worth of its variance over all stimuli keep it above zero when rows are few.
+    """
+    spare_rows = np.maximum(over_points(moments.rows) - over_points(moments.rows > 0), 0)
+    within = over_points(moments.squares_about(moments.means))
+    return (within + 2 * moments.variance_about(moments.grand_mean)) / (spare_rows + 2)
+
+
+def trust(moments: Moments) -> Floats:
+    """Near 0 for a neuron with a spike or two in all, and 1 for one with dozens. It has no unit."""
+    variance = moments.variance_about(moments.grand_mean)
+    spikes = ratio(over_points(moments.seconds) * moments.grand_mean**2, variance)
+    return spikes**2 / (spikes**2 + _TRUSTED_SPIKES**2)
+
+
+class Curves(ABC):
+    """A way to estimate a feature's mean and variance at each point, as (..., neurons, points)."""
+
+    automatic = True  # False: the user said what the curves are, or how far to shrink them
+
+    @abstractmethod
+    def means(self, moments: Moments) -> Floats: ...
+
+    def neighborhood(self, sums: Floats) -> Floats:
+        """Each point's sums together with those of the points that resemble it."""
+        return sums
+
+    def variances(self, moments: Moments, means: Floats, rows: float = _VARIANCE_ROWS) -> Floats:
+        """The variance at each point, pulled toward the neuron's own by ``rows`` rows' worth."""
+        pooled = moments.variance_about(means)
+        squares, own_rows = self.neighborhood(moments.squares_about(means)), self.neighborhood(moments.rows)
+        return np.where(own_rows + rows > 0, ratio(squares + rows * pooled, own_rows + rows), pooled)
+
+
+@dataclass(frozen=True)
+class KnownCurves(Curves):
+    """Curves that the user gave."""
+
+    rates: Floats
+    automatic = False
+
+    def means(self, moments: Moments) -> Floats:
+        return self.rates
+
+
+@dataclass(frozen=True)
+class FixedShrinkage(Curves):
+    """Each point's own statistics, with ``rows`` imaginary rows of the neuron's overall ones."""
+
+    rows: float
+    automatic = False
+
+    def means(self, moments: Moments) -> Floats:
+        if not self.rows:
+            return moments.means
+        grand = moments.grand_mean
+        return grand + (moments.means - grand) * moments.rows / (moments.rows + self.rows)
+
+    def variances(self, moments: Moments, means: Floats, rows: float = 0.0) -> Floats:
+        return super().variances(moments, means, self.rows)
+
+
+class EmpiricalBayes(Curves):
+    """Shrinks each neuron's class means by its own signal-to-noise ratio.
+
+    A neuron's differences between classes are drawn from N(0, τ K). The population gives both the
+    distribution of τ (most neurons are untuned) and K (neighboring directions draw similar responses).
+    """
+
+    _SIGNALS = np.r_[0, np.geomspace(0.002, 1e4, 25)]  # τ, in noise variances of one row
+
+    def means(self, moments: Moments) -> Floats:
+        grand, variance = moments.grand_mean, noise_variance(moments)
+        precision = np.sqrt(ratio(moments.seconds, variance))
+        scores = (moments.means - grand) * precision
+        varying, rows = variance[:, 0] > 0, moments.rows.mean(axis=0)
+        if varying.any() and np.count_nonzero(rows) > 1:
+            patterns, strengths = self._patterns(scores[varying], rows)
+            along = scores[varying] @ patterns
+            scores[varying] = (along * self._kept(along, strengths * rows.mean())) @ patterns.T
+        means = np.maximum(grand + trust(moments) * ratio(scores, precision), 0)
+        # One imaginary spike at the grand mean keeps every rate above zero.
+        one_spike = ratio(variance, grand**2)
+        return grand + (means - grand) * ratio(moments.seconds, moments.seconds + one_spike)
+
+    @staticmethod
+    def _patterns(scores: Floats, rows: Floats) -> tuple[Floats, Floats]:
+        """K's eigenvectors and eigenvalues, among the contrasts between classes."""
+        contrasts = np.linalg.svd(np.sqrt(rows)[None])[2][1:].T
+        scores = scores @ contrasts
+        say = 1 / np.maximum((scores**2).mean(axis=1, keepdims=True), 1)  # no one neuron decides
+        sizes, directions = np.linalg.eigh(scores.T @ (say * scores))
+        sizes = np.maximum(sizes - say.sum(), 0)
+        learned = (directions * ratio(sizes, sizes.mean())) @ directions.T
+        unrelated = (contrasts.T * rows / rows.mean()) @ contrasts
+        sizes, directions = np.linalg.eigh(0.9 * learned + 0.1 * unrelated)
+        return contrasts @ directions, np.maximum(sizes, 0)
+
+    def _kept(self, scores: Floats, strengths: Floats) -> Floats:
+        """The share of each score that is signal, averaged over the neuron's posterior for τ."""
+        total = 1 + self._SIGNALS[:, None] * strengths
+        log_likelihood = -0.5 * (scores**2 @ (1 / total).T + np.log(total).sum(axis=1))
+        likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
+        frequency = np.ones(len(total))
+        for _ in range(20):  # expectation-maximization
+            frequency = frequency * (1 / (likelihood @ frequency) @ likelihood) + 0.05
+        posterior = likelihood * frequency
+        return posterior @ (1 - 1 / total) / posterior.sum(axis=1, keepdims=True)

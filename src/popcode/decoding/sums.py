@@ -1,0 +1,255 @@
+"""Sums of activity at each point. They add over chunks and workers, and subtract for cross-validation."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..core.activity import Activity, infinite_activity
+from ..core.checks import Floats, Indices
+from ..core.compiled import compiled
+from ..core.parallel import run_tiles, tile_rows
+from ..core.readout import root
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums of one feature z at each point, as (..., neurons, points), for rows of weight w and length T.
+
+    ``rows`` is Σw and ``seconds`` ΣwT; their neuron axis has length 1 unless values were missing.
+    ``first`` is ΣwT(z - shift) and ``second`` ΣwT(z - shift)²: the shift keeps a large offset from
+    swallowing the variance.
+    """
+
+    rows: Floats
+    seconds: Floats
+    first: Floats
+    second: Floats
+    shift: Floats
+
+    @property
+    def grand_mean(self) -> Floats:
+        """Each neuron's mean over all points, (..., neurons, 1)."""
+        return self.shift + ratio(over_points(self.first), over_points(self.seconds))
+
+    @property
+    def means(self) -> Floats:
+        """The mean at each point, or the grand mean where there were no rows."""
+        return np.where(self.seconds > 0, self.shift + ratio(self.first, self.seconds), self.grand_mean)
+
+    def squares_about(self, means: Floats) -> Floats:
+        """ΣwT(z - means)² at each point."""
+        offset = means - self.shift
+        return np.maximum(self.second - offset * (2 * self.first - offset * self.seconds), 0)
+
+    def variance_about(self, means: Floats) -> Floats:
+        """The variance of a one-second window, pooled over points: (..., neurons, 1)."""
+        return ratio(over_points(self.squares_about(means)), over_points(self.rows))
+
+
+def over_points(sums: Floats) -> Floats:
+    return sums.sum(axis=-1, keepdims=True)
+
+
+def ratio(top: Any, bottom: Any) -> Floats:
+    """``top / bottom``, or zero where there is nothing below."""
+    return top / np.where(bottom > 0, bottom, np.inf)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """How activity is measured before it is summed.
+
+    ``lowest`` is about each neuron's lowest rate. If any is negative, rates count from there, so that
+    z-scored spikes look like spikes again. ``shared`` is the feature whose covariance is needed, if any.
+    """
+
+    lowest: Floats
+    signed: bool
+    shared: str | None
+
+    @property
+    def origin(self) -> Floats:
+        return self.lowest * self.signed
+
+    def shift(self, feature: str | None) -> Floats:
+        above = self.lowest - self.origin
+        return root(above) if feature == "root" else above
+
+    def shared_feature(self, rates: Floats) -> Floats:
+        return root(rates - self.origin) if self.shared == "root" else rates - self.origin
+
+
+@dataclass(frozen=True)
+class Sums:
+    """:class:`Moments` of the rate and, where needed, of its root, with a leading axis for folds.
+
+    ``scatter`` is ΣwT(z - shift)(z - shift)ᵀ of the shared feature. It is None once a value is missing.
+    """
+
+    rows: Floats
+    seconds: Floats
+    first: Floats
+    second: Floats
+    root_first: Floats | None = None
+    root_second: Floats | None = None
+    scatter: Floats | None = None
+
+    def combine(self, operation: Callable[..., Floats], *others: "Sums") -> "Sums":
+        parts = ([getattr(each, field.name) for each in (self, *others)] for field in fields(self))
+        return Sums(*(None if any(x is None for x in part) else operation(*part) for part in parts))  # type: ignore[arg-type]
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return self.combine(operator.add, other)
+
+    def total(self) -> "Sums":
+        return self.combine(lambda sums: sums.sum(axis=0))
+
+    def fold(self, fold: int) -> "Sums":
+        return self.combine(lambda sums: sums[fold])
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        return self.combine(operator.sub, other)
+
+    def moments(self, frame: Frame, feature: str | None = "rate") -> Moments:
+        first, second = (
+            (self.root_first, self.root_second) if feature == "root" else (self.first, self.second)
+        )
+        assert first is not None and second is not None
+        return Moments(self.rows, self.seconds, first, second, frame.shift(feature)[:, None])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What is known of each training row besides its activity."""
+
+    point: Indices
+    fold: Indices
+    weight: Floats
+    seconds: Floats
+
+    def __getitem__(self, rows: Any) -> "Rows":
+        return Rows(*(column[rows] for column in vars(self).values()))
+
+    def __add__(self, other: "Rows") -> "Rows":
+        return Rows(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Summer:
+    """Sums activity in one pass, wherever it is kept."""
+
+    frame: Frame
+    n_folds: int
+    n_points: int
+    with_scatter: bool
+
+    def __call__(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
+        """The sums, and the lowest value if it is negative."""
+        if activity.is_dask:
+            return self._on_cluster(activity, rows, in_hz)
+        return reduce(
+            _merge, (self._in_memory(block, rows[first:], in_hz) for first, block in activity.blocks())
+        )
+
+    def count(self, rows: Rows, weights: Floats) -> Floats:
+        """The rows' ``weights`` summed at each point, (folds, points)."""
+        cells = rows.fold * self.n_points + rows.point
+        return np.bincount(cells, weights, self.n_folds * self.n_points).reshape(self.n_folds, -1)
+
+    def _on_cluster(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
+        import dask
+
+        values = activity.values.rechunk({1: -1})
+        edges = np.cumsum((0, *values.chunks[0]))
+        parts = [
+            dask.delayed(_sum_chunk)(self, chunk, activity.columns, rows[start:stop], in_hz)
+            for chunk, start, stop in zip(values.to_delayed().ravel(), edges[:-1], edges[1:], strict=True)
+            if stop > start
+        ]
+        while len(parts) > 1:
+            merged = [dask.delayed(_merge)(a, b) for a, b in zip(parts[::2], parts[1::2], strict=False)]
+            parts = merged + parts[2 * len(merged) :]
+        return parts[0].compute()
+
+    def _in_memory(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
+        # Each share has sums of its own, so it must be large beside them.
+        own_size = self.n_folds * (self.n_points + self.with_scatter * activity.shape[1])
+        share = max(-(-len(activity) // 8), 4 * own_size, 4 * tile_rows(activity.shape[1]))
+        parts = run_tiles(lambda a, b: self._share(activity, rows, in_hz, a, b), len(activity), share)
+        return reduce(_merge, parts)
+
+    def _share(
+        self, activity: Activity, rows: Rows, in_hz: bool, start: int, stop: int
+    ) -> tuple[Sums, float]:
+        frame, n_neurons, n_cells = self.frame, activity.shape[1], self.n_folds * self.n_points
+        rate, roots, lost = (np.zeros((2, n_cells, n_neurons)) for _ in range(3))
+        scatter = np.zeros((self.n_folds, n_neurons, n_neurons)) if self.with_scatter else None
+        any_missing, lowest = False, 0.0
+        step = max(4 * tile_rows(n_neurons), 1024)
+        for first in range(start, stop, step):
+            span = slice(first, min(first + step, stop))
+            x, own = activity.take(span), rows[span]
+            cell, exposure = own.fold * self.n_points + own.point, own.weight * own.seconds
+            ones = np.ones(len(x))
+            to_hz = ones if in_hz else 1 / own.seconds
+            not_finite, negative = _add_moments(x, to_hz, frame.lowest, exposure, cell, rate)
+            lowest = min(lowest, np.nanmin(x)) if negative else lowest
+            if not_finite:
+                if np.isinf(x).any():
+                    raise infinite_activity()
+                any_missing, scatter = True, None
+                # With z = T where a value is missing, Σ(w/T)z and Σ(w/T)z² are the rows and the time lost.
+                gaps = np.isnan(x).astype(np.float64)
+                _add_moments(gaps, own.seconds, np.zeros(n_neurons), own.weight / own.seconds, cell, lost)
+            if frame.shared == "root" or scatter is not None:
+                z = frame.shared_feature(x * to_hz[:, None]) - frame.shift(frame.shared)
+                if frame.shared == "root":
+                    _add_moments(z, ones, np.zeros(n_neurons), exposure, cell, roots)
+                if scatter is not None:
+                    z *= np.sqrt(exposure)[:, None]
+                    for fold in np.unique(own.fold):
+                        part = z[own.fold == fold]
+                        scatter[fold] += part.T @ part
+        own = rows[start:stop]
+        present = np.reshape([self.count(own, w) for w in (own.weight, own.weight * own.seconds)], (2, -1, 1))
+        if any_missing:
+            present = np.where(lost < present * (1 - 1e-9), present - lost, 0)
+
+        def by_fold(pair: Floats) -> Floats:
+            return pair.reshape(2, self.n_folds, self.n_points, -1).swapaxes(2, 3)
+
+        of_roots = by_fold(roots) if frame.shared == "root" else (None, None)
+        return Sums(*by_fold(present), *by_fold(rate), *of_roots, scatter), lowest  # type: ignore[call-arg]
+
+
+def _sum_chunk(
+    summer: Summer, x: np.ndarray, columns: Indices | None, rows: Rows, in_hz: bool
+) -> tuple[Sums, float]:
+    return summer(Activity(x, columns), rows[np.arange(len(x))], in_hz)
+
+
+def _merge(a: tuple[Sums, float], b: tuple[Sums, float]) -> tuple[Sums, float]:
+    return a[0] + b[0], min(a[1], b[1])
+
+
+@compiled
+def _add_moments(
+    x: Floats, scale: Floats, shift: Floats, weight: Floats, cell: Indices, sums: Floats
+) -> tuple[int, int]:
+    """Add each row's finite ``x * scale - shift``, and its square, to its cell. Counts the odd values."""
+    not_finite = negative = 0
+    for i in range(len(x)):
+        first, second, factor, w = sums[0, cell[i]], sums[1, cell[i]], scale[i], weight[i]
+        for k in range(x.shape[1] if w > 0 else 0):
+            z = x[i, k] * factor - shift[k]
+            finite = abs(z) < np.inf
+            z = z if finite else 0.0
+            first[k] += w * z
+            second[k] += w * z * z
+            not_finite += not finite
+            negative += x[i, k] < 0
+    return not_finite, negative
