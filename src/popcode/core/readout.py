@@ -79,6 +79,19 @@ class Readout:
     gains: list[SharedGain] = field(default_factory=list)
     covariances: list[SharedCovariance] = field(default_factory=list)
 
+    def features(self, rates: Floats, seconds: Floats) -> dict[str, Floats]:
+        """What each of ``weights`` multiplies, for (rows, neurons) rates. The kernel compiles the same."""
+        time = seconds[:, None]
+        above = rates if self.origin is None else rates - self.origin
+        centered = above if self.center is None else above - self.center
+        return {
+            "rate": time * above,
+            "root": time * root(above),
+            "square": time * centered**2,
+            "second": time,
+            "constant": np.ones((1, 1)),
+        }
+
     def tempered(self, power: float) -> "Readout":
         """The likelihood raised to ``power``."""
         return replace(

@@ -6,7 +6,6 @@ from ..core.checks import Floats, Indices
 from ..core.evidence import Evidence
 from ..core.parallel import tile_rows
 from ..core.posterior import allocate
-from ..core.readout import root
 
 
 def neuron_evidence(evidence: Evidence, points: Indices, prior: Floats) -> Floats:
@@ -17,18 +16,9 @@ def neuron_evidence(evidence: Evidence, points: Indices, prior: Floats) -> Float
         x, seconds = evidence.activity.rows(start, start + step), evidence.seconds[start : start + step]
         for length in seconds[:1] if evidence.any_length else np.unique(seconds):
             rows = np.flatnonzero((seconds == length) | evidence.any_length)
-            readout, time = evidence.kernels(length).readout, seconds[rows, None]
-            rates = x[rows] / (1 if evidence.in_hz else time) - (
-                0 if readout.origin is None else readout.origin
-            )
-            center = 0 if readout.center is None else readout.center
-            features = {
-                "rate": time * rates,
-                "root": time * root(rates),
-                "square": time * (rates - center) ** 2,
-                "second": time,
-                "constant": 1,
-            }
+            readout = evidence.kernels(length).readout
+            rates = x[rows] if evidence.in_hz else x[rows] / seconds[rows, None]
+            features = readout.features(rates, seconds[rows])
             terms = (
                 features[name] * (w.T[points[start + rows]] - w @ prior)
                 for name, w in readout.weights.items()
