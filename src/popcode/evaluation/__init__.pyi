@@ -4,7 +4,11 @@ from .dropping import NeuronDropping as NeuronDropping
 from .dropping import neuron_dropping as neuron_dropping
 from .permutation import PermutationTest as PermutationTest
 from .permutation import permutation_test as permutation_test
+from .resampling import ResampledScores as ResampledScores
+from .resampling import decode_pseudo_population as decode_pseudo_population
 from .temporal import Generalization as Generalization
 from .temporal import TimeCourse as TimeCourse
 from .temporal import decode_through_time as decode_through_time
 from .temporal import temporal_generalization as temporal_generalization
+from .tuning import TuningCurves as TuningCurves
+from .tuning import tuning_curves as tuning_curves

@@ -90,8 +90,7 @@ def _labeled_group_folds(cv: int, targets: Targets, groups: Indices) -> Indices:
     is_stratified = targets.classes is not None or 2 * levels.max() < groups.max()
     if is_stratified:
         return assign_folds(len(targets), cv, strata=levels, groups=groups)
-    steps = np.diff(targets.values[:, 0])
-    if (steps >= 0).all() or (steps <= 0).all():  # blocks of sorted trials would have to be extrapolated
+    if targets.is_monotone:  # blocks of sorted trials would have to be extrapolated
         return groups % cv
     return assign_folds(len(targets), cv, groups=groups)
 

@@ -91,10 +91,7 @@ def _summarize(posterior: Any, targets: Targets, prior: Floats | None = None) ->
     index = posterior.space.index(y)
     cell_sizes = posterior.space.cell_sizes[index]
     outcomes["log_density"] = np.maximum(outcomes["log_density"], np.log(_LEAST_MASS / cell_sizes))
-    above, tied = posterior._masses(y)
-    outcomes["inclusion"] = ((np.array(LEVELS) - above[:, None]) / np.maximum(tied, 1e-300)[:, None]).clip(
-        0, 1
-    )
+    outcomes["inclusion"] = posterior.inclusion(y, LEVELS)
     if prior is not None:
         mass = np.ravel(prior)[index] * posterior.space.covers(y)
         outcomes["prior_log_density"] = np.log(np.maximum(mass, _LEAST_MASS) / cell_sizes)

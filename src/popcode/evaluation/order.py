@@ -14,7 +14,8 @@ from ..core.checks import Indices
 from .targets import Targets
 
 MANY_GROUPS = 10  # fewer groups are taken for sessions, and more for trials or runs
-_SORTED_STRATUM = 10  # rows, where sorted stimuli never repeat
+_FEW_LEVELS = 24  # with more sorted stimuli than this, neighboring ones share a stratum
+_SORTED_STRATUM = 10
 _CARRY_OVER = 0.2  # the correlation of noise in neighboring rows that marks a time series
 
 
@@ -74,14 +75,13 @@ def neighbor_correlation(targets: Targets) -> float:
 
 
 def _sorted_strata(targets: Targets, levels: Indices) -> Indices | None:
-    n_levels, n_runs = levels.max() + 1, number_runs(levels)[-1] + 1
+    runs, n_levels = number_runs(levels), levels.max() + 1
     has_repeats = 2 * n_levels <= len(levels)
     if targets.classes is not None:
-        return levels if has_repeats and n_runs < 2 * n_levels else None
-    steps = np.diff(targets.values[:, 0])
-    if has_repeats and n_runs == n_levels:
-        return levels
-    return np.arange(len(levels)) // _SORTED_STRATUM if (steps >= 0).all() or (steps <= 0).all() else None
+        return levels if has_repeats and runs[-1] + 1 < 2 * n_levels else None
+    if not targets.is_monotone:
+        return None  # runs of one value in any other order may be the bins of trials
+    return levels if has_repeats and n_levels <= _FEW_LEVELS else runs // _SORTED_STRATUM
 
 
 def _noise_correlation(X: Any, strata: Indices, most_rows: int = 5000) -> float:

@@ -9,13 +9,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_count
-from ..core.parallel import parallel_map
+from ..core.parallel import parallel_map, run_tiles
+from .from_sums import SummedFolds
 from .held_out import all_held_out
 from .scores import Score, pick_score
 from .shuffles import Shift, Shuffle, choose_shuffle, permuted
+from .targets import Targets
 from .task import Task, make_task
 
 _MOST_JOBS = 200
+_SUMMED_JOB = 500  # permutations
 _TIE = 1e-12
 
 
@@ -101,22 +104,38 @@ def permutation_test(
     n_permutations = check_count("n_permutations", n_permutations)
     task = make_task(estimator, X, y, cv, groups, duration, period)
     score, shuffle = pick_score(scoring, task.targets), choose_shuffle(task, method)
-    real = cross_validated_score(task, score)
     keys = shuffle.keys(n_permutations, np.random.default_rng(random_state))
-    batches = np.array_split(keys, min(n_permutations, _MOST_JOBS))
-    work = partial(_refitted_scores, task, score, shuffle)
-    null = np.concatenate(
-        parallel_map(work, batches, n_jobs=n_jobs, progress=progress, description="Permuting")
-    )
+    if summed := SummedFolds.of(task):
+        same_rows = np.arange(len(task.targets))[None]
+        real = score.value(task.targets, next(summed.outcomes(same_rows, same_rows, score.needs_uncertainty)))
+        work, job_size = partial(_summed_scores, summed, task.targets, score, shuffle), _SUMMED_JOB
+    else:
+        real = _cross_validated_score(task, score)
+        work, job_size = partial(_refitted_scores, task, score, shuffle), -(-n_permutations // _MOST_JOBS)
+    jobs = [keys[first : first + job_size] for first in range(0, n_permutations, job_size)]
+    null = np.concatenate(parallel_map(work, jobs, n_jobs=n_jobs, progress=progress, description="Permuting"))
     is_worse = (real - null if score.higher_is_better else null - real) > _TIE
     p_value = float(1 + np.count_nonzero(~is_worse)) / (1 + n_permutations)
     return PermutationTest(real, null, p_value, score.name, shuffle.words, task.split)
 
 
-def cross_validated_score(task: Task, score: Score) -> float:
+def _cross_validated_score(task: Task, score: Score) -> float:
     return score.value(task.targets, all_held_out(task, score.needs_uncertainty))
 
 
 def _refitted_scores(task: Task, score: Score, shuffle: Shuffle | Shift, keys: np.ndarray) -> list[float]:
     sources = zip(*shuffle.sources(keys), strict=True)
-    return [cross_validated_score(permuted(task, *rows), score) for rows in sources]
+    return [_cross_validated_score(permuted(task, *rows), score) for rows in sources]
+
+
+def _summed_scores(
+    summed: SummedFolds, targets: Targets, score: Score, shuffle: Shuffle | Shift, keys: np.ndarray
+) -> Floats:
+    def score_batch(start: int, stop: int) -> list[float]:
+        target_rows, fold_rows = shuffle.sources(keys[start:stop])
+        batch = zip(
+            target_rows, summed.outcomes(target_rows, fold_rows, score.needs_uncertainty), strict=True
+        )
+        return [score.value(targets[rows], outcomes) for rows, outcomes in batch]
+
+    return np.concatenate(run_tiles(score_batch, len(keys), summed.batch_size))

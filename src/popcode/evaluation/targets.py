@@ -27,6 +27,12 @@ class Targets:
     def __getitem__(self, rows: Indices | slice) -> "Targets":
         return replace(self, given=self.given[rows], values=self.values[rows])
 
+    @property
+    def is_monotone(self) -> bool:
+        """Whether some dimension of a continuous target only rises, or only falls."""
+        steps = np.diff(self.values, axis=0)
+        return bool(((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any())
+
     def encode(self, labels: Any) -> Indices:
         """The number of each label among the classes; -1 for a label that is not one."""
         assert self.classes is not None

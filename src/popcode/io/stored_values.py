@@ -10,6 +10,7 @@ from .stored_classes import find_class, restore, state_of
 
 _SCALARS = {"bool": bool, "int": int, "float": float, "str": str}
 _SEQUENCES = {"list": list, "tuple": tuple}
+_BEST_COMPRESSION = 1032  # deflate's limit: an array that claims more is not really in the file
 _BIT_GENERATORS = {
     kind.__name__: kind
     for kind in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
@@ -76,6 +77,8 @@ def _take_apart(value: Any, place: str) -> tuple[str, np.ndarray | dict[str, Any
         case pd.DataFrame():
             data = [column.to_numpy() for _, column in value.items()]
             return "table", {"data": data, "index": value.index, "columns": value.columns}
+        case _ if hasattr(value, "dims") and hasattr(value, "__array__"):  # pynapple's tuning curves
+            return "array", np.asarray(value)
         case np.random.Generator():
             return "generator", {"state": value.bit_generator.state}
         case np.random.RandomState():
@@ -137,14 +140,17 @@ def _from_members(kind: str, members: dict[str, Any]) -> Any:
 def _write_array(parent: h5py.Group, name: str, array: np.ndarray) -> h5py.Dataset:
     if array.dtype.kind == "U":
         return parent.create_dataset(name, data=array.astype(object), dtype=h5py.string_dtype())
-    node = parent.create_dataset(name, data=array, fletcher32=array.size > 1)
+    is_sparse = array.size > 4096 and 2 * np.count_nonzero(array) < array.size
+    node = parent.create_dataset(
+        name, data=array, fletcher32=array.size > 1, compression=1 if is_sparse else None
+    )
     if np.isfortran(array):
         node.attrs["order"] = "F"  # BLAS rounds differently in the other layout
     return node
 
 
 def _read_array(node: h5py.Dataset) -> np.ndarray:
-    if node.external or node.is_virtual or node.nbytes > node.id.get_storage_size():
+    if node.external or node.is_virtual or node.nbytes > _BEST_COMPRESSION * node.id.get_storage_size():
         raise ValueError(f"the data of {node.name} are not all in the file")
     if h5py.check_string_dtype(node.dtype):
         return np.asarray(node.asstr()[()], dtype=str)

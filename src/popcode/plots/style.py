@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 
 from ..io.atomic import atomic_write
@@ -18,6 +19,7 @@ GRAY = "#777777"
 COLORMAP = "viridis"
 REFERENCE_LINE: dict[str, Any] = {"color": GRAY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 
+_LONGEST_LABEL = 18
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": mpl.rcsetup.cycler(color=COLORS),
     "axes.spines.right": False,
@@ -58,6 +60,16 @@ def get_axes(ax: Axes | None = None, **subplot_kw: Any) -> Axes:
 def literal(label: object) -> str:
     """Escape a user's label so that Matplotlib draws it as text, not as math."""
     return str(label).replace("$", r"\$")
+
+
+def label_categories(axis: Axis, labels: Iterable[object]) -> None:
+    """Label the positions 0, 1, 2, ... of an axis, thinned, shortened and slanted so that they fit."""
+    texts = [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
+    texts = [text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…" for text in texts]
+    shown = range(0, len(texts), -(-len(texts) // (8 if isinstance(axis, XAxis) else 16)))
+    is_crowded = isinstance(axis, XAxis) and len(shown) * (1 + max(map(len, texts))) > 26
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axis.set_ticks(shown, [literal(texts[position]) for position in shown], **slant)
 
 
 @styled()

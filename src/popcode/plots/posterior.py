@@ -1,0 +1,76 @@
+"""One sample's posterior."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from ..core.posterior import Posterior
+from .style import RED, REFERENCE_LINE, get_axes, literal, styled
+
+
+@styled()
+def plot_posterior(
+    posterior: Posterior,
+    sample: int = 0,
+    *,
+    truth: ArrayLike | None = None,
+    level: float = 0.9,
+    label: str | list[str] = "Stimulus",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one sample's posterior density: a curve with its central interval shaded, or a 2-D map.
+
+    Parameters
+    ----------
+    posterior : Posterior
+    sample : int
+        The row to draw.
+    truth : float or (2,) array_like, optional
+        That sample's true stimulus.
+    level : float
+        The mass of the shaded interval.
+    label : str or list of str
+        The stimulus's name and unit, or one for each of two dimensions.
+    ax : Axes, optional
+    """
+    space = posterior.space
+    if space.ndim > 2:
+        raise ValueError(f"A posterior can be drawn in one or two dimensions, but this one has {space.ndim}.")
+    if not -len(posterior) <= sample < len(posterior):
+        raise ValueError(f"There is no sample {sample}: the posterior has {len(posterior)}.")
+    one = posterior[sample]
+    density = one.probability[0] / space.cell_sizes
+    place = None
+    if truth is not None:
+        values = zip(space.as_columns(truth)[0], space.axes, strict=True)
+        place = [value % axis.period if axis.period else value for value, axis in values]
+    ax = get_axes(ax)
+    if space.ndim == 2:
+        edges = [axis.edges for axis in space.axes]
+        mesh = ax.pcolormesh(*edges, density.reshape(space.shape).T, cmap="Blues", vmin=0, rasterized=True)
+        ax.figure.colorbar(mesh, ax=ax, label="Probability density")
+        across, up = (f"{label} 0", f"{label} 1") if isinstance(label, str) else label
+        ax.set(xlabel=literal(across), ylabel=literal(up))
+        if place:
+            ax.plot(*place, "+", color=RED, markersize=10, markeredgewidth=2, label="True")
+            ax.legend()
+        return ax
+    (low,), (high,) = one.interval(level)
+    above, below = space.points >= low, space.points <= high
+    (line,) = ax.plot(space.points, density)
+    inside = above & below if low <= high else above | below
+    ax.fill_between(
+        space.points,
+        density,
+        where=inside.tolist(),
+        color=line.get_color(),
+        alpha=0.25,
+        lw=0,
+        label=f"{level:.0%} interval",
+    )
+    if place:
+        ax.axvline(place[0], label="True", **REFERENCE_LINE)
+    ax.set(xlabel=literal(label if isinstance(label, str) else label[0]), ylabel="Probability density")
+    ax.set_ylim(0, np.maximum(ax.get_ylim()[1], 1.05 * density.max()))
+    ax.legend()
+    return ax

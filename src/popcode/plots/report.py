@@ -1,0 +1,180 @@
+"""A decoding report: one self-contained HTML page, with its figures and tables beside it."""
+
+import os
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .. import __version__
+from ..evaluation import CrossValidation, PermutationTest, TuningCurves, tuning_curves
+from ..evaluation.routing import unwrap
+from ..io.atomic import atomic_write, check_output
+from ..io.csv_output import write_csv
+from . import report_figures as figures
+from .evaluation import SCORE_LABELS
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pandas")
+
+
+def write_report(
+    directory: str | os.PathLike,
+    result: CrossValidation,
+    *,
+    decoder: Any = None,
+    X: Any = None,
+    y: ArrayLike | None = None,
+    duration: ArrayLike | None = None,
+    permutation: PermutationTest | None = None,
+    title: str = "Decoding report",
+    target: str | Sequence[str] = "target",
+    notes: Iterable[str] = (),
+    left_out: Mapping[Any, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    inputs: Iterable[str | os.PathLike] = (),
+) -> Path:
+    """Write ``report.html`` into a folder, with its figures as PNG files and its tables as CSV files.
+
+    The page needs no other file and no network, and runs no script.
+
+    Parameters
+    ----------
+    directory : path
+    result : CrossValidation
+    decoder, X, y : optional
+        The decoder fitted to all rows, and those rows. They add tuning and the neurons that matter.
+    duration : float or (samples,) array, optional
+        The seconds that a row covers, if the decoder doesn't say.
+    permutation : PermutationTest, optional
+    title : str
+    target : str or list of str
+        The target's name and unit, or one for each dimension.
+    notes : list of str
+        What a reader must know to trust the result.
+    left_out : dict, optional
+        The columns that were not decoded from, each with the reason.
+    settings : dict, optional
+        Shown with the decoder's parameters and the versions.
+    inputs : iterable of paths
+        Files that the report must not replace.
+
+    Returns
+    -------
+    Path
+        The page.
+    """
+    if len({each is None for each in (decoder, X, y)}) > 1:
+        raise ValueError("Give all of decoder, X and y to show tuning, or none of them.")
+    n_axes = max(len(result.periods), 1)
+    names = [target] if isinstance(target, str) else list(map(str, target))
+    names = names if len(names) == n_axes else [f"{names[0]} {axis}" for axis in range(n_axes)]
+    periods = set(result.periods)
+    tuning = None
+    if y is not None:
+        tuning = tuning_curves(
+            decoder, X, y, duration=duration, period=periods.pop() if len(periods) == 1 else None
+        )
+    pictures = {
+        "result": figures.result_pictures(result, permutation),
+        "calibration": figures.calibration_pictures(result),
+        "predictions": figures.prediction_pictures(result, names, _row_seconds(decoder, duration)),
+        "neurons": figures.importance_pictures(tuning) if tuning else [],
+        "tuning": figures.tuning_pictures(tuning, names) if tuning else [],
+    }
+    tables = _tables(result, permutation, tuning)
+    page = _template().render(
+        title=title,
+        target=", ".join(names),
+        result=result,
+        permutation=permutation,
+        tuning=tuning,
+        pictures=pictures,
+        tables=list(tables),
+        labels=SCORE_LABELS,
+        notes=list(notes),
+        left_out=left_out or {},
+        settings=settings or {},
+        parameters={} if decoder is None else _parameters(decoder),
+        versions={"popcode": __version__, "Python": platform.python_version()}
+        | {name: metadata.version(name) for name in _LIBRARIES},
+    )
+    files = {f"{picture.name}.png": picture.png for group in pictures.values() for picture in group}
+    files["report.html"] = page.encode()
+    _write_all(Path(directory), tables, files, list(inputs))
+    return Path(directory, "report.html")
+
+
+def _write_all(
+    directory: Path, tables: dict[str, pd.DataFrame], files: dict[str, bytes], inputs: list
+) -> None:
+    """Every name is checked first, so that a refusal leaves no half of a report."""
+    if directory.is_file():
+        raise ValueError(f"The report needs a folder, but {directory} is a file.")
+    for name in [*tables, *files]:
+        check_output(directory / name, inputs)
+    for name, table in tables.items():
+        write_csv(table, directory / name, index=table.index.name is not None)
+    for name, content in files.items():
+        with atomic_write(directory / name) as temporary:
+            temporary.write_bytes(content)
+
+
+def _tables(
+    result: CrossValidation, permutation: PermutationTest | None, tuning: TuningCurves | None
+) -> dict[str, pd.DataFrame]:
+    tables = {"scores.csv": result.scores, "predictions.csv": result.predictions}
+    if result.has_uncertainty:
+        tables["calibration.csv"] = result.calibration
+    if result.kind == "classes":
+        tables["confusion.csv"] = result.confusion
+    if permutation:
+        tables["permutations.csv"] = permutation.to_frame()
+    if tuning:
+        tables |= {"neurons.csv": tuning.importance.to_frame(), "tuning.csv": tuning.to_frame()}
+    return tables
+
+
+def _row_seconds(decoder: Any, duration: Any) -> float | None:
+    if duration is None:
+        duration = getattr(_innermost(decoder), "duration", None)
+    return None if duration is None else float(np.median(duration))
+
+
+def _innermost(decoder: Any) -> Any:
+    final = unwrap(decoder)[1]
+    return getattr(final, "decoder_", final)
+
+
+def _parameters(decoder: Any) -> dict[str, Any]:
+    """What the decoder was told, and what its fit chose."""
+    shown = {"estimator": type(decoder).__name__} | decoder.get_params(deep=False)
+    inner = _innermost(decoder)
+    if weights := getattr(inner, "noise_weights_", None):
+        shown["fitted noise weights"] = ", ".join(f"{name} {w:.2g}" for name, w in weights.items() if w > 0)
+    if (widths := getattr(inner, "smoothing_", None)) is not None:
+        shown["fitted smoothing"] = ", ".join(f"{width:.3g}" for width in widths)
+    return shown
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("popcode", "plots"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _number
+    return environment.get_template("report.html.jinja")
+
+
+def _number(value: float) -> str:
+    if not np.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if abs(value) > 1e-12 else "0"

@@ -1,0 +1,98 @@
+"""The figures of a decoding report, each as a PNG with its caption."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from ..evaluation import CrossValidation, PermutationTest, TuningCurves
+from . import evaluation as plots
+from .style import styled
+from .tuning import plot_importance, plot_tuning
+
+_MOST_AXES = 3
+_TUNED_NEURONS = 6
+_SQUARE, _WIDE, _SMALL = (4.0, 3.5), (8.0, 2.8), (3.4, 2.6)
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    png: bytes
+    is_wide: bool
+
+    @property
+    def address(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+
+def result_pictures(result: CrossValidation, permutation: PermutationTest | None) -> list[Picture]:
+    """The main score against chance."""
+    if permutation is None:
+        return [
+            _draw(
+                "score", "The held-out score against chance.", partial(plots.plot_score, result), (4.0, 1.3)
+            )
+        ]
+    caption = f"The real score among {len(permutation.null):,} with the targets {permutation.method}."
+    return [_draw("permutations", caption, partial(plots.plot_null, permutation), (4.0, 2.6))]
+
+
+def calibration_pictures(result: CrossValidation) -> list[Picture]:
+    if not result.has_uncertainty:
+        return []
+    what = "Larger dots hold more samples." if result.kind == "classes" else "Each point is a region's level."
+    caption = (
+        f"Stated against observed probability. Below the line, the decoder is too sure of itself. {what}"
+    )
+    return [_draw("calibration", caption, partial(plots.plot_calibration, result), _SQUARE)]
+
+
+def prediction_pictures(result: CrossValidation, names: list[str], duration: float | None) -> list[Picture]:
+    """A confusion matrix, or each axis's estimates, with their trace if the rows are a time series."""
+    if result.kind == "classes":
+        caption = "Where the held-out samples of each class went."
+        return [_draw("confusion", caption, partial(plots.plot_confusion, result), (4.6, 3.7))]
+    scatters, traces = [], []
+    for axis, name in enumerate(names[:_MOST_AXES]):
+        suffix = f"_{axis}" if len(names) > 1 else ""
+        scatter = partial(plots.plot_estimates, result, axis=axis, label=name)
+        scatters.append(_draw(f"estimates{suffix}", f"Held-out estimates of {name}.", scatter, _SQUARE))
+        if result.is_series:
+            trace = partial(plots.plot_trace, result, axis=axis, label=name, duration=duration)
+            traces.append(_draw(f"trace{suffix}", f"The first stretch of {name}, held out.", trace, _WIDE))
+    return scatters + traces
+
+
+def importance_pictures(tuning: TuningCurves) -> list[Picture]:
+    height = 1.1 + 0.18 * min(len(tuning.neurons), 15)
+    caption = "The neurons that matter most, measured on all rows and not on held-out ones."
+    return [_draw("neurons", caption, partial(plot_importance, tuning), (4.4, height))]
+
+
+def tuning_pictures(tuning: TuningCurves, names: list[str]) -> list[Picture]:
+    return [
+        _draw(
+            f"tuning_{rank}",
+            f"Tuning of neuron {neuron}",
+            partial(plot_tuning, tuning, neuron, label=names),
+            _SMALL,
+        )
+        for rank, neuron in enumerate(tuning.importance.index[:_TUNED_NEURONS], 1)
+    ]
+
+
+@styled()
+def _draw(name: str, caption: str, plot: Callable[..., Any], size: tuple[float, float]) -> Picture:
+    figure, file = Figure(size), io.BytesIO()
+    plot(ax=figure.subplots())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page and the tables show any script
+        figure.savefig(file, format="png")
+    return Picture(name, caption, file.getvalue(), size == _WIDE)

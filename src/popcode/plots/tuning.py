@@ -1,0 +1,87 @@
+"""Fitted tuning curves over the data, and the neurons that matter most."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+
+from ..core.spaces import Space
+from .style import BLACK, BLUE, COLORMAP, get_axes, label_categories, literal, styled
+
+if TYPE_CHECKING:
+    from ..evaluation import TuningCurves
+
+IMPORTANCE_LABELS = {
+    "evidence": "Evidence for the true target (nats a sample)",
+    "variance_explained": "Share of variance that the target explains",
+}
+
+
+@styled()
+def plot_tuning(
+    tuning: TuningCurves, neuron: Any = None, *, label: str | list[str] = "Target", ax: Axes | None = None
+) -> Axes:
+    """Draw one neuron's fitted curve over its observed means ± 1 standard error.
+
+    In two dimensions the fitted map is an image, and the observed means are dots on the same scale.
+
+    Parameters
+    ----------
+    tuning : TuningCurves
+        From `popcode.evaluation.tuning_curves`.
+    neuron : label, optional
+        By default, the neuron that matters most.
+    label : str or list of str
+        The target's name and unit, or one for each of two dimensions.
+    ax : Axes, optional
+    """
+    neuron = tuning.importance.index[0] if neuron is None else neuron
+    row, bins = tuning.column(neuron), tuning.bins
+    rate_label = f"Rate ({tuning.unit})" if tuning.unit else "Activity a sample"
+    ax = get_axes(ax)
+    ax.set_title(f"Neuron {literal(neuron)}")
+    if isinstance(bins, Space) and bins.ndim == 2:
+        ax.figure.colorbar(_draw_map(ax, tuning, bins, row), ax=ax, label=rate_label)
+        across, up = (f"{label} 0", f"{label} 1") if isinstance(label, str) else label[:2]
+        ax.set(xlabel=literal(across), ylabel=literal(up))
+        return ax
+    places = bins.points if isinstance(bins, Space) else np.arange(len(bins))
+    ax.errorbar(places, tuning.observed[row], tuning.standard_error[row], fmt="o", color=BLACK, ms=3, lw=1)
+    if tuning.fitted is not None and isinstance(tuning.points, Space):
+        ax.plot(tuning.points.points, tuning.fitted[row], color=BLUE, zorder=1)
+    elif tuning.fitted is not None:
+        ax.bar(places, tuning.fitted[row], color=BLUE, alpha=0.5)
+    if not isinstance(bins, Space):
+        label_categories(ax.xaxis, bins)
+        ax.set_xlim(-0.6, len(bins) - 0.4)
+    ax.set(xlabel=literal(label if isinstance(label, str) else label[0]), ylabel=rate_label)
+    return ax
+
+
+@styled()
+def plot_importance(tuning: TuningCurves, n_neurons: int = 15, *, ax: Axes | None = None) -> Axes:
+    """Draw the neurons that matter most as bars, the first at the top."""
+    top = tuning.importance.head(n_neurons)
+    ax = get_axes(ax)
+    ax.barh(np.arange(len(top)), top.to_numpy(), color=BLUE)
+    label_categories(ax.yaxis, top.index)
+    ax.set(xlabel=IMPORTANCE_LABELS[str(top.name)], ylabel="Neuron", ylim=(len(top) - 0.4, -0.6))
+    return ax
+
+
+def _draw_map(ax: Axes, tuning: TuningCurves, bins: Space, row: int) -> Any:
+    observed = tuning.observed[row]
+    grid, rates = (bins, observed) if tuning.fitted is None else (tuning.points, tuning.fitted[row])
+    assert isinstance(grid, Space)
+    shown = np.ma.masked_invalid(np.append(observed, rates))
+    norm = Normalize(shown.min(), shown.max()) if shown.count() else Normalize(0, 1)
+    across, up = (axis.edges for axis in grid.axes)
+    mesh = ax.pcolormesh(across, up, rates.reshape(grid.shape).T, cmap=COLORMAP, norm=norm, rasterized=True)
+    if tuning.fitted is not None:
+        seen = np.isfinite(observed)
+        style = {"cmap": COLORMAP, "norm": norm, "edgecolors": "white", "linewidths": 0.3, "clip_on": False}
+        ax.scatter(*bins.points[seen].T, s=12, c=observed[seen], **style)  # type: ignore[arg-type]
+    return mesh
