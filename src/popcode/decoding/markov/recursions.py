@@ -154,9 +154,10 @@ class _Replay:
         self.message = self.sweep.message.copy()
 
     def __iter__(self) -> Iterator[tuple[int, int, Floats, Flags]]:
-        for i, (block, self.sweep.message) in enumerate(reversed(self.checkpoints)):
-            loaded = self.series.load(*block, again=True) if i else self.last
-            if i:
+        loaded = self.last
+        for i, (block, message) in enumerate(reversed(self.checkpoints)):
+            if i:  # the last block's beliefs are still at hand
+                self.sweep.message, loaded = message, self.series.load(*block, again=True)
                 self.sweep.run(*loaded, self.task)
             yield *block, *loaded
 

@@ -1,0 +1,291 @@
+"""Decoding through time: a decoder's likelihoods, chained by how the stimulus moves."""
+
+from copy import copy
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.activity import Activity, label_neurons, read_activity
+from ..core.checks import Floats, Indices, as_floats, check_option
+from ..core.posterior import Posterior, allocate
+from ..core.softmax import safe_log
+from ..core.spaces import Space
+from ..core.splits import run_starts
+from ..core.summaries import ESTIMATES
+from .continuous import ContinuousDecoder
+from .dynamics import RandomWalk, SwitchingWalk
+from .markov.chain import Chain
+from .markov.likelihoods import likelihood_tiles
+from .markov.recursions import FILTER, Series, Sweep, TileWork, best_path, filter_series, smooth_series
+from .markov.tempering import Powers, calibration_rows, fit_powers, temper
+from .streaming import Stream
+from .targets import r_squared
+
+Dynamics = RandomWalk | SwitchingWalk
+
+
+class SequenceDecoder(RegressorMixin, BaseEstimator):
+    """A hidden Markov model over a :class:`ContinuousDecoder`'s grid. Rows are consecutive time bins.
+
+    The filter is ``p(s_t | r_1..t) ∝ p(r_t | s_t) Σ p(s_t | s_t-1) p(s_t-1 | r_1..t-1)``, and the smoother
+    also uses the later bins of the run.
+
+    Parameters
+    ----------
+    decoder : ContinuousDecoder, default ContinuousDecoder()
+        Gives each bin's likelihood, the prior at the start of a run, and the ``estimate``. If it
+        calibrates, so does this decoder.
+    dynamics : RandomWalk, optional
+        By default a walk with momentum is learned from the training path.
+    smooth : bool
+        False makes every estimate causal. ``stream()`` always is.
+
+    Attributes
+    ----------
+    decoder_ : ContinuousDecoder
+    dynamics_ : RandomWalk or SwitchingWalk
+    space_ : Space
+    filter_powers_, smoother_powers_ : (evidence, posterior)
+        The exponents on each bin's likelihood and on the result, fitted on held-out blocks.
+
+    Examples
+    --------
+    >>> import popcode as pc
+    >>> space, walk = pc.Circle(360), pc.RandomWalk(sd=4)
+    >>> pop = pc.Population(pc.VonMisesTuning.tile(space, 30, baseline=1))
+    >>> heading = walk.sample(space, 2000, random_state=0)
+    >>> X = pop.sample(heading, duration=0.01, random_state=0)
+    >>> single = pc.ContinuousDecoder.from_population(pop, space, duration=0.01)
+    >>> chained = SequenceDecoder.from_parts(single, walk)
+    >>> single.score(X, heading) < 0.8, chained.score(X, heading) > 0.97
+    (True, True)
+    """
+
+    __metadata_request__fit = __metadata_request__predict = __metadata_request__score = {  # noqa: RUF012
+        "groups": True,
+        "duration": True,
+    }
+
+    def __init__(
+        self, decoder: ContinuousDecoder | None = None, dynamics: Dynamics | None = None, smooth: bool = True
+    ) -> None:
+        self.decoder = decoder
+        self.dynamics = dynamics
+        self.smooth = smooth
+
+    @classmethod
+    def from_parts(cls, decoder: ContinuousDecoder, dynamics: Dynamics, smooth: bool = True) -> Self:
+        """Exact Bayes from a ready or fitted decoder and given dynamics, with no fit."""
+        self = cls(decoder, dynamics, smooth)
+        self._check_parts()
+        if decoder is None or dynamics is None:
+            raise ValueError("from_parts needs a decoder and dynamics, but got None. To learn them, use fit.")
+        check_is_fitted(decoder)
+        return self._adopt(copy(decoder), Chain(copy(dynamics), decoder.space_, decoder.prior_))
+
+    def fit(
+        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Self:
+        """Fit the decoder, learn the dynamics unless they are given, and calibrate the two together.
+
+        Parameters
+        ----------
+        X : (bins, neurons) array_like
+            As for :meth:`ContinuousDecoder.fit`.
+        y : (bins,) or (bins, dims) array_like
+            NaN where it is not known.
+        groups : (bins,) array_like, optional
+            A new value starts a new run, and nothing carries over from one run to the next. Without it, a
+            TsdFrame's epochs are its runs, and any other ``X`` is one run.
+        duration : float or (bins,) array_like, optional
+            Each bin's length in seconds, in place of the decoder's own.
+        """
+        self._check_parts()
+        decoder, groups = clone(self.decoder or ContinuousDecoder()), _groups(X, groups)
+        if decoder.calibrate:
+            folds, others = decoder._fit_with_folds(X, y, groups, duration)
+        else:
+            decoder, others = decoder.fit(X, y, groups=groups, duration=duration), {}
+        space = decoder.space_
+        path = as_floats("y", y).reshape(-1, space.ndim)
+        starts = run_starts(groups, len(path))
+        chain = Chain(
+            copy(self.dynamics) or SwitchingWalk.from_path(space, path, starts), space, decoder.prior_
+        )
+        if not others:
+            return self._adopt(decoder, chain)
+
+        known, evidence = ~np.isnan(path).any(axis=1), decoder._evidence(X, duration)
+        rows, starts = calibration_rows(known, starts, space.size)
+        activity, held_out = evidence.activity.pick(rows), np.empty((len(rows), space.size))
+        folds = np.where(known, folds, min(others))[rows]
+        for fold in np.unique(folds):
+            own = folds == fold
+            held_out[own] = others[fold].log_likelihood(activity[own], evidence.seconds[rows[own]])
+        truth = np.where(known[rows], space.index(np.nan_to_num(path[rows])), -1)
+        powers = [
+            fit_powers(each, chain.motion, held_out, starts, truth) for each in (filter_series, smooth_series)
+        ]
+        return self._adopt(decoder, chain, *powers)
+
+    def posterior(
+        self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Posterior:
+        """The probability of each point in each bin. Its ``log_likelihood`` is the evidence of every bin used."""
+        series = self._series(X, groups, duration, self._powers())
+        series.store = allocate(series.n_rows, series.n_points)
+        self._decode(series, lambda *_: None)
+        return Posterior(self.space_, series.store, partial(_without_prior, series.store, self.chain_.prior))
+
+    def predict(self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None) -> Floats:
+        """The decoder's ``estimate`` for each bin: (bins,) or (bins, dims).
+
+        The posterior is never held whole, and an ``X`` on disk is read a block at a time. A Dask array gives
+        a lazy result of one chunk, since each bin depends on its whole run.
+        """
+        series = self._series(X, groups, duration, self._powers())
+        if not hasattr(X, "dask"):
+            return self._estimates(series)
+        import dask.array
+
+        shape = series.n_rows, *self.space_.points.shape[1:]
+        return dask.array.from_delayed(dask.delayed(lambda: self._estimates(series))(), shape, np.float64)
+
+    def most_likely_path(
+        self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Floats:
+        """The one sequence of grid points with the highest probability: (bins,) or (bins, dims).
+
+        It uses all bins of a run, whatever ``smooth`` is. Jumps and modes count as part of the sequence.
+        """
+        check_is_fitted(self)
+        series = self._series(X, groups, duration, self.smoother_powers_)
+        return self.space_.points[best_path(self.chain_.motion, series)]
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+    ) -> float:
+        """R², averaged over axes, with errors wrapped on a circle. Bins whose ``y`` is NaN are left out."""
+        estimates = self.predict(X, groups, duration)
+        return r_squared(self.space_, y, estimates, sample_weight)
+
+    def stream(self) -> "SequenceStream":
+        """The live filter: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
+        return SequenceStream(self)
+
+    @property
+    def dynamics_(self) -> Dynamics:
+        """The dynamics in use, given or learned."""
+        return self.chain_.dynamics
+
+    @property
+    def space_(self) -> Space:
+        """The decoder's grid."""
+        return self.chain_.space
+
+    def _check_parts(self) -> None:
+        if not isinstance(self.decoder, ContinuousDecoder | None):
+            raise ValueError(f"decoder must be a ContinuousDecoder, but got {self.decoder!r}.")
+        if not isinstance(self.dynamics, Dynamics | None):
+            raise ValueError(
+                f"dynamics must be a RandomWalk, or None to learn them, but got {self.dynamics!r}."
+            )
+        if not isinstance(self.smooth, bool | np.bool_):
+            raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
+
+    def _adopt(self, decoder: ContinuousDecoder, chain: Chain, *powers: Powers) -> Self:
+        chain.motion  # noqa: B018  dynamics that don't suit the space should fail here
+        self.decoder_, self.chain_ = decoder, chain
+        self.filter_powers_, self.smoother_powers_ = powers or (Powers(), Powers())
+        label_neurons(self, decoder.n_features_in_, decoder.neuron_labels_)
+        return self
+
+    def _powers(self) -> Powers:
+        check_is_fitted(self)
+        return self.smoother_powers_ if self.smooth else self.filter_powers_
+
+    def _series(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None, powers: Powers) -> Series:
+        evidence = self.decoder_._evidence(read_activity(self, X), duration)
+        starts = run_starts(_groups(X, groups), len(evidence))
+        return Series(len(evidence), self.space_.size, starts, likelihood_tiles(evidence, powers.evidence))
+
+    def _decode(self, series: Series, use: TileWork) -> None:
+        power = self._powers().posterior
+
+        def emit(start: int, stop: int, tile: Floats) -> None:
+            temper(tile, power)
+            use(start, stop, tile)
+
+        if not self.smooth:
+            filter_series(self.chain_.motion, series, emit)
+        elif power == 1:
+            self.chain_.smooth(series, emit)
+        else:  # tempering raises the tails, so they must be exact too
+            smooth_series(self.chain_.motion, series, emit)
+
+    def _estimates(self, series: Series) -> Floats:
+        estimate = ESTIMATES[check_option("estimate", self.decoder_.estimate, ESTIMATES)]
+        columns = np.empty((series.n_rows, self.space_.ndim))
+
+        def summarize(start: int, stop: int, tile: Floats) -> None:
+            columns[start:stop] = estimate(self.space_, tile)
+
+        self._decode(series, summarize)
+        return self.space_.from_columns(columns)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "chain_")
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.decoder or ContinuousDecoder())
+
+
+class SequenceStream(Stream):
+    """The causal filter, a bin at a time."""
+
+    def __init__(self, decoder: SequenceDecoder) -> None:
+        super().__init__(decoder)
+        self._single, self._chain, self._powers = decoder.decoder_, decoder.chain_, decoder.filter_powers_
+        self._estimate = ESTIMATES[check_option("estimate", self._single.estimate, ESTIMATES)]
+        self.reset()
+
+    @property
+    def posterior(self) -> Posterior:
+        """The posterior of the last bin, or the prior if there has been none."""
+        return Posterior(
+            self._chain.space, self._last, partial(_without_prior, self._last, self._chain.prior)
+        )
+
+    def reset(self) -> None:
+        self._sweep, self._last = Sweep(self._chain.motion), self._chain.prior[None]
+
+    def _advance(self, X: Floats) -> Floats:
+        space = self._chain.space
+        tile = allocate(len(X), space.size)
+        if len(X):
+            evidence = self._single._evidence(Activity(X))
+            likelihood_tiles(evidence, self._powers.evidence)(0, len(X), tile)
+            self._sweep.run(tile, np.zeros(len(X) + 1, dtype=bool), FILTER)
+            temper(tile, self._powers.posterior)
+            self._last = tile[-1:]
+        return space.from_columns(self._estimate(space, tile))
+
+
+def _groups(X: Any, groups: ArrayLike | None) -> ArrayLike | Indices | None:
+    if groups is None and hasattr(X, "time_support"):
+        return np.searchsorted(X.time_support.start, X.t, side="right")
+    return groups
+
+
+def _without_prior(probability: Floats, prior: Floats) -> Floats:
+    return safe_log(probability) - np.log(np.where(prior > 0, prior, 1))

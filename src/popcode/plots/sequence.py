@@ -1,0 +1,71 @@
+"""A posterior through time."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from numpy.typing import ArrayLike
+
+from popcode.core.checks import check_count, check_number
+from popcode.core.posterior import Posterior
+from popcode.core.summaries import marginals
+
+from .style import RED, get_axes, literal, styled
+
+
+@styled()
+def posterior_through_time(
+    posterior: Posterior,
+    truth: ArrayLike | None = None,
+    *,
+    duration: float | None = None,
+    axis: int = 0,
+    label: str = "Stimulus",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each time bin's posterior as a column of an image, with the true path over it.
+
+    Parameters
+    ----------
+    posterior : Posterior
+        One row for each consecutive bin. Slice it, as in ``posterior[:500]``, to show a part.
+    truth : (samples,) or (samples, dims) array_like, optional
+    duration : float, optional
+        The seconds in a bin. Without it, time is counted in bins.
+    axis : int
+        The axis of a product space to show. The others are summed out.
+    label : str
+        The stimulus's name and unit, such as ``"Position (cm)"``.
+    ax : Axes, optional
+    """
+    space = posterior.space
+    if check_count("axis", axis, 0) >= space.ndim:
+        raise ValueError(f"axis must be below {space.ndim} on {space}, but got {axis}.")
+    shown, probability = marginals(space, posterior.probability)[axis]
+    seconds = 1.0 if duration is None else check_number("duration", duration, 0, above=True)
+    low, high = shown.start - shown.step / 2, shown.start + shown.step * (shown.n - 0.5)
+    path = None if truth is None else space.as_columns(truth)[:, axis]
+    if path is not None and len(path) != len(posterior):
+        raise ValueError(
+            f"truth must have a value for each of the {len(posterior)} bins, but has {len(path)}."
+        )
+
+    ax = get_axes(ax)
+    image = ax.imshow(
+        probability.T,
+        cmap="Greys",
+        norm=PowerNorm(0.5, 0, np.quantile(probability.max(axis=1), 0.95)),
+        aspect="auto",
+        origin="lower",
+        extent=(0, len(posterior) * seconds, low, high),
+    )
+    ax.figure.colorbar(image, ax=ax, label="Probability", pad=0.015)
+    if path is not None:
+        times = (np.arange(len(path)) + 0.5) * seconds
+        if shown.period:  # break the line where it wraps
+            path = (path - low) % shown.period + low
+            wraps = np.flatnonzero(np.abs(np.diff(path)) > shown.period / 2) + 1
+            times, path = np.insert(times, wraps, np.nan), np.insert(path, wraps, np.nan)
+        ax.plot(times, path, color=RED, linewidth=1, label="True path")
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    ax.set(xlabel="Time (bins)" if duration is None else "Time (s)", ylabel=literal(label), ylim=(low, high))
+    return ax
