@@ -1,0 +1,147 @@
+"""The probability of each report, given a model and one row of parameters for each kind of trial."""
+
+import math
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from ..core.compiled import compiled
+from ..fusion import equations
+from . import quadrature
+from .normal import density, mass, normal_cdf
+
+FORCED, SEGREGATION, RIDGE, AVERAGING, SELECTION, MATCHING = range(6)  # in the order of MODEL_NAMES
+REPORT_AUDIO, REPORT_VISUAL, REPORT_COMMON = range(3)
+
+# A row of parameters. PRIOR is sigma_p or the ridge's sigma_d; COUPLING is p_common or its sigma_o.
+AUDIO, VISUAL, GAIN, SIGMA_A, SIGMA_V, MU, PRIOR, COUPLING, MOTOR, CRITERION, LAPSE = range(11)
+NEUTRAL = (0.0, 0.0, 1.0, math.inf, math.inf, 0.0, math.inf, 0.0, 0.0, 0.0, 0.0)  # where a slot has no use
+
+SMALLEST = 1e-300  # the probability of a report that the model rules out
+
+
+@compiled
+def _linear(kind: int, x: float, y: float, a: float, v: float, row: Floats) -> tuple[float, float]:
+    """The posterior mean and variance under a model, or a limit of one, that is linear in the cues."""
+    if kind == RIDGE:
+        mean, variance, _ = equations.ridge(x, y, a, v, row[COUPLING], row[PRIOR])
+        return mean, variance
+    p = equations.precision(row[PRIOR])
+    return (
+        equations.fused(x, y, a, v, p) if kind == FORCED or row[COUPLING] == 1 else equations.alone(x, a, p)
+    )
+
+
+@compiled
+def _is_linear(kind: int, row: Floats) -> bool:
+    return kind < AVERAGING or row[COUPLING] == 0 or row[COUPLING] == 1
+
+
+@compiled
+def _cues(row: Floats, question: int) -> tuple[float, float, float, float]:
+    """The centered stimuli and the precisions, with the sense that is asked about first."""
+    x, y = row[AUDIO] * row[GAIN] - row[MU], row[VISUAL] - row[MU]
+    a, v = equations.precision(row[SIGMA_A]), equations.precision(row[SIGMA_V])
+    return (y, x, v, a) if question == REPORT_VISUAL else (x, y, a, v)
+
+
+@compiled
+def _position(kind: int, on_posterior: bool, row: Floats, question: int) -> Floats:
+    """The distribution of a reported position less the prior's mean, as a mixture of Gaussians."""
+    x, y, a, v = _cues(row, question)
+    p, p_common, motor = equations.precision(row[PRIOR]), row[COUPLING], row[MOTOR]
+    if _is_linear(kind, row):
+        mean, variance = _linear(kind, x, y, a, v, row)
+        if not on_posterior:
+            own, other = _linear(kind, 1.0, 0.0, a, v, row)[0], _linear(kind, 0.0, 1.0, a, v, row)[0]
+            variance = own * own / a + (other * other / v if v > 0 else 0.0)
+        mixture = np.empty((3, 1))
+        mixture[0, 0], mixture[1, 0], mixture[2, 0] = 1.0, mean, 1 / math.sqrt(variance + motor * motor)
+    elif on_posterior:
+        common, mixture = equations.common_cause(x, y, a, v, p, p_common), np.empty((3, 2))
+        for k in range(2):
+            mean, variance = equations.alone(x, a, p) if k else equations.fused(x, y, a, v, p)
+            mixture[0, k] = 1 - common if k else common
+            mixture[1, k], mixture[2, k] = mean, 1 / math.sqrt(variance + motor * motor)
+    elif kind == AVERAGING:
+        mixture = quadrature.averaged(x, y, a, v, p, p_common, motor)
+    else:
+        mixture = quadrature.switched(x, y, a, v, p, p_common, motor, kind == MATCHING)
+    return mixture
+
+
+@compiled
+def _same(kind: int, row: Floats, question: int) -> float:
+    """The chance of "same source". A ridge observer says so when its two estimates are within a criterion."""
+    x, y, a, v = _cues(row, question)
+    if kind == RIDGE:
+        of_x = _linear(kind, 1.0, 0.0, a, v, row)[0] - _linear(kind, 0.0, 1.0, v, a, row)[0]
+        of_y = _linear(kind, 0.0, 1.0, a, v, row)[0] - _linear(kind, 1.0, 0.0, v, a, row)[0]
+        gap, sd = abs(of_x * x + of_y * y), math.sqrt(of_x * of_x / a + of_y * of_y / v + 1e-200)
+        return normal_cdf((row[CRITERION] - gap) / sd) - normal_cdf((-row[CRITERION] - gap) / sd)
+    if _is_linear(kind, row):
+        return 1.0 if kind == FORCED else row[COUPLING]
+    return quadrature.chance_of_same(
+        x, y, a, v, equations.precision(row[PRIOR]), row[COUPLING], kind == MATCHING
+    )
+
+
+@compiled
+def _attentive(
+    kind: int, on_posterior: bool, row: Floats, question: int, answers: Floats, out: Floats
+) -> None:
+    """The probability, or density, of each answer on a trial with no lapse."""
+    if question == REPORT_COMMON:
+        same = _same(kind, row, question)
+        for i in range(len(answers)):
+            out[i] = same if answers[i, 0] else 1 - same
+        return
+    mixture = _position(kind, on_posterior, row, question)
+    for i in range(len(answers)):
+        low, high = answers[i, 0] - row[MU], answers[i, 1] - row[MU]
+        out[i] = density(mixture, low) if low == high else mass(mixture, low, high)
+
+
+@compiled
+def _with_lapse(attentive: float, guess: float, lapse: float) -> float:
+    return math.log(max((1 - lapse) * attentive + lapse * guess, SMALLEST))
+
+
+@compiled
+def log_probabilities(
+    kind: int,
+    on_posterior: bool,
+    questions: Indices,
+    firsts: Indices,
+    answers: Floats,
+    table: Floats,
+    free: Indices,
+    nudged: Floats,
+    log_p: Floats,
+    changes: Floats,
+) -> None:
+    """Fill ``log_p`` for each answer, and ``changes`` with what nudging each free parameter adds to it.
+
+    Cell ``c`` asks ``questions[c]`` with the parameters ``table[c]``, and has the ``answers`` from
+    ``firsts[c]`` up to ``firsts[c + 1]``: rows of (low, high, probability under a lapse). ``free[c, slot]`` is
+    a parameter's place in ``nudged``, or -1. A cell has one parameter in each slot, so the cost of a
+    gradient does not grow with the number of levels or conditions that have their own.
+    """
+    base, moved, row = np.empty(len(answers)), np.empty(len(answers)), np.empty(table.shape[1])
+    for c in range(len(questions)):
+        first, own = firsts[c], answers[firsts[c] : firsts[c + 1]]
+        for slot in range(len(row)):
+            row[slot] = table[c, slot]
+        _attentive(kind, on_posterior, row, questions[c], own, base)
+        for i in range(len(own)):
+            log_p[first + i] = _with_lapse(base[i], own[i, 2], row[LAPSE])
+        for slot in range(len(row) if len(nudged) else 0):
+            if free[c, slot] < 0:
+                continue
+            row[slot] = nudged[free[c, slot]]
+            if slot != LAPSE:
+                _attentive(kind, on_posterior, row, questions[c], own, moved)
+            for i in range(len(own)):
+                after = _with_lapse(base[i] if slot == LAPSE else moved[i], own[i, 2], row[LAPSE])
+                changes[first + i, free[c, slot]] = after - log_p[first + i]
+            row[slot] = table[c, slot]

@@ -1,0 +1,280 @@
+"""A fusion model as a theory of what a person reports."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.checks import Floats, Indices, check_count, check_number, check_option, listed
+from ..fusion.model import FusionModel
+from . import fitting, uncertainty
+from .parameters import ObserverSpec, ParameterLayout, by_columns, check_value, family
+from .responses import (
+    ChoiceReports,
+    ContinuousReports,
+    Responses,
+    as_numbers,
+    choice_reports,
+    continuous_reports,
+    few_values,
+)
+from .simulation import draw_reports
+from .trials import REPORTS, TrialAnswers, TrialCells, answerable, answered, check_table, position_reports
+
+_WITHOUT_A_FIT = {"mu_p": 0.0, "sigma_motor": 0.0, "lapse": 0.0}
+
+
+class Observer(BaseEstimator):
+    """A person who combines noisy cues as ``model`` does, and reports the result.
+
+    Report distributions are exact for the linear models, and come from deterministic quadrature for causal
+    inference. A table of trials has the stimuli ``audio`` and ``visual`` (blank: absent) and any of
+    ``report_audio``, ``report_visual`` and ``report_common`` (1: same source). Optional columns
+    ``audio_level`` and ``visual_level`` give each reliability its own noise.
+
+    Parameters
+    ----------
+    model : ForcedFusion, Segregation, RidgePrior or CausalInference
+        Its parameters that are None are fitted.
+    choices : list, "continuous" or None
+        None for continuous reports; ``[-10, -5, 0, 5, 10]`` for the nearest button; ``[-1, 1]`` for left or
+        right; ``["G", "D", "B"]`` for ordered categories, whose stimuli's positions are fitted. Reports that
+        take only a few values are fitted as continuous only with "continuous".
+    lapse_range : (low, high), optional
+        What a continuous lapse is uniform over. By default, the range of the fitted reports.
+    parameters : dict, optional
+        A number fixes a parameter and None frees it. Besides the model's there are ``sigma_a``, ``sigma_v``
+        and ``lapse`` (free); ``sigma_motor`` (free for continuous reports, else 0); ``audio_gain`` (1); and
+        for a ridge's same-source reports, ``criterion`` (free). ``"sigma_v[2]"`` names one level.
+    by : dict, optional
+        The column, or columns, by which a parameter differs: ``{"sigma_o": "synchronous"}``.
+    readout : {"estimate", "posterior"}
+        What the choices' boundaries cut: the estimate's spread from trial to trial, or the posterior at the
+        noiseless cues, as in Lindborg & Andersen (2021).
+    n_starts : int
+        The number of searches for the maximum.
+    random_state : int
+        For the starting points.
+
+    Attributes
+    ----------
+    params_ : dict
+        Each parameter in the stimulus's units, fixed ones included. One that differs by a condition has it in
+        brackets: ``sigma_v[2]``.
+    free_ : list of str
+        The names of those that were fitted.
+    log_likelihood_, aic_, bic_ : float
+        Several reports on one trial are scored as separate marginals.
+    n_reports_ : int
+    converged_ : bool
+    unconstrained_ : list of str
+        The parameters that the data do not pin down. ``fit`` warns of these, and of not converging.
+
+    Examples
+    --------
+    >>> import popcode as pc
+    >>> trials = pd.DataFrame({"audio": [-10, 0, 10, 10, None] * 200, "visual": [0, 10, 10, None, 0] * 200})
+    >>> person = pc.Observer(pc.ForcedFusion(), parameters={"sigma_a": 6, "sigma_v": 2})
+    >>> reports = person.simulate(trials, random_state=0)
+    >>> observer = pc.Observer(pc.ForcedFusion(), parameters={"sigma_motor": 0}).fit(reports)
+    >>> round(observer.params_["sigma_a"]), round(observer.params_["sigma_v"])
+    (6, 2)
+    """
+
+    def __init__(
+        self,
+        model: FusionModel,
+        choices: Sequence | None = None,
+        lapse_range: tuple[float, float] | None = None,
+        *,
+        parameters: Mapping[str, float | None] | None = None,
+        by: Mapping[str, str | Sequence[str]] | None = None,
+        readout: str = "estimate",
+        n_starts: int = 4,
+        random_state: int = 0,
+    ) -> None:
+        self.model = model
+        self.choices = choices
+        self.lapse_range = lapse_range
+        self.parameters = parameters
+        self.by = by
+        self.readout = readout
+        self.n_starts = n_starts
+        self.random_state = random_state
+
+    def fit(self, trials: pd.DataFrame) -> Self:
+        """Find the maximum-likelihood parameters for one person's trials."""
+        for note in self._fit(trials).notes():
+            warnings.warn(note, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _fit(self, trials: pd.DataFrame) -> Self:
+        if "subject" in check_table(trials) and (people := trials["subject"].dropna().unique()).size > 1:
+            raise ValueError(
+                f"fit takes one person's trials, but subject has {listed(people)}. Use compare_observers to fit "
+                "each, or drop the column to pool them."
+            )
+        spec = self._spec(self._read_responses(trials, fitting=True))
+        data = TrialAnswers.read(check_table(trials, self._columns()), spec.responses, self._columns())
+        best = self._search(spec, data, data.counts())
+        objective, layout = best.objective, best.objective.likelihood.layout
+        self.responses_, self.answers_, self.names_ = spec.responses, data, layout.short_names()
+        shown = list(self.names_.values())
+        self.params_ = dict(zip(shown, best.values.tolist(), strict=True))
+        self.free_ = [shown[k] for k in objective.free]
+        self.log_likelihood_, self.converged_ = float(best.log_likelihood), bool(best.converged)
+        self.n_reports_ = int(objective.counts.sum())
+        self.aic_ = 2 * len(self.free_) - 2 * self.log_likelihood_
+        self.bic_ = float(np.log(self.n_reports_) * len(self.free_) - 2 * self.log_likelihood_)
+        loose = uncertainty.unconstrained(objective, best.values)
+        self.unconstrained_ = [name for name, is_loose in zip(self.free_, loose, strict=True) if is_loose]
+        return self
+
+    def _search(self, spec: ObserverSpec, data: TrialAnswers, counts: Floats) -> fitting.BestFit:
+        seed = check_count("random_state", self.random_state, 0)
+        return fitting.fit(spec, data, counts, check_count("n_starts", self.n_starts), seed)
+
+    def _held_out(self, folds: Indices) -> tuple[float, int]:
+        """The fitted trials' log-likelihood when each fold is left out of a fit, and the fits that failed."""
+        spec, data, total, n_failed = self._spec(self.responses_), self.answers_, 0.0, 0
+        for fold in np.unique(folds):
+            best = self._search(spec, data, data.counts(folds != fold))
+            total += data.counts(folds == fold) @ best.objective.likelihood(best.values)
+            n_failed += not best.converged
+        return total, n_failed
+
+    def notes(self) -> list[str]:
+        """What is doubtful about the fit, in words."""
+        check_is_fitted(self)
+        notes = (
+            [] if self.converged_ else ["The fit did not converge; try more n_starts, or fix a parameter."]
+        )
+        if self.unconstrained_:
+            notes.append(f"The data do not pin down {', '.join(self.unconstrained_)}.")
+        return notes
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """Profile-likelihood intervals: the ``estimate``, ``low`` and ``high`` of each fitted parameter.
+
+        An end that the data do not set is the end of the parameter's range. This takes as long as a few fits.
+        """
+        check_is_fitted(self)
+        likelihood = fitting.ReportLikelihood(self._spec(self.responses_), self.answers_)
+        objective, values = (
+            fitting.Objective(likelihood, self.answers_.counts()),
+            self._values(likelihood.spec, likelihood.layout),
+        )
+        ends = uncertainty.profile_intervals(
+            objective, values, check_number("level", level, 0, 1, above=True)
+        )
+        columns = {"estimate": values[objective.free], "low": ends[:, 0], "high": ends[:, 1]}
+        return pd.DataFrame(columns, index=pd.Index(self.free_, name="parameter"))
+
+    def score_samples(self, trials: pd.DataFrame) -> Floats:
+        """The log-probability, or log density, of each trial's reports, (trials,); 0 if it has none."""
+        spec = self._ready(trials)
+        data = TrialAnswers.read(trials, spec.responses, self._columns())
+        likelihood = fitting.ReportLikelihood(spec, data)
+        return data.per_trial(likelihood(self._values(spec, likelihood.layout)))
+
+    def score(self, trials: pd.DataFrame) -> float:
+        """The log-likelihood of all of the trials."""
+        return float(self.score_samples(trials).sum())
+
+    def distribution(self, trials: pd.DataFrame, report: str, values: ArrayLike) -> Floats:
+        """The probability, or density, of each of ``values`` in the column ``report``, (trials, values).
+
+        A trial that lacks the cue which the report is about has NaN.
+        """
+        question, options = REPORTS.index(check_option("report", report, REPORTS)), np.ravel(values)
+        rows = np.flatnonzero(answerable(check_table(trials))[:, question])
+        result = np.full((len(trials), len(options)), np.nan)
+        if rows.size:
+            every = trials.drop(columns=list(REPORTS), errors="ignore").iloc[rows.repeat(len(options))]
+            scores = self.score_samples(every.assign(**{report: np.tile(options, len(rows))}))
+            result[rows] = np.exp(scores).reshape(len(rows), -1)
+        return result
+
+    def simulate(self, trials: pd.DataFrame, random_state: Any = 0) -> pd.DataFrame:
+        """A copy of ``trials`` with reports drawn from this observer.
+
+        It answers the questions that ``trials`` has answers to. If there are none, it fills the empty report
+        columns, or else reports both positions. Without a fit, ``parameters`` must give the noises.
+        """
+        spec, asked = self._ready(trials), answered(check_table(trials))
+        if not asked.any():
+            columns = np.isin(REPORTS, trials.columns)
+            asked = answerable(trials) & (columns if columns.any() else [True, True, False])
+        cells = TrialCells.read(trials, asked, self._columns())
+        layout, rows = ParameterLayout(spec, cells), np.flatnonzero(asked.any(axis=1))
+        table = layout.table(self._values(spec, layout))
+        # A trial's cells differ only in slots that one of them leaves at zero.
+        own = np.where(asked, cells.cell, cells.cell.max(axis=1, keepdims=True))[rows]
+        table = np.maximum(np.maximum(table[own[:, 0]], table[own[:, 1]]), table[own[:, 2]])
+        drawn = draw_reports(self.model, spec, table, np.random.default_rng(random_state))
+        result = trials.copy()
+        for name, reports, wanted in zip(REPORTS, drawn, asked.T, strict=True):
+            if wanted.any() or name in trials:
+                result[name] = pd.Series(reports, index=rows)[wanted[rows]].reindex(range(len(trials))).array
+        return result
+
+    def _read_responses(self, trials: pd.DataFrame, fitting: bool = False) -> Responses:
+        if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
+            return choice_reports(self.choices)
+        try:
+            reports = np.concatenate([np.empty(0), *map(as_numbers, position_reports(trials))])
+        except ValueError as error:
+            raise ValueError(f"{error} If these are categories, give them in order as choices.") from None
+        if fitting and self.choices is None and (values := few_values(reports)):
+            raise ValueError(
+                f"The reports take only the values {listed(values, 15)}, so they are not continuous. Give every "
+                "possible report as choices, or insist with choices='continuous'."
+            )
+        return continuous_reports(self.lapse_range, reports)
+
+    def _spec(self, responses: Responses) -> ObserverSpec:
+        on_posterior = check_option("readout", self.readout, ("estimate", "posterior")) == "posterior"
+        if on_posterior and not isinstance(responses, ChoiceReports):
+            raise ValueError("readout='posterior' places the choices' boundaries, but choices is not given.")
+        for name, given in ("parameters", self.parameters), ("by", self.by):
+            if not isinstance(given, Mapping | None):
+                raise ValueError(f"{name} must be a dict with parameters' names as keys, but got {given!r}.")
+        return ObserverSpec.make(self.model, self.parameters or {}, self.by or {}, responses, on_posterior)
+
+    def _columns(self) -> list[str]:
+        """The condition columns that parameters differ by."""
+        return [column for columns in by_columns(dict(self.by or {})).values() for column in columns]
+
+    def _ready(self, trials: pd.DataFrame) -> ObserverSpec:
+        spec = self._spec(getattr(self, "responses_", None) or self._read_responses(check_table(trials)))
+        check_table(trials, self._columns())
+        if isinstance(spec.responses, ContinuousReports) and self._known_parameters(spec).get("lapse"):
+            spec.responses.check_range()
+        return spec
+
+    def _known_parameters(self, spec: ObserverSpec) -> dict[str, float]:
+        """The parameters that have a value: as fitted, or else as given."""
+        fixed = {name: value for name, value in spec.values.items() if value is not None}
+        return fixed | self.params_ if hasattr(self, "params_") else _WITHOUT_A_FIT | fixed
+
+    def _values(self, spec: ObserverSpec, layout: ParameterLayout) -> Floats:
+        """A value for each of the layout's parameters."""
+        known, shown, values = self._known_parameters(spec), getattr(self, "names_", {}), []
+        for name in layout.names:
+            # A noise that was fitted at one level says nothing about another.
+            general = (
+                family(name)
+                if not shown or family(name) in shown or spec.values[family(name)] is not None
+                else name
+            )
+            if (value := known.get(shown.get(name, name), known.get(general))) is None:
+                have = f"The fit has {listed(shown, 20)}" if shown else "Call fit, or give it in parameters"
+                raise ValueError(f"These trials need a value for {name}. {have}.")
+            values.append(check_value(name, value))
+        return np.array(values)

@@ -1,0 +1,137 @@
+"""How a perceived position becomes a report: as it is, as the nearest button, or as a category."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.checks import Floats, Indices, check_range, listed
+
+FEW_VALUES = 15  # with no more different reports than this, each given many times, they are choices
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """A column as finite numbers, with NaN for its blanks."""
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+    if (wrong := ~np.isfinite(values) & column.notna().to_numpy()).any():
+        raise ValueError(
+            f"{column.name} must hold finite numbers or blanks, but has {listed(column[wrong].unique())}."
+        )
+    return values
+
+
+def few_values(reports: Any) -> list | None:
+    """The different values among the reports, if they are too few to be continuous."""
+    given = pd.Series(np.ravel(reports)).dropna()
+    values = given.unique()
+    return sorted(values.tolist()) if 0 < len(values) <= min(FEW_VALUES, len(given) / 3) else None
+
+
+@dataclass(frozen=True)
+class ContinuousReports:
+    """Positions with motor noise. A lapse lands anywhere from ``low`` to ``high``."""
+
+    low: float
+    high: float
+    sets_the_axis = False
+
+    def check_range(self) -> None:
+        """Refuse lapses that have nowhere to land."""
+        if self.low == self.high:
+            raise ValueError("A lapse needs a lapse_range, or reports that vary to take the range from.")
+
+    def answers(self, column: pd.Series) -> Floats:
+        """Each report as (low, high, density under a lapse)."""
+        values = as_numbers(column)
+        guess = ((values >= self.low) & (values <= self.high)) / (self.high - self.low or np.inf)
+        return np.column_stack([values, values, guess])
+
+    def report(self, positions: Floats, lapses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The report for each position, or a guess where there is a lapse."""
+        return np.where(lapses, rng.uniform(self.low, self.high, len(positions)), positions)
+
+
+@dataclass(frozen=True)
+class ChoiceReports:
+    """The nearest of a few choices. Labels lie one unit apart around 0, so three have boundaries at ±0.5."""
+
+    choices: tuple
+
+    @property
+    def labeled(self) -> bool:
+        """Whether the choices are categories, and not positions."""
+        return isinstance(self.choices[0], str)
+
+    @property
+    def sets_the_axis(self) -> bool:
+        """Whether the boundaries give the axis its origin and scale, so that the stimuli must be placed on it."""
+        return self.labeled and len(self.choices) > 2
+
+    @property
+    def positions(self) -> Floats:
+        """Where each choice lies."""
+        n = len(self.choices)
+        return np.arange(n) - (n - 1) / 2 if self.labeled else np.array(self.choices)
+
+    @property
+    def edges(self) -> Floats:
+        """The boundaries between the choices, from -inf to inf."""
+        return np.concatenate([[-np.inf], (self.positions[1:] + self.positions[:-1]) / 2, [np.inf]])
+
+    def index(self, column: pd.Series) -> Indices:
+        """Which choice each report is."""
+        if self.labeled:
+            index = pd.Index(self.choices).get_indexer(column)
+        else:
+            values = as_numbers(column)
+            index = np.searchsorted(self.edges[1:-1], values)
+            index[~np.isclose(values, self.positions[index], atol=1e-6 * np.ptp(self.positions), rtol=0)] = -1
+        if (index < 0).any():
+            came = listed(column[index < 0].unique())
+            raise ValueError(
+                f"{column.name} must be one of the choices {listed(self.choices)}, but has {came}."
+            )
+        return index
+
+    def answers(self, column: pd.Series) -> Floats:
+        """Each report as (low, high, probability under a lapse)."""
+        index, edges = self.index(column), self.edges
+        return np.column_stack([edges[index], edges[index + 1], np.full(len(index), 1 / len(self.choices))])
+
+    def report(self, positions: Floats, lapses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The report for each position, or a guess where there is a lapse."""
+        guesses = rng.integers(len(self.choices), size=len(positions))
+        return np.array(self.choices)[np.where(lapses, guesses, np.searchsorted(self.edges[1:-1], positions))]
+
+
+Responses = ContinuousReports | ChoiceReports
+
+
+def choice_reports(choices: Sequence) -> ChoiceReports:
+    """Checked choices: numbers in any order, or labels in theirs."""
+    given = [] if isinstance(choices, str) or np.ndim(choices) != 1 else list(choices)
+    if len(set(given)) == len(given) > 1:
+        if all(isinstance(each, str) for each in given):
+            return ChoiceReports(tuple(map(str, given)))
+        if all(isinstance(each, numbers.Real) for each in given):
+            return ChoiceReports(tuple(np.sort(check_range("choices", given)).tolist()))
+    raise ValueError(
+        f"choices must be None, 'continuous', or a list of two or more different numbers or labels, but got {choices!r}."
+    )
+
+
+def continuous_reports(lapse_range: Sequence[float] | None, reports: Floats) -> ContinuousReports:
+    """Continuous reports whose lapses cover ``lapse_range``, or else the reports' own range."""
+    if lapse_range is None:
+        return (
+            ContinuousReports(float(reports.min()), float(reports.max()))
+            if reports.size
+            else ContinuousReports(0, 0)
+        )
+    ends = check_range("lapse_range", lapse_range)
+    if ends.shape != (2,) or ends[0] >= ends[1]:
+        raise ValueError(f"lapse_range must be (low, high) with low < high, but got {lapse_range!r}.")
+    return ContinuousReports(*ends.tolist())

@@ -1,0 +1,73 @@
+"""How well the data pin down each fitted parameter."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..core.checks import Floats
+from .fitting import NUDGE, Objective
+from .optimizer import maximize
+
+
+def _covariances(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
+    """The inverse information, and that corrected for reports that share a trial's noise (the sandwich)."""
+    scores = objective.scores(point)[1]
+    by_trial, floor = objective.likelihood.data.per_trial(scores), 1e-4 * np.eye(len(point))
+    inverse = np.linalg.pinv((scores.T * objective.counts) @ scores + floor, rcond=0, hermitian=True)
+    return inverse, inverse @ (by_trial.T @ by_trial + floor) @ inverse
+
+
+def unconstrained(objective: Objective, values: Floats) -> np.ndarray:
+    """Which free parameters have a standard error that is large beside their value and the data's scale."""
+    space = objective.space
+    point = space.inside(values[objective.free])
+    here = space.values(point)
+    slope = (space.values(point + NUDGE) - here) / NUDGE
+    error = slope * np.sqrt(np.abs(np.diag(_covariances(objective, point)[1])))
+    # An sd near zero has a well-behaved error only as a variance.
+    wide = np.sqrt(here**2 + 4 * np.abs(here) * error) > 1.7 * here + 0.3 * space.scale
+    return np.where(space.spread, wide, error > np.where(space.chance, 0.25, space.unit))
+
+
+def profile_intervals(objective: Objective, values: Floats, level: float) -> Floats:
+    """Each free parameter's range over which the best fit of the others stays near the maximum, (free, 2)."""
+    space = objective.space
+    point = space.inside(values[objective.free])
+    top, (plain, corrected) = objective(point)[0], _covariances(objective, point)
+    ends = np.empty((2, len(point)))
+    for k in range(len(point)):
+        target = ndtri((1 + level) / 2) * np.sqrt(np.clip(corrected[k, k] / plain[k, k], 1, 3))
+        guess = min(target * np.sqrt(abs(plain[k, k])), 1.0)
+        for side, bound in enumerate((space.low[k], space.high[k])):
+            ends[side, k] = _profile_end(objective, point, top, k, bound, target, guess)
+    low, high = space.values(ends)
+    low[ends[0] == space.low] = np.where(space.spread | space.chance, 0, -np.inf)[ends[0] == space.low]
+    high[ends[1] == space.high] = np.where(space.chance, 1, np.inf)[ends[1] == space.high]
+    return np.column_stack([low, high])
+
+
+def _profile_end(
+    objective: Objective, point: Floats, top: float, k: int, bound: float, target: float, distance: float
+) -> float:
+    """The coordinate toward ``bound`` at which the root of twice the drop in log-likelihood is ``target``."""
+    origin, side, room = point[k], np.sign(bound - point[k]), abs(bound - point[k])
+    (near, near_root), far = (0.0, 0.0), None
+    for _ in range(12):
+        at_bound = distance >= room
+        distance = min(distance, room)
+        start, low, high = point.copy(), objective.space.low.copy(), objective.space.high.copy()
+        start[k] = low[k] = high[k] = bound if at_bound else origin + side * distance
+        found = maximize(objective, start, low, high)
+        root = np.sqrt(2 * max(top - found.value, 0))
+        if root > target:
+            far = distance, root
+        elif at_bound:
+            return bound
+        else:
+            point, near, near_root = found.point, distance, root
+        if far:
+            distance = near + (far[0] - near) * (target - near_root) / (far[1] - near_root)
+        else:
+            distance *= target / max(root, target / 3)
+        if abs(root - target) < 0.05 * target:
+            break
+    return origin + side * distance if distance < room else bound
