@@ -97,7 +97,7 @@ def test_bins_with_lost_tracking_are_left_out(fitted):
     lost = Y.copy()
     lost[200:260] = lost[::40] = np.nan
     decoder = clone(fitted).fit(X, lost, GROUPS)
-    assert decoder.n_dropped_ == np.isnan(lost[:, 0]).sum()
+    assert decoder.n_without_target_ == np.isnan(lost[:, 0]).sum()
     assert decoder.score(X, lost) == pytest.approx(fitted.score(X, Y), abs=0.03)
 
 

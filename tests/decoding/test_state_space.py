@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from popcode.decoding.movement import mark_starts
+from popcode.decoding.runs import mark_starts
 from popcode.decoding.state_space import StateSpaceModel, estimate_states
 
 

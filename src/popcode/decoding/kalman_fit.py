@@ -122,7 +122,7 @@ class ModelSums:
         )
 
     def _noise(self, without: int | None) -> tuple[Floats, _Factors]:
-        products, pairs = leave_out(self.products, without), leave_out(self.pairs, without)
+        products, pairs = leave_out(self.products, without), float(leave_out(self.pairs, without))
         counts = np.maximum(leave_out(self.counts, without), 1)
         n_bins, n_states, all_counts = (
             counts.max(),

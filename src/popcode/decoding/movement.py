@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import Activity, read_activity
 from ..core.checks import Floats
-from ..core.splits import run_starts
 from .movement_training import TrainingSet, chunk_rows
+from .runs import mark_starts, runs_of
 from .streaming import Stream
 
 
@@ -45,15 +45,20 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
             Counts, rates or any other activity; NaN where a neuron was not recorded. An HDF5 data set, a
             memory map or a Dask array is read in chunks.
         y : (bins,) or (bins, dims) array_like
-            Bins where it is NaN are left out, and counted in ``n_dropped_``.
+            Bins where it is NaN are left out, and counted in ``n_without_target_``.
         groups : (bins,) array_like, optional
-            A new value starts a new run. Nothing carries over from one run to the next.
+            A new value starts a new run. Nothing carries over from one run to the next. Without it, a
+            TsdFrame's epochs are its runs, and any other ``X`` is one run.
         """
-        activity = read_activity(self, X, reset=True)
-        training = TrainingSet(activity, y, mark_starts(groups, len(activity)), type(self).__name__)
-        self._fit(training)
-        self.target_shape_ = training.target_shape
-        self.n_dropped_ = int(np.count_nonzero(~training.known))
+        fitted = copy(self)  # a fit that fails leaves the decoder as it was
+        activity = read_activity(fitted, X, reset=True)
+        training = TrainingSet(
+            activity, y, mark_starts(runs_of(X, groups), len(activity)), type(self).__name__
+        )
+        fitted._fit(training)
+        fitted.target_shape_ = training.target_shape
+        fitted.n_without_target_ = int(np.count_nonzero(~training.known))
+        self.__dict__ = vars(fitted)
         return self
 
     def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:
@@ -88,7 +93,7 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
     def _read(self, X: Any, groups: ArrayLike | None) -> tuple[Activity, np.ndarray]:
         check_is_fitted(self)
         activity = read_activity(self, X)
-        return activity, mark_starts(groups, len(activity))
+        return activity, mark_starts(runs_of(X, groups), len(activity))
 
     def _predict_lazily(self, activity: Activity, starts: np.ndarray) -> Any:
         import dask.array
@@ -108,13 +113,6 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
-
-
-def mark_starts(groups: ArrayLike | None, n_rows: int) -> np.ndarray:
-    """Whether each row is the first of a run."""
-    starts = np.zeros(n_rows, dtype=bool)
-    starts[run_starts(groups, n_rows)] = True
-    return starts
 
 
 def chunks(activity: Activity) -> Iterator[tuple[slice, Floats]]:

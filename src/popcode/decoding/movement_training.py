@@ -111,7 +111,7 @@ class NeuronRegression:
         design = np.column_stack([predictors, np.ones(len(predictors))])
         self.gram[fold] += design.T @ design
         self.cross[fold] += centered.T @ design
-        for neuron in np.flatnonzero(missing.any(axis=0)):
+        for neuron in np.flatnonzero(missing.any(axis=0)).tolist():
             absent = design[missing[:, neuron]]
             self.missed.setdefault(neuron, np.zeros_like(self.gram))[fold] += absent.T @ absent
 

@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from ..core.checks import Floats, check_number
-from ..core.spaces import wrap
+from ..core.spaces import Circle
 from .movement import MovementDecoder, MovementStream
 from .movement_training import NeuronRegression, TrainingSet
 from .projection import Projection
+from .targets import check_targets, r_squared
 
 
 class PopulationVectorDecoder(MovementDecoder):
@@ -77,6 +78,7 @@ class PopulationVectorDecoder(MovementDecoder):
         period = check_number("period", self.period, 0, above=True)
         if training.y.shape[1] != 1:
             raise ValueError(f"With a period, y must hold one angle a row, but has {training.y.shape[1]}.")
+        check_targets(Circle(period), training.y[training.known])
         phase = 2 * np.pi / period * training.y
         return np.hstack([np.cos(phase), np.sin(phase)])
 
@@ -87,12 +89,7 @@ class PopulationVectorDecoder(MovementDecoder):
     def _score(self, truth: Floats, estimates: Floats, weights: Floats | None) -> float:
         if self.period is None:
             return super()._score(truth, estimates, weights)
-        phasor = np.average(np.exp(2j * np.pi / self.period * truth.ravel()), weights=weights)
-        guesses = estimates, np.angle(phasor) * self.period / (2 * np.pi)
-        error, spread = (
-            np.average(wrap(truth - g, self.period).ravel() ** 2, weights=weights) for g in guesses
-        )
-        return float(1 - error / spread) if spread else float(error == 0)
+        return r_squared(Circle(self.period), truth, estimates, weights)
 
 
 def _scale_up(votes: Floats, influence: Floats, missing: np.ndarray) -> Floats:

@@ -24,7 +24,7 @@ class Projection:
     """``(X - mean) @ weights.T``, where ``reweigh(missing)`` gives the weights for a bin with NaN."""
 
     def __init__(self, mean: Floats, weights: Floats, reweigh: Callable[[np.ndarray], Floats]) -> None:
-        self.mean, self.weights = np.require(mean, None, "CW"), np.require(weights, None, "CW")
+        self.mean, self.weights = mean.copy(), weights.copy()
         self.reweigh = reweigh
         self._latest = b"", self.weights
 

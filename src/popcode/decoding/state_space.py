@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from ..core.checks import Floats
 from ..core.compiled import compiled
@@ -36,7 +37,7 @@ class StateSpaceModel:
     @cached_property
     def project(self) -> Projection:
         """From activity to evidence, ``Hᵀ R⁻¹ (x - baseline)``: all that it says about the state."""
-        precision = np.linalg.inv(self.noise)
+        precision = linalg.inv(self.noise)
         weights = self.tuning.T @ precision
         return Projection(self.baseline, weights, partial(without_neurons, weights, precision))
 
@@ -115,7 +116,7 @@ class KalmanFilter:
 
     def __init__(self, model: StateSpaceModel) -> None:
         self.model, self.opening = model, model.opening
-        self.transition, self.drift = (np.require(a, None, "CW") for a in (model.transition, model.drift))
+        self.transition, self.drift = model.transition.copy(), model.drift.copy()
         self.none_missing = np.zeros(len(model.baseline), dtype=bool)
         self.reset()
 

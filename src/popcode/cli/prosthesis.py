@@ -1,0 +1,101 @@
+"""``popcode prosthesis``: decoders compared in the closed loop."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Jobs, Json, Scheduler, Seed, cluster
+from .output import note, print_json, print_table
+
+COLUMNS = {
+    "gain": "gain",
+    "smoothing": "smoothing (s)",
+    "success_rate": "success",
+    "time_to_target": "time (s)",
+    "dial_in_time": "dial-in (s)",
+    "path_efficiency": "efficiency",
+    "throughput": "bits/s",
+}
+
+
+class TaskName(StrEnum):
+    center_out = "center-out"
+    random = "random"
+
+
+def prosthesis(
+    neurons: Annotated[int, typer.Option(min=1, max=4096, help="Simulated channels.")] = 192,
+    trials: Annotated[int, typer.Option(min=1, max=10_000, help="Test trials for each decoder.")] = 64,
+    decoder: Annotated[
+        list[str] | None,
+        typer.Option(help="population_vector, linear, kalman or bayesian; repeat it. By default, all."),
+    ] = None,
+    task: Annotated[TaskName, typer.Option(help="Where targets appear.")] = TaskName.center_out,
+    bin_width: Annotated[float, typer.Option(help="Seconds of spikes for each output.")] = 0.02,
+    delay: Annotated[float, typer.Option(help="Seconds by which the user sees the screen late.")] = 0.2,
+    reaim: Annotated[bool, typer.Option("--reaim", help="The user learns to aim against a bias.")] = False,
+    refit: Annotated[bool, typer.Option("--refit", help="Retrain on intention before the test.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder for paths.png and trials.csv: by default popcode-prosthesis, or none with --json.",
+        ),
+    ] = None,
+    gif: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an animation of the cursor.")
+    ] = None,
+    as_json: Json = False,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Compare decoders in a simulated closed loop, each at its own best gain."""
+    import pandas as pd
+
+    from .. import prosthetics
+    from ..core.checks import check_option
+    from ..io.atomic import check_output
+
+    known = prosthetics.standard_decoders()
+    decoders = {check_option("--decoder", name, known): known[name] for name in decoder or known}
+    if gif and gif.suffix.lower() != ".gif":
+        raise ValueError(f"--gif must name a file that ends in .gif, but got {gif}.")
+    out = out or (None if as_json else Path("popcode-prosthesis"))
+    if out and out.exists() and not out.is_dir():
+        raise ValueError(f"--out must name a folder, but {out} is a file.")
+    if gif:
+        check_output(gif)
+    loop = prosthetics.ClosedLoop(
+        prosthetics.VelocityTuning.random(neurons, random_state=seed),
+        task=prosthetics.RandomTargets() if task is TaskName.random else prosthetics.CenterOut(),
+        user=prosthetics.User(delay=delay, reaim=reaim),
+        bin_width=bin_width,
+    )
+    with cluster(scheduler):
+        sessions = prosthetics.compare(
+            decoders, loop, n_trials=trials, refit=refit, n_jobs=-1 if scheduler else jobs, random_state=seed
+        )
+
+    results = {name: {"gain": s.gain, "smoothing": s.smoothing} | s.summary() for name, s in sessions.items()}
+    if as_json:
+        print_json({"n_neurons": neurons, "n_trials": trials, "task": task.value, "decoders": results})
+    else:
+        rows = [[name, *(f"{figures[key]:.2f}" for key in COLUMNS)] for name, figures in results.items()]
+        print_table(["decoder", *COLUMNS.values()], rows, f"{neurons} neurons, {trials} {task.value} trials")
+    if out:
+        from ..io.tables import write_table
+        from ..plots.prosthesis import plot_comparison
+        from ..plots.style import save_figure
+
+        save_figure(plot_comparison(sessions)[0].figure, out / "paths.png")
+        table = pd.concat({name: session.trials for name, session in sessions.items()}, names=["decoder"])
+        write_table(table.reset_index(), out / "trials.csv")
+        note(f"Wrote {out / 'paths.png'} and {out / 'trials.csv'}")
+    if gif:
+        from ..plots.prosthesis import animate_cursor
+
+        animate_cursor(sessions, gif)
+        note(f"Wrote {gif}")

@@ -1,0 +1,129 @@
+"""Figures of the closed loop."""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.animation import PillowWriter
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from ..core.checks import check_count, check_number, check_option
+from ..io.atomic import atomic_write
+from ..prosthetics.session import Session
+from .style import BLUE, COLORS, GRAY, GREEN, get_axes, literal, styled
+
+LABELS = {
+    "bin_width": "Bin width (s)",
+    "n_neurons": "Neurons",
+    "gain": "Gain",
+    "smoothing": "Smoothing (s)",
+    "success_rate": "Success rate",
+    "time_to_target": "Time to target (s)",
+    "dial_in_time": "Dial-in time (s)",
+    "path_efficiency": "Path efficiency",
+    "throughput": "Throughput (bits/s)",
+}
+FRAMES_PER_SECOND = 20
+
+
+@styled()
+def plot_paths(session: Session, *, n_trials: int = 24, ax: Axes | None = None) -> Axes:
+    """The cursor's paths to the first ``n_trials`` targets off the center. A failure is dotted."""
+    ax = get_axes(ax)
+    trials = session.trials.query("target_x != 0 or target_y != 0").head(check_count("n_trials", n_trials))
+    for k, (target, reaches) in enumerate(trials.groupby(["target_x", "target_y"])):
+        color = COLORS[k % 7]  # the eighth, yellow, is too faint for thin lines
+        ax.add_patch(Circle(target, session.task.radius, color=color, alpha=0.25, linewidth=0))
+        for trial, success in reaches["success"].items():
+            ax.plot(*session.path(trial).T, "-" if success else ":", color=color, linewidth=0.9)
+    return _frame(ax, session)
+
+
+@styled()
+def plot_sweep(table: pd.DataFrame, x: str, y: str = "throughput", *, ax: Axes | None = None) -> Axes:
+    """One figure of a :func:`~popcode.prosthetics.sweep` against one setting, a line for each decoder.
+
+    Rows at the same ``x``, such as repeats, are dots, and the line joins their means.
+    """
+    ax = get_axes(ax)
+    labels = LABELS[check_option("x", x, LABELS)], LABELS[check_option("y", y, LABELS)]
+    for name, rows in table.groupby("decoder", sort=False):
+        (line,) = ax.plot(rows.groupby(x)[y].mean(), "o-", markersize=4, label=literal(name))
+        ax.plot(rows[x], rows[y], ".", color=line.get_color(), alpha=0.35)
+    if (table[x] > 0).all():
+        ax.set_xscale("log")
+        ax.minorticks_off()
+        if table[x].nunique() <= 12:
+            ax.set_xticks(table[x].unique(), [f"{value:.3g}" for value in table[x].unique()])
+    ax.set(xlabel=labels[0], ylabel=labels[1], ylim=(0, None))
+    ax.legend()
+    return ax
+
+
+@styled()
+def plot_speed_accuracy(trials: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Accuracy against decision time for each threshold of :meth:`~popcode.prosthetics.ChoiceTask.run`."""
+    ax = get_axes(ax)
+    means = trials.groupby("threshold")[["time", "correct"]].mean()
+    ax.plot(means["time"], means["correct"], "o-")
+    for threshold, time, correct in means.itertuples():
+        ax.annotate(f"{threshold:g}", (time, correct), (4, -11), textcoords="offset points", fontsize="small")
+    ax.margins(0.1)
+    ax.set(xlabel="Decision time (s)", ylabel="Accuracy", title="Each point is a threshold on the posterior")
+    return ax
+
+
+@styled()
+def plot_comparison(sessions: Mapping[str, Session]) -> np.ndarray:
+    """A new figure with :func:`plot_paths` for each session of a comparison. Returns its axes."""
+    from matplotlib import pyplot
+
+    axes = _panels(pyplot.figure(), sessions)
+    for ax, (name, session) in zip(axes, sessions.items(), strict=True):
+        figures = session.summary()
+        time = f" in {figures['time_to_target']:.2f} s" if figures["success_rate"] else ""
+        plot_paths(session, ax=ax).set_title(
+            f"{literal(name)}\n{figures['success_rate']:.0%} of targets{time}"
+        )
+        ax.label_outer()
+    return axes
+
+
+@styled()
+def animate_cursor(sessions: Mapping[str, Session], path: str | os.PathLike, *, seconds: float = 8.0) -> None:
+    """Write a GIF of the first ``seconds`` (at most 120) of some sessions, side by side in real time."""
+    figure, scenes = Figure(), []
+    for ax, (name, session) in zip(_panels(figure, sessions), sessions.items(), strict=True):
+        target = ax.add_patch(Circle((0, 0), session.task.radius, alpha=0.5, linewidth=0))
+        (trail,) = ax.plot([], [], "-o", color=BLUE, linewidth=1, markevery=[-1])
+        _frame(ax, session).set_title(literal(name))
+        ax.label_outer()
+        scenes.append((session, target, trail))
+    longest = max(len(session.position) * session.step for session in sessions.values())
+    times = np.arange(
+        0, min(check_number("seconds", seconds, 0, 120, above=True), longest), 1 / FRAMES_PER_SECOND
+    )
+    writer = PillowWriter(FRAMES_PER_SECOND)
+    with atomic_write(path) as temporary, writer.saving(figure, temporary, dpi=70):
+        for time in times:
+            for session, target, trail in scenes:
+                now = min(round(time / session.step), len(session.position) - 1)
+                inside = np.hypot(*(session.position[now] - session.target[now])) <= session.task.radius
+                target.set(center=session.target[now], color=GREEN if inside else GRAY)
+                trail.set_data(*session.position[max(now - round(0.5 / session.step), 0) : now + 1].T)
+            writer.grab_frame()
+            figure.set_layout_engine(None)
+
+
+def _panels(figure: Figure, sessions: Mapping[str, Session]) -> np.ndarray:
+    figure.set_size_inches(0.5 + 2.6 * len(sessions), 3.4)
+    return figure.subplots(1, len(sessions), squeeze=False)[0]
+
+
+def _frame(ax: Axes, session: Session) -> Axes:
+    edge = 1.25 * session.task.distance + session.task.radius
+    ax.set(xlim=(-edge, edge), ylim=(-edge, edge), aspect="equal", xlabel="x (cm)", ylabel="y (cm)")
+    return ax
