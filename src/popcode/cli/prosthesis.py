@@ -41,7 +41,7 @@ def prosthesis(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="The folder for paths.png and trials.csv: by default popcode-prosthesis, or none with --json.",
+            help="Where paths.png and trials.csv go: by default popcode-prosthesis, or nowhere with --json.",
         ),
     ] = None,
     gif: Annotated[

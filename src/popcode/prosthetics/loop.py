@@ -22,7 +22,7 @@ from .user import Frame, Pilot, User
 LONGEST_STEP = 0.02
 GAINS = tuple(round(2 ** (k / 2), 2) for k in range(-3, 9))
 SMOOTHINGS = (0.0, 0.15, 0.4)
-GUIDE_SPEED, GUIDE_BRAKING, GUIDE_WAIT = 10.0, 0.2, 0.2
+GUIDE_SPEED, GUIDE_BRAKING, GUIDE_WAIT = 10.0, 0.2, 0.2  # cm/s, s, s
 MAX_COUNTS = 2**32  # bins × neurons in a session in which every trial runs out of time
 
 
@@ -184,18 +184,15 @@ class ClosedLoop:
         bins = check_count("n_trials", n_trials) * self.task.time_limit / self.bin_width
         if bins * self.population.n_neurons > MAX_COUNTS:
             raise ValueError(
-                f"{n_trials:,} trials of {self.population.n_neurons:,} neurons could need over {MAX_COUNTS:,} "
-                "counts in memory. Run several shorter sessions."
+                f"{n_trials:,} trials of {self.population.n_neurons:,} neurons could need over "
+                f"{MAX_COUNTS:,} counts in memory. Run several shorter sessions."
             )
 
     def __repr__(self) -> str:
-        neurons = self.population.n_neurons
-        return (
-            f"ClosedLoop({neurons} neurons, task={self.task}, user={self.user}, bin_width={self.bin_width})"
-        )
+        return f"ClosedLoop({self.population.n_neurons} neurons, {self.task}, {self.user})"
 
 
 def _guide(screen: Screen) -> complex:
-    """The computer's velocity: it allows a reaction time, goes straight, and brakes just before the target."""
+    """The computer's velocity: it waits a reaction time, goes straight, and brakes near the target."""
     gap, waited = screen.target - screen.position, (len(screen.frames) - screen.first) * screen.step
     return gap / max(abs(gap) / GUIDE_SPEED, GUIDE_BRAKING) * (waited >= GUIDE_WAIT)

@@ -69,7 +69,7 @@ class VelocityTuning(Tuning):
 
     @classmethod
     def from_recording(cls, X: Any, velocity: ArrayLike, duration: float) -> Self:
-        """Fit each neuron to (bins, neurons) counts of ``duration`` seconds, and (bins, 2) velocity in cm/s."""
+        """Fit to (bins, neurons) counts in ``duration`` seconds, and a (bins, 2) velocity in cm/s."""
         seconds = check_number("duration", duration, 0, above=True)
         if np.shape(velocity)[1:] != (2,):
             raise ValueError(f"velocity must have shape (bins, 2), but has {np.shape(velocity)}.")

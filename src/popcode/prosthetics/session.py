@@ -100,5 +100,5 @@ class Session:
         }
 
     def __repr__(self) -> str:
-        successes = sum(outcome.success for outcome in self.outcomes)
-        return f"<Session of {len(self.position) * self.step:.0f} s: {successes} of {len(self.outcomes)} targets>"
+        hits, seconds = sum(outcome.success for outcome in self.outcomes), len(self.position) * self.step
+        return f"<Session of {seconds:.0f} s: {hits} of {len(self.outcomes)} targets>"

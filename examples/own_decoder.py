@@ -1,0 +1,26 @@
+"""Try a decoder of your own in the closed loop, beside two of popcode's."""
+
+import numpy as np
+from matplotlib import pyplot as plt
+
+import popcode as pc
+from popcode.prosthetics import sweep
+
+
+class RootDecoder:
+    """Least squares on the square roots of the counts. All it needs is ``fit`` and ``predict``."""
+
+    def fit(self, counts, velocity):
+        self.center = np.sqrt(counts).mean(axis=0)
+        self.weights = np.linalg.lstsq(np.sqrt(counts) - self.center, velocity)[0]
+
+    def predict(self, counts):
+        return (np.sqrt(counts) - self.center) @ self.weights
+
+
+decoders = {"mine": RootDecoder(), "vector": pc.PopulationVectorDecoder(), "Kalman": pc.KalmanDecoder()}
+results = sweep(decoders, n_neurons=[12, 48, 192], n_trials=32)  # each at its own best gain
+print(results.round(2).to_string())
+
+pc.plots.plot_sweep(results, "n_neurons")
+plt.savefig("own_decoder.png")
