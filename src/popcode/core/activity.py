@@ -55,7 +55,7 @@ class Activity:
 
     def pick(self, rows: Indices) -> Floats:
         """A copy of the rows with these rising numbers, with infinities refused."""
-        if self.is_dask:
+        if self.is_dask or isinstance(self.values, np.ndarray):
             return _finite(self.take(rows))
         inside = (
             (first, block, rows[(rows >= first) & (rows < first + len(block))])

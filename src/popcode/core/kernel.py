@@ -1,6 +1,7 @@
 """The log-likelihood kernel: from a tile of activity to log-likelihoods or posteriors, within the cache."""
 
 import math
+import sys
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from .compiled import compiled
 from .missing import Marginalizer
 from .products import FEW_POINTS, lay_out, multiply
 from .readout import Readout
-from .softmax import check_possible, normalize_into
+from .softmax import check_possible, larger, normalize_into
 
 _NO_PRIOR = np.empty(0)
 
@@ -27,7 +28,7 @@ class Kernel:
     """A :class:`Readout` packed into one matrix. It holds no state, so threads can share it."""
 
     def __init__(self, readout: Readout, counts_only: bool = False) -> None:
-        self.readout, self.counts_only = readout, counts_only
+        self.readout = readout
         weights = readout.weights
         self.n_neurons, self.n_points = weights["second"].shape
         zeros = np.zeros((self.n_neurons, self.n_points))
@@ -41,8 +42,10 @@ class Kernel:
             for each in (readout.origin, readout.center)
         )
         # Rows at a time: few enough to stay in the L1 cache, or enough to pay for BLAS's packing.
-        step = 4 if self.n_points <= FEW_POINTS else 256
-        self._packed = origin, center, "root" in weights, "square" in weights, lay_out(matrix), step
+        step = 8 if self.n_points <= FEW_POINTS else 256
+        lowest = 0.0 if counts_only else -sys.float_info.max
+        self._origin = origin
+        self._packed = origin, center, lowest, "root" in weights, "square" in weights, lay_out(matrix), step
 
     @cached_property
     def _marginalizer(self) -> Marginalizer:
@@ -57,18 +60,25 @@ class Kernel:
         """
         log_evidence, zeros = np.empty(len(x)), np.empty(len(x), dtype=np.intp)
         prior = _NO_PRIOR if log_prior is None else log_prior
-        not_finite, negative = _fill(x, seconds, in_hz, *self._packed, prior, out, log_evidence, zeros)
-        if not_finite and np.isinf(x).any():
-            raise infinite_activity()
-        if negative and self.counts_only:
-            raise negative_activity(np.nanmin(x))
-        if not_finite:
-            self._marginalizer.correct(x, seconds, np.ones(len(x)) if in_hz else 1 / seconds, out)
+        if not _fill(x, seconds, in_hz, *self._packed, prior, out, log_evidence, zeros):
+            self._fill_around_gaps(x, seconds, in_hz, out)
             if log_prior is not None:
                 normalize_into(out, log_prior, log_evidence, zeros)
         if log_prior is not None:
             check_possible(log_evidence)
         return log_evidence, zeros
+
+    def _fill_around_gaps(self, x: Floats, seconds: Floats, in_hz: bool, out: Floats) -> None:
+        missing, to_hz = np.isnan(x), np.ones(len(x)) if in_hz else 1 / seconds
+        above = x * to_hz[:, None]
+        above -= self._origin
+        np.copyto(above, 0.0, where=missing)
+        unused = _NO_PRIOR, np.empty(0, dtype=np.intp)
+        if not _fill(
+            above, seconds, True, np.zeros(self.n_neurons), *self._packed[1:], _NO_PRIOR, out, *unused
+        ):
+            raise infinite_activity() if np.isinf(above).any() else negative_activity(np.nanmin(x))
+        self._marginalizer.correct(above, missing, seconds, out)
 
 
 @compiled
@@ -78,34 +88,31 @@ def _expand(
     in_hz: bool,
     origin: Floats,
     center: Floats,
+    lowest: float,
     root: bool,
     square: bool,
     out: Floats,
-) -> tuple[int, int, int]:
-    """Write each row's features. Returns how many are not zero, and the non-finite and negative inputs."""
-    n = x.shape[1]
-    active = not_finite = negative = 0
+) -> int:
+    """Write each row's features. Returns how many are not zero, or -1 if a value is NaN or out of range."""
+    n = np.uintp(x.shape[1])  # unsigned, so that no index is checked for counting from the end
+    squares = n + n if root else n
+    active = valid = 0
     for i in range(len(x)):
         time = seconds[i]
         to_count, per_second = time if in_hz else 1.0, 1 / time
         for k in range(n):
             count = x[i, k] * to_count - origin[k] * time
-            finite = abs(count) < math.inf
-            out[i, k] = count if finite else 0.0
+            out[i, k] = count
             active += count != 0
-            not_finite += not finite
-            negative += x[i, k] < 0
+            valid += (count >= lowest) & (count < math.inf)
         if root:
-            counts, roots = out[i, :n], out[i, n:]
             for k in range(n):
-                roots[k] = math.sqrt(counts[k] * time if counts[k] > 0 else 0.0)
+                out[i, n + k] = math.sqrt(larger(out[i, k] * time, 0.0))
         if square:
-            counts, squares = out[i, :n], out[i, n + n * root :]
             for k in range(n):
-                deviation = counts[k] - center[k] * time
-                squares[k] = deviation * deviation * per_second if x[i, k] == x[i, k] else 0.0
+                out[i, squares + k] = (out[i, k] - center[k] * time) ** 2 * per_second
         out[i, -2], out[i, -1] = time, 1.0
-    return active * (1 + root + square), not_finite, negative
+    return active * (1 + root + square) if valid == x.size else -1
 
 
 @compiled
@@ -115,6 +122,7 @@ def _fill(
     in_hz: bool,
     origin: Floats,
     center: Floats,
+    lowest: float,
     root: bool,
     square: bool,
     weights: Floats,
@@ -123,16 +131,17 @@ def _fill(
     out: Floats,
     log_evidence: Floats,
     zeros: Indices,
-) -> tuple[int, int]:
+) -> bool:
     buffer = np.empty((min(step, len(x)), x.shape[1] * (1 + root + square) + 2))
-    not_finite = negative = 0
     for start in range(0, len(x), step):
         stop = min(start + step, len(x))
         features = buffer[: stop - start]
-        found = _expand(x[start:stop], seconds[start:stop], in_hz, origin, center, root, square, features)
-        multiply(features, weights, found[0], out[start:stop])
-        not_finite += found[1]
-        negative += found[2]
-    if len(log_prior) and not not_finite:
+        n_active = _expand(
+            x[start:stop], seconds[start:stop], in_hz, origin, center, lowest, root, square, features
+        )
+        if n_active < 0:
+            return False
+        multiply(features, weights, n_active, out[start:stop])
+    if len(log_prior):
         normalize_into(out, log_prior, log_evidence, zeros)
-    return not_finite, negative
+    return True

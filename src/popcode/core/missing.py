@@ -11,25 +11,24 @@ from .readout import Readout, root
 
 
 class Marginalizer:
-    """Corrects log-likelihoods that were computed with zero features for the missing neurons."""
+    """Corrects log-likelihoods that were computed with a rate of zero for the missing neurons."""
 
     def __init__(self, readout: Readout) -> None:
         self.readout = readout
         # A shared covariance's bias belongs to no one neuron, so it stays and is corrected as a whole.
         own = readout.weights["second"] - sum(shared.terms[1] for shared in readout.covariances)
+        if readout.center is not None:
+            own = own + readout.weights["square"] * readout.center[:, None] ** 2
         self.has_constant = "constant" in readout.weights
         self.biases = lay_out(np.vstack([own, *[readout.weights.get("constant")] * self.has_constant]))
 
-    def correct(self, x: Floats, seconds: Floats, to_hz: Floats, out: Floats) -> None:
-        missing = np.isnan(x)
+    def correct(self, rates: Floats, missing: np.ndarray, seconds: Floats, out: Floats) -> None:
         time_lost = missing * seconds[:, None]
         features = np.hstack([time_lost, missing]) if self.has_constant else time_lost
         lost = np.empty_like(out)
         multiply(features, self.biases, np.count_nonzero(missing) * (1 + self.has_constant), lost)
         out -= lost
-        if self.readout.gains or self.readout.covariances:
-            origin = 0 if self.readout.origin is None else self.readout.origin
-            self._correct_shared(np.where(missing, 0, x * to_hz[:, None] - origin), missing, seconds, out)
+        self._correct_shared(rates, missing, seconds, out)
         out[missing.all(axis=1)] = 0
 
     def _correct_shared(self, rates: Floats, missing: np.ndarray, seconds: Floats, out: Floats) -> None:

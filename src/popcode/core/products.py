@@ -7,28 +7,29 @@ from .checks import Floats
 from .compiled import compiled
 
 FEW_POINTS = 8  # up to here, BLAS spends more on packing the features than on multiplying them
-_SPARSE_SHARE = 0.3  # below this share of non-zero features, skipping zeros beats BLAS
+_SPARSE_SHARE = 0.33  # below this share of non-zero features, skipping zeros beats BLAS
 
 
 @compiled
 def _skipping_zeros(features: Floats, weights: Floats, out: Floats) -> None:
-    active = np.empty(features.shape[1] + 4, dtype=np.uintp)
-    values = np.empty(features.shape[1] + 4)
+    n_features, n_points = weights.shape
+    active = np.empty(n_features + 4, dtype=np.uint32)
     for i in range(len(features)):
         count = np.uintp(0)
-        for k in range(features.shape[1]):
-            active[count], values[count] = k, features[i, k]
+        for k in range(n_features):  # without a branch, which would be mispredicted
+            active[count] = k
             count += np.uintp(features[i, k] != 0)
         n = np.intp(count)
         for k in range(n, n + 4):
-            active[k], values[k] = features.shape[1] - 1, 0.0
-        for j in range(out.shape[1]):
+            active[k] = n_features - 1
+        for j in range(n_points):
             out[i, j] = 0.0
         for k in range(0, n, 4):  # four rows of weights for each pass over the output
             a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
-            p, q, r, s = values[k], values[k + 1], values[k + 2], values[k + 3]
-            for j in range(out.shape[1]):
-                out[i, j] += (p * weights[a, j] + q * weights[b, j]) + (r * weights[c, j] + s * weights[d, j])
+            p, q = features[i, a], features[i, b] * (k + 1 < n)
+            r, s = features[i, c] * (k + 2 < n), features[i, d] * (k + 3 < n)
+            for j in range(n_points):
+                out[i, j] += p * weights[a, j] + q * weights[b, j] + (r * weights[c, j] + s * weights[d, j])
 
 
 @compiled(fastmath=("contract", "reassoc", "nsz"))
@@ -49,7 +50,13 @@ def _dot_products(features: Floats, by_point: Floats, out: Floats) -> None:
 
 def lay_out(weights: Floats) -> Floats:
     """(features, points) weights in the order that :func:`multiply` reads them."""
-    return np.array(weights.T if weights.shape[1] <= FEW_POINTS else weights, order="C")
+    ordered = weights.T if weights.shape[1] <= FEW_POINTS else weights
+    memory = np.empty(ordered.size + 8)
+    aligned = memory[-memory.ctypes.data % 64 // 8 :][: ordered.size].reshape(
+        ordered.shape
+    )  # on a cache line
+    aligned[...] = ordered
+    return aligned
 
 
 @compiled

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -12,11 +13,21 @@ from .compiled import compiled
 
 SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
 
-_L1_CELLS = 2048
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
-_LOG2_E = 1 / math.log(2)
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(13))
+_LN2 = math.log(2)
+# Chebyshev's fit to (exp(r) - 1) / r for |r| <= ln(2) / 2, in rising powers of r
+_SERIES = (
+    1.0000000000000013,
+    0.5000000000000001,
+    0.16666666666615648,
+    0.041666666666624164,
+    0.008333333367311603,
+    0.0013888888917196719,
+    0.0001984119064754424,
+    2.4801521322368692e-05,
+    2.7632640675430236e-06,
+    2.7620075879983367e-07,
+)
 
 
 @intrinsic
@@ -29,58 +40,49 @@ def _power_of_two(_: Any, rounded: Any) -> Any:
     return types.float64(types.float64), generate
 
 
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """``max`` of two floats that aren't NaN. Unlike Python's, a running one uses SIMD."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = arguments[0].type
+        function = builder.module.declare_intrinsic(
+            "llvm.maxnum", [double], ir.FunctionType(double, [double] * 2)
+        )
+        return builder.call(function, arguments, fastmath=("nnan", "nsz"))
+
+    return types.float64(types.float64, types.float64), generate
+
+
 @compiled
 def exp(x: float) -> float:
-    """``exp(x)`` for x up to 709, to about an ulp. Unlike libm's, a loop over it uses SIMD."""
-    rounded = x * _LOG2_E + _ROUNDER
-    n = rounded - _ROUNDER
-    r = x - n * _LN2_HIGH - n * _LN2_LOW
-    c, r2 = _TAYLOR, r * r
+    """``exp(x)`` for x up to 709, as precise as x itself is. Unlike libm's, a loop over it uses SIMD."""
+    rounded = x * (1 / _LN2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LN2
+    c, r2 = _SERIES, r * r
     r4 = r2 * r2
-    low = c[1] + c[2] * r + (c[3] + c[4] * r) * r2
-    middle = c[5] + c[6] * r + (c[7] + c[8] * r) * r2
-    high = c[9] + c[10] * r + (c[11] + c[12] * r) * r2
-    value = (1.0 + r * (low + r4 * (middle + r4 * high))) * _power_of_two(rounded)
+    low = c[0] + c[1] * r + (c[2] + c[3] * r) * r2
+    high = c[4] + c[5] * r + (c[6] + c[7] * r) * r2 + (c[8] + c[9] * r) * r4
+    value = (1.0 + r * (low + r4 * high)) * _power_of_two(rounded)
     return 0.0 if x < SMALLEST_LOG else value
 
 
-@compiled(fastmath=("nnan", "nsz", "reassoc"))
-def _subtract_peaks(rows: Floats, log_prior: Floats, peaks: Floats) -> None:
-    for i in range(rows.shape[0]):
-        peak = -1e308
-        for j in range(rows.shape[1]):
-            value = rows[i, j] + log_prior[j]
-            peak = value if value > peak else peak
-        for j in range(rows.shape[1]):
-            rows[i, j] += log_prior[j] - peak
-        peaks[i] = peak
-
-
-@compiled(fastmath=("nsz", "reassoc"))
-def _scale_rows(rows: Floats, log_evidence: Floats, zeros: Indices) -> None:
-    for i in range(rows.shape[0]):
-        total, count = 0.0, 0
-        for j in range(rows.shape[1]):
-            total += rows[i, j]
-            count += rows[i, j] == 0
-        scale = 1.0 / total
-        for j in range(rows.shape[1]):
-            rows[i, j] *= scale
-        log_evidence[i] += math.log(total)
-        zeros[i] = count
-
-
-@compiled
+@compiled(fastmath=("contract", "nsz", "reassoc"))
 def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
     """:func:`normalize` for compiled callers. It also counts each row's zeros."""
-    step = max(_L1_CELLS // tile.shape[1], 1)
-    for start in range(0, len(tile), step):
-        rows = tile[start : start + step]
-        _subtract_peaks(rows, log_prior, log_evidence[start : start + step])
-        values = rows.reshape(rows.size)  # one long loop, since short rows would waste SIMD lanes
-        for k in range(values.size):
-            values[k] = exp(values[k])
-        _scale_rows(rows, log_evidence[start : start + step], zeros[start : start + step])
+    for i in range(tile.shape[0]):
+        peak, total, count = -1e308, 0.0, 0
+        for j in range(tile.shape[1]):
+            tile[i, j] += log_prior[j]
+            peak = larger(peak, tile[i, j])
+        for j in range(tile.shape[1]):
+            count += tile[i, j] - peak < SMALLEST_LOG
+            tile[i, j] = exp(tile[i, j] - peak)
+            total += tile[i, j]
+        scale = 1.0 / total
+        for j in range(tile.shape[1]):
+            tile[i, j] *= scale
+        log_evidence[i], zeros[i] = peak + math.log(total), count
 
 
 def check_possible(log_evidence: Floats) -> None:

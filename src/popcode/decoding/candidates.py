@@ -100,6 +100,6 @@ class Models:
 
     def _share(self) -> float:
         """How far a covariance goes toward its diagonal, where no cross-validation says."""
-        rows = over_points(self.sums.rows).mean()
+        rows = over_points(self.sums.rows).max()
         prior_rows = self.curves.rows if isinstance(self.curves, FixedShrinkage) else len(self.frame.lowest)
         return max(prior_rows / (prior_rows + rows), 1e-9)

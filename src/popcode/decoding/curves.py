@@ -26,7 +26,7 @@ def trust(moments: Moments) -> Floats:
     """Near 0 for a neuron with a spike or two in all, and 1 for one with dozens. It has no unit."""
     variance = moments.variance_about(moments.grand_mean)
     spikes = ratio(over_points(moments.seconds) * moments.grand_mean**2, variance)
-    return spikes**2 / (spikes**2 + _TRUSTED_SPIKES**2)
+    return 1 - 1 / (1 + (spikes / _TRUSTED_SPIKES) ** 3)
 
 
 class Curves(ABC):

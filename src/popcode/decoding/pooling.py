@@ -8,7 +8,7 @@ from scipy import linalg, optimize, special
 from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 from ..core.parallel import run_tiles, tile_rows
-from ..core.softmax import exp
+from ..core.softmax import exp, larger
 
 _COST_OF_POWER = 0.5  # nats for each unit: keeps the power finite when no held-out row is wrong
 _COST_OF_STRAYING = 5.0  # nats for leaving the mix that each candidate's own loss suggests
@@ -105,9 +105,9 @@ def _loss(
                 mass[j] += powers[a] * scores[a, i, j]
         peak, total = -1e308, 0.0
         for j in range(n_points):
-            peak = mass[j] if mass[j] > peak else peak
+            peak = larger(peak, mass[j])
         for j in range(n_points):
-            mass[j] = exp(max(mass[j] - peak, -100.0))
+            mass[j] = exp(larger(mass[j] - peak, -100.0))
             total += mass[j]
         loss += weight[i] * (peak + math.log(total))
         for a in range(n):

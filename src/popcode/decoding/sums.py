@@ -148,7 +148,7 @@ class Summer:
     with_scatter: bool
 
     def __call__(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
-        """The sums, and the lowest value if it is negative."""
+        """The sums, and a negative value if there are any, or else zero."""
         if activity.is_dask:
             return self._on_cluster(activity, rows, in_hz)
         return reduce(
@@ -197,7 +197,7 @@ class Summer:
             ones = np.ones(len(x))
             to_hz = ones if in_hz else 1 / own.seconds
             not_finite, negative = _add_moments(x, to_hz, frame.lowest, exposure, cell, rate)
-            lowest = min(lowest, np.nanmin(x)) if negative else lowest
+            lowest = np.nanmin(x) if negative and not lowest else lowest
             if not_finite:
                 if np.isinf(x).any():
                     raise infinite_activity()

@@ -12,12 +12,12 @@ from .sums import Frame, Rows, Summer, Sums
 SAMPLE_ROWS = 4096
 MAX_SCATTER_NEURONS = 1024  # beyond this, a covariance comes from the sample alone
 MAX_SUM_CELLS = 2**27
-_GOLDEN = (5**0.5 - 1) / 2
+_GOLDEN = np.uint32(2**32 * (5**0.5 - 1) / 2)
 
 
-def _priority(position: Indices) -> Floats:
+def _priority(position: Indices) -> np.ndarray:
     """The rows with the lowest of these are spread evenly, at any size and with no period."""
-    return position * _GOLDEN % 1
+    return position.astype(np.uint32) * _GOLDEN
 
 
 def _most_wanted(position: Indices, n: int = SAMPLE_ROWS) -> Indices:

@@ -1,0 +1,35 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from popcode.core.splits import assign_folds, run_starts, sorted_strata
+
+
+def test_rows_fall_in_contiguous_blocks():
+    np.testing.assert_array_equal(assign_folds(10, 5), np.repeat(range(5), 2))
+
+
+def test_sorted_classes_reach_every_fold():
+    np.testing.assert_array_equal(
+        assign_folds(20, 5, strata=np.repeat(["a", "b"], 10)), np.tile(np.repeat(range(5), 2), 2)
+    )
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=80), st.integers(2, 6))
+def test_a_group_is_never_split(groups, n_folds):
+    groups = np.array(groups)
+    folds = assign_folds(len(groups), n_folds, strata=groups % 2, groups=groups)
+    assert folds.min() >= 0 and folds.max() < n_folds
+    assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
+
+
+def test_a_group_that_comes_back_starts_a_new_run():
+    np.testing.assert_array_equal(run_starts(["a", "a", "b", "a"], 4), [0, 2, 3])
+
+
+def test_sorted_trials_are_told_from_a_time_series():
+    path = np.sin(np.arange(200) / 9)[:, None]
+    points = np.arange(200)
+    assert sorted_strata(path, points) is None
+    assert sorted_strata(np.sort(path, axis=0), points) is points
+    assert sorted_strata(np.repeat([3.0, 1, 4, 2], 50)[:, None], points) is points
