@@ -1,0 +1,5 @@
+"""Readers of the files that labs have, and saved models."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
