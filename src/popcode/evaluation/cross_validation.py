@@ -13,6 +13,10 @@ from .held_out import LEVELS, Outcomes, held_out, join
 from .scores import correct, mode_error, scores_for
 from .task import Task, make_task
 
+DRIFT_CAUTION = (
+    "The targets are sorted in time and the activity drifts, so drift alone could give this score."
+)
+
 
 def cross_validate(
     estimator: Any,
@@ -87,6 +91,8 @@ class CrossValidation:
         The period of each dimension of a continuous target; None on a line.
     is_series : bool
         Whether the rows were taken for a time series.
+    may_be_drift : bool
+        The targets are sorted in time and the activity drifts, so that no split can tell the two apart.
     """
 
     def __init__(self, task: Task, outcomes: Outcomes) -> None:
@@ -98,6 +104,7 @@ class CrossValidation:
         self.classes = task.targets.classes
         self.periods = task.targets.periods
         self.is_series = task.order.is_series
+        self.may_be_drift = self.is_series and task.order.sorted_by is not None
         by_row = np.argsort(outcomes["row"], kind="stable")
         self._outcomes = {name: values[by_row] for name, values in outcomes.items()}
         self._targets, self._rows, self._units = task.targets, task.rows, task.independent_units()
@@ -192,4 +199,5 @@ class CrossValidation:
     def __repr__(self) -> str:
         table = self.scores.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="")
         sizes = f"{self.n_samples:,} samples × {self.n_neurons:,} neurons"
-        return f"CrossValidation of {sizes}; {self.split}\n{table}"
+        caution = f"\n{DRIFT_CAUTION}" if self.may_be_drift else ""
+        return f"CrossValidation of {sizes}; {self.split}\n{table}{caution}"

@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold, check_cv
 
 from ..core.checks import Indices, check_count
 from ..core.splits import assign_folds
-from .order import Order, neighbor_correlation, number_runs
+from .order import Order, first_rows, neighbor_correlation, number_runs
 from .targets import Targets
 
 UNUSED, TRAIN, TEST = 0, 1, 2
@@ -67,16 +67,20 @@ def _choose_folds(cv: int, targets: Targets, groups: Indices | None, order: Orde
     n_rows = len(targets)
     classes = None if targets.classes is None else targets.values
     if groups is not None and groups.any():
-        if order.has_labeled_groups:
-            return _labeled_group_folds(cv, targets, groups), "by group"
+        if order.has_labeled_groups and order.among_trials:
+            return _choose_folds(cv, targets[first_rows(groups)], None, order.among_trials)[0][
+                groups
+            ], "by group"
         if not (order.is_series and _has_long_run(groups)):
             return assign_folds(n_rows, cv, groups=groups), "by group"
     if classes is None and order.sorted_by is not None and not order.is_series:
         return assign_folds(n_rows, cv, strata=order.sorted_by), "by trial, stratified by stimulus"
     if order.is_series and (classes is None or order.sorted_by is None):
-        return _time_folds(cv, targets), "by block of time"
+        return _time_folds(cv, targets, order), "by block of time"
     if classes is None:
         return assign_folds(n_rows, cv), "by block of trials"
+    if order.is_series:
+        return assign_folds(n_rows, cv, strata=classes), "by block of time within each class"
     if np.bincount(classes).min() < cv:
         return assign_folds(n_rows, cv, strata=classes), "by trial, stratified by class"
     folds = np.empty(n_rows, dtype=np.intp)
@@ -85,19 +89,11 @@ def _choose_folds(cv: int, targets: Targets, groups: Indices | None, order: Orde
     return folds, "by trial, stratified by class"
 
 
-def _labeled_group_folds(cv: int, targets: Targets, groups: Indices) -> Indices:
-    levels = targets.levels()
-    is_stratified = targets.classes is not None or 2 * levels.max() < groups.max()
-    if is_stratified:
-        return assign_folds(len(targets), cv, strata=levels, groups=groups)
-    if targets.is_monotone:  # blocks of sorted trials would have to be extrapolated
-        return groups % cv
-    return assign_folds(len(targets), cv, groups=groups)
-
-
-def _time_folds(cv: int, targets: Targets) -> Indices:
+def _time_folds(cv: int, targets: Targets, order: Order) -> Indices:
     """Blocks that end where the target changes, so that the bins of a trial stay together."""
     runs = number_runs(targets.levels())
+    if order.trials is not None and order.among_trials and not order.among_trials.is_series:
+        runs = order.trials
     if _has_long_run(runs):
         return assign_folds(len(targets), cv, strata=None if targets.classes is None else targets.values)
     folds = assign_folds(len(targets), cv, groups=runs)

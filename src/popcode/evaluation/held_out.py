@@ -9,8 +9,9 @@ from ..core.checks import Floats, Indices
 from ..core.posterior import Posterior
 from ..decoding.gaussian_posterior import GaussianPosterior
 from . import routing
+from .order import take_rows
 from .targets import Targets
-from .task import Task, take_rows
+from .task import Task
 
 # Arrays with a row for each test of a sample. Every estimator gives "row" and "prediction".
 Outcomes = dict[str, np.ndarray]
@@ -69,7 +70,7 @@ def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertaint
 def _from_posteriors(decoder: Any, X: Any, metadata: dict, targets: Targets, is_sequential: bool) -> Outcomes:
     """Summaries of the posteriors, a chunk at a time where the rows are decoded separately."""
     n_chunks = 1 if is_sequential else -(-len(targets) // _CHUNK_ROWS)
-    prior = getattr(getattr(decoder, "decoder_", decoder), "prior_", None)
+    prior = getattr(routing.innermost(decoder), "prior_", None)
     parts = []
     for chunk in np.array_split(np.arange(len(targets)), n_chunks):
         own = {name: values[chunk] for name, values in metadata.items()}

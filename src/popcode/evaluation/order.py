@@ -16,6 +16,7 @@ from .targets import Targets
 MANY_GROUPS = 10  # fewer groups are taken for sessions, and more for trials or runs
 _FEW_LEVELS = 24  # with more sorted stimuli than this, neighboring ones share a stratum
 _SORTED_STRATUM = 10
+_SHORTEST_TRIAL = 3  # rows
 _CARRY_OVER = 0.2  # the correlation of noise in neighboring rows that marks a time series
 
 
@@ -31,24 +32,47 @@ class Order:
         Each row's stimulus level, if the rows are sorted by it.
     has_labeled_groups : bool
         Each group has one target, as the bins of a trial do.
+    trials : (rows,) array or None
+        Each row's trial, if trials have several rows: such groups, or else long runs of one target.
+    among_trials : Order or None
+        The order of those trials.
     """
 
     is_series: bool
     sorted_by: Indices | None
     has_labeled_groups: bool
+    trials: Indices | None
+    among_trials: "Order | None"
 
 
-def read_order(X: Any, targets: Targets, groups: Indices | None, is_sequential: bool) -> Order:
+def read_order(X: Any, targets: Targets, groups: Indices | None, is_sequential: bool = False) -> Order:
     """Look at the order of the targets and, where they are sorted, at the noise."""
     levels = targets.levels()
     labeled = groups is not None and is_constant_within(groups, levels)
-    if is_sequential:
-        return Order(True, None, labeled)
-    if groups is not None and groups.max() + 1 < MANY_GROUPS:
+    has_many_groups = groups is not None and groups.max() + 1 >= MANY_GROUPS
+    if groups is not None and not has_many_groups:
         levels = pd.factorize(levels * MANY_GROUPS + groups)[0]
-    if (strata := _sorted_strata(targets, levels)) is not None:
-        return Order(_noise_correlation(X, strata) > _CARRY_OVER, strata, labeled)
-    return Order(neighbor_correlation(targets) > 3 / np.sqrt(len(targets)), None, labeled)
+    strata = None if is_sequential else _sorted_strata(targets, levels)
+    if strata is None:
+        is_series = is_sequential or neighbor_correlation(targets) > 3 / np.sqrt(len(targets))
+    else:
+        is_series = _noise_correlation(X, strata) > _CARRY_OVER
+    trials, among_trials = groups if labeled else None, None
+    if is_series and strata is None and not (labeled or has_many_groups):
+        trials = _trials_in(levels)
+    if trials is not None:
+        firsts = first_rows(trials)
+        among_trials = read_order(take_rows(X, firsts), targets[firsts], None)
+    return Order(bool(is_series), strata, labeled, trials, among_trials)
+
+
+def take_rows(X: Any, rows: Indices) -> Any:
+    return X.take(rows) if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def first_rows(units: Indices) -> Indices:
+    """The first row of each of the units 0, 1, 2, ..."""
+    return np.unique(units, return_index=True)[1]
 
 
 def number_runs(values: np.ndarray) -> Indices:
@@ -58,7 +82,7 @@ def number_runs(values: np.ndarray) -> Indices:
 
 def is_constant_within(groups: Indices, values: np.ndarray) -> bool:
     """Whether each group has one value, along the last axis."""
-    return bool((values == values[..., np.unique(groups, return_index=True)[1][groups]]).all())
+    return bool((values == values[..., first_rows(groups)[groups]]).all())
 
 
 def neighbor_correlation(targets: Targets) -> float:
@@ -72,6 +96,16 @@ def neighbor_correlation(targets: Targets) -> float:
         points = points - points.mean()
         correlations.append(np.vdot(points[1:], points[:-1]).real / (np.vdot(points, points).real or 1))
     return max(correlations)
+
+
+def _trials_in(levels: Indices) -> Indices | None:
+    """Stretches of one length, if the target changes only between them; or else its runs, if all are long."""
+    changes = np.flatnonzero(np.diff(levels)) + 1
+    if len(changes) < 3:
+        return None
+    if (length := np.gcd.reduce(changes)) > 1:
+        return np.arange(len(levels)) // length
+    return number_runs(levels) if np.diff(changes).min() >= _SHORTEST_TRIAL else None
 
 
 def _sorted_strata(targets: Targets, levels: Indices) -> Indices | None:

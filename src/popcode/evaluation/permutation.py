@@ -13,7 +13,7 @@ from ..core.parallel import parallel_map, run_tiles
 from .from_sums import SummedFolds
 from .held_out import all_held_out
 from .scores import Score, pick_score
-from .shuffles import Shift, Shuffle, choose_shuffle, permuted
+from .shuffles import Permutation, choose_permutation, permuted
 from .targets import Targets
 from .task import Task, make_task
 
@@ -84,10 +84,10 @@ def permutation_test(
         The result depends on it, and not on the number of workers.
     scoring : str, optional
         A score of `cross_validate`. By default, ``"accuracy"`` for classes and ``"r2"`` otherwise.
-    method : {"auto", "shuffle", "groups", "shift"}
-        ``"shuffle"`` permutes trials, within ``groups`` if there are any. ``"groups"`` exchanges the
-        targets of whole groups. ``"shift"`` rotates a time series, which keeps its autocorrelation.
-        ``"auto"`` takes groups where each has one target, shifts for a time series, and else shuffles.
+    method : {"auto", "shuffle", "shift"}
+        ``"shuffle"`` permutes trials, within ``groups`` if there are any. ``"shift"`` rotates a time
+        series, which keeps its autocorrelation. ``"auto"`` shifts if neighboring targets are alike.
+        Where a trial has several rows with one target, they move together.
 
     Returns
     -------
@@ -103,7 +103,7 @@ def permutation_test(
     """
     n_permutations = check_count("n_permutations", n_permutations)
     task = make_task(estimator, X, y, cv, groups, duration, period)
-    score, shuffle = pick_score(scoring, task.targets), choose_shuffle(task, method)
+    score, shuffle = pick_score(scoring, task.targets), choose_permutation(task, method)
     keys = shuffle.keys(n_permutations, np.random.default_rng(random_state))
     if summed := SummedFolds.of(task):
         same_rows = np.arange(len(task.targets))[None]
@@ -123,13 +123,13 @@ def _cross_validated_score(task: Task, score: Score) -> float:
     return score.value(task.targets, all_held_out(task, score.needs_uncertainty))
 
 
-def _refitted_scores(task: Task, score: Score, shuffle: Shuffle | Shift, keys: np.ndarray) -> list[float]:
+def _refitted_scores(task: Task, score: Score, shuffle: Permutation, keys: np.ndarray) -> list[float]:
     sources = zip(*shuffle.sources(keys), strict=True)
     return [_cross_validated_score(permuted(task, *rows), score) for rows in sources]
 
 
 def _summed_scores(
-    summed: SummedFolds, targets: Targets, score: Score, shuffle: Shuffle | Shift, keys: np.ndarray
+    summed: SummedFolds, targets: Targets, score: Score, shuffle: Permutation, keys: np.ndarray
 ) -> Floats:
     def score_batch(start: int, stop: int) -> list[float]:
         target_rows, fold_rows = shuffle.sources(keys[start:stop])

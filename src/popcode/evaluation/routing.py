@@ -62,6 +62,12 @@ def unwrap(model: Any) -> tuple[list[Pipeline], Any]:
     return transformers, model
 
 
+def innermost(model: Any) -> Any:
+    """The decoder of single bins within a fitted pipeline, search or sequence decoder."""
+    final = unwrap(model)[1]
+    return getattr(final, "decoder_", final)
+
+
 def call(decoder: Any, method: str, X: Any, metadata: dict[str, Any], **options: Any) -> Any:
     """Call a method of a fitted decoder with the metadata that it takes."""
     names = accepted(decoder, method, metadata)

@@ -13,7 +13,7 @@ from ..core.checks import Floats, Indices, per_row
 from ..core.splits import assign_folds, group_codes
 from . import routing
 from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
-from .order import MANY_GROUPS, Order, number_runs, read_order
+from .order import MANY_GROUPS, Order, number_runs, read_order, take_rows
 from .targets import Targets, read_targets
 
 _TIME_BLOCKS = 20  # the stretches of a time series that intervals treat as independent
@@ -66,11 +66,15 @@ class Task:
     def independent_units(self) -> Indices:
         """For each row, the trial, group or block of time that counts as one sample."""
         groups, n_rows = self.groups, len(self.targets)
-        if groups is not None:
-            effective_count = n_rows**2 / (np.bincount(groups) ** 2).sum()
-            if self.order.has_labeled_groups or effective_count >= MANY_GROUPS / 2:
-                return groups
-        return assign_folds(n_rows, _TIME_BLOCKS) if self.order.is_series else np.arange(n_rows)
+        if groups is not None and self.order.has_labeled_groups:
+            return groups
+        if groups is not None and n_rows**2 / (np.bincount(groups) ** 2).sum() >= MANY_GROUPS / 2:
+            return groups  # enough of them, once their unequal sizes are allowed for
+        return (
+            assign_folds(n_rows, _TIME_BLOCKS, groups=self.order.trials)
+            if self.order.is_series
+            else np.arange(n_rows)
+        )
 
 
 def make_task(
@@ -81,6 +85,9 @@ def make_task(
         raise ValueError(
             f"The first argument must be an estimator, such as DiscreteDecoder(); got {estimator!r}."
         )
+    is_sequential = routing.is_sequential(estimator)
+    if is_sequential and groups is None and hasattr(X, "time_support"):  # each epoch of a TsdFrame is a run
+        groups = np.searchsorted(X.time_support.start, X.t, side="right")
     estimator, X = clone(estimator), in_memory(X)
     n_rows = X.shape[0]
     targets, rows = read_targets(estimator, y, period)
@@ -93,7 +100,6 @@ def make_task(
         duration = per_row("duration", duration, n_rows, above=True)[rows]
         if not np.ptp(duration) and routing.set_duration(estimator, float(duration[0])):
             duration = None
-    is_sequential = routing.is_sequential(estimator)
     order = read_order(X, targets, codes, is_sequential)
     if isinstance(cv, numbers.Number | str | None):
         roles, split = automatic_roles(5 if cv is None else cv, targets, codes, order)  # type: ignore[arg-type]
@@ -115,7 +121,3 @@ def in_memory(X: Any) -> Any:
     if X.ndim < 2:
         raise ValueError(f"X must be samples × neurons, but has the shape {X.shape}.")
     return X
-
-
-def take_rows(X: Any, rows: Indices) -> Any:
-    return X.take(rows) if isinstance(X, pd.DataFrame) else X[rows]

@@ -15,8 +15,9 @@ from ..core.checks import Floats, Indices, check_count, near_names, per_row
 from ..core.parallel import tile_rows
 from ..core.spaces import Circle, Line, Space
 from . import routing
+from .order import take_rows
 from .targets import Targets, read_targets
-from .task import in_memory, take_rows
+from .task import in_memory
 
 _EVIDENCE_ROWS = 20_000  # spread evenly; more would not change a ranking
 
@@ -108,17 +109,16 @@ def tuning_curves(
         raise ValueError(f"X has {X.shape[0]} rows and y has {len(y)}.")  # type: ignore[arg-type]
     seconds = None if duration is None else per_row("duration", duration, X.shape[0], above=True)[rows]
     X = X if len(rows) == X.shape[0] else take_rows(X, rows)
-    transformers, final = routing.unwrap(decoder)
-    model = getattr(final, "decoder_", final)
+    transformers, model = routing.unwrap(decoder)[0], routing.innermost(decoder)
     has_curves = not transformers and hasattr(model, "rates_") and len(targets.periods) <= 2
     activity, labels = (read_activity(model, X), model.neuron_labels_) if has_curves else as_activity(X)
     neurons = pd.Index(range(activity.shape[1]) if labels is None else labels.tolist(), name="neuron")
 
     points = None if not has_curves else model.space_ if targets.classes is None else model.classes_
     bins, place = _bin_targets(targets, points, check_count("n_bins", n_bins, 2))
-    per_second = 1.0 if getattr(model, "units", None) == "hz" else seconds
-    per_second = getattr(model, "duration", None) if per_second is None else per_second
-    divisor = np.broadcast_to(1.0 if per_second is None else per_second, len(rows))
+    seconds_known = known_duration(decoder) if seconds is None else seconds
+    in_hz = getattr(model, "units", None) == "hz"
+    divisor = np.broadcast_to(1.0 if in_hz or seconds_known is None else seconds_known, len(rows))
     n, means, squares = _moments(activity, divisor, place, bins.size)
     if has_curves:
         importance = pd.Series(_mean_evidence(model, X, targets, seconds), neurons, name="evidence")
@@ -131,9 +131,15 @@ def tuning_curves(
         np.sqrt(squares / np.where(n > 1, n * (n - 1), np.nan)).T,
         points,
         model.rates_ if has_curves else None,
-        "" if per_second is None else "Hz",
+        "Hz" if in_hz or seconds_known is not None else "",
         importance.sort_values(ascending=False, kind="stable"),
     )
+
+
+def known_duration(decoder: Any) -> float | None:
+    """The seconds in a row, if a fitted decoder was told them. The default of 1 may be anything."""
+    duration = getattr(routing.innermost(decoder), "duration", None)
+    return None if duration == 1 else duration
 
 
 def _bin_targets(targets: Targets, points: Any, n_bins: int) -> tuple[Space | np.ndarray, Indices]:

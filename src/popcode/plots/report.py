@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike
 
 from .. import __version__
 from ..evaluation import CrossValidation, PermutationTest, TuningCurves, tuning_curves
-from ..evaluation.routing import unwrap
+from ..evaluation.cross_validation import DRIFT_CAUTION
+from ..evaluation.routing import innermost
+from ..evaluation.tuning import known_duration
 from ..io.atomic import atomic_write, check_output
 from ..io.csv_output import write_csv
 from . import report_figures as figures
@@ -80,10 +82,11 @@ def write_report(
         tuning = tuning_curves(
             decoder, X, y, duration=duration, period=periods.pop() if len(periods) == 1 else None
         )
+    seconds = known_duration(decoder) if duration is None else float(np.median(np.asarray(duration)))
     pictures = {
         "result": figures.result_pictures(result, permutation),
         "calibration": figures.calibration_pictures(result),
-        "predictions": figures.prediction_pictures(result, names, _row_seconds(decoder, duration)),
+        "predictions": figures.prediction_pictures(result, names, seconds),
         "neurons": figures.importance_pictures(tuning) if tuning else [],
         "tuning": figures.tuning_pictures(tuning, names) if tuning else [],
     }
@@ -97,7 +100,7 @@ def write_report(
         pictures=pictures,
         tables=list(tables),
         labels=SCORE_LABELS,
-        notes=list(notes),
+        notes=[DRIFT_CAUTION] * result.may_be_drift + list(notes),
         left_out=left_out or {},
         settings=settings or {},
         parameters={} if decoder is None else _parameters(decoder),
@@ -140,21 +143,10 @@ def _tables(
     return tables
 
 
-def _row_seconds(decoder: Any, duration: Any) -> float | None:
-    if duration is None:
-        duration = getattr(_innermost(decoder), "duration", None)
-    return None if duration is None else float(np.median(duration))
-
-
-def _innermost(decoder: Any) -> Any:
-    final = unwrap(decoder)[1]
-    return getattr(final, "decoder_", final)
-
-
 def _parameters(decoder: Any) -> dict[str, Any]:
     """What the decoder was told, and what its fit chose."""
     shown = {"estimator": type(decoder).__name__} | decoder.get_params(deep=False)
-    inner = _innermost(decoder)
+    inner = innermost(decoder)
     if weights := getattr(inner, "noise_weights_", None):
         shown["fitted noise weights"] = ", ".join(f"{name} {w:.2g}" for name, w in weights.items() if w > 0)
     if (widths := getattr(inner, "smoothing_", None)) is not None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..evaluation import TuningCurves
 
 IMPORTANCE_LABELS = {
-    "evidence": "Evidence for the true target (nats a sample)",
+    "evidence": "Evidence for the true target (nats per sample)",
     "variance_explained": "Share of variance that the target explains",
 }
 
@@ -40,9 +40,9 @@ def plot_tuning(
     """
     neuron = tuning.importance.index[0] if neuron is None else neuron
     row, bins = tuning.column(neuron), tuning.bins
-    rate_label = f"Rate ({tuning.unit})" if tuning.unit else "Activity a sample"
+    rate_label = f"Rate ({tuning.unit})" if tuning.unit else "Activity per sample"
     ax = get_axes(ax)
-    ax.set_title(f"Neuron {literal(neuron)}")
+    ax.set_title(f"Neuron {neuron}" if str(neuron).isdigit() else literal(neuron))
     if isinstance(bins, Space) and bins.ndim == 2:
         ax.figure.colorbar(_draw_map(ax, tuning, bins, row), ax=ax, label=rate_label)
         across, up = (f"{label} 0", f"{label} 1") if isinstance(label, str) else label[:2]
