@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import math
 import numbers
 from collections.abc import Collection, Iterable
 from types import ModuleType
@@ -73,6 +74,10 @@ def check_option(name: str, value: Any, options: Collection[str]) -> str:
 
 def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool = False) -> Floats:
     """One finite number for each row, from one number or from ``n_rows`` of them."""
+    if (
+        type(value) in (int, float) and low < value < math.inf
+    ):  # the usual case, on the path of every live bin
+        return np.full(n_rows, float(value))
     array = check_range(name, value, low, above=above)
     if array.shape not in ((), (n_rows,)):
         raise ValueError(

@@ -1,12 +1,18 @@
 """The one way in which popcode compiles a loop."""
 
+import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import is_jitted
 
 
 def compiled(function: Callable[..., Any] | None = None, *, fastmath: Any = ("contract",)) -> Any:
@@ -19,9 +25,24 @@ def compiled(function: Callable[..., Any] | None = None, *, fastmath: Any = ("co
     if function is None:
         return lambda function: compiled(function, fastmath=fastmath)
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=set(fastmath))
-    with suppress(RuntimeError, AttributeError):  # no writable folder, or NUMBA_DISABLE_JIT
+    with suppress(RuntimeError, AttributeError, OSError):  # no writable folder, or NUMBA_DISABLE_JIT
         dispatcher.enable_caching()
+        # Numba checks only the function's own file, and would keep stale code after a callee's changed.
+        dispatcher._cache._cache_file._source_stamp = _source_digest(function.__module__)
     return dispatcher
+
+
+@cache
+def _source_digest(name: str) -> str:
+    """A hash of a module's source, and of the modules whose compiled functions it has imported."""
+    module = sys.modules[name]
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    callees = {value.__module__ for value in vars(module).values() if is_jitted(value)}
+    callees |= {value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)}
+    for callee in sorted(callees - {name}):
+        if callee.startswith("popcode."):
+            digest.update(_source_digest(callee).encode())
+    return digest.hexdigest()
 
 
 class _Notice(event.Listener):

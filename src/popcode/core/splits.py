@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 
 from .checks import Indices
 
+_MOST_CONDITIONS = 16  # more runs of one stimulus each are trials cut into bins, and blocks suit those
+
 
 def group_codes(groups: ArrayLike, n_rows: int) -> Indices:
     """Groups as 0, 1, 2, ... in order of appearance."""
@@ -58,4 +60,5 @@ def sorted_strata(values: np.ndarray, points: Indices) -> Indices | None:
     changes = np.flatnonzero(steps.any(axis=1)) + 1
     runs = values[np.r_[0, changes]]
     in_blocks = np.diff(changes, prepend=0, append=len(values)).min() > 1
-    return points if in_blocks and len(np.unique(runs, axis=0)) == len(runs) else None
+    few = len(runs) <= _MOST_CONDITIONS and len(np.unique(runs, axis=0)) == len(runs)
+    return points if in_blocks and few else None

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from ..core.activity import Activity, label_neurons, read_activity
 from ..core.checks import Floats, Indices, check_option, check_prior, check_range, per_row
 from ..core.evidence import Evidence
+from ..core.parallel import single_threaded_blas
 from ..core.softmax import safe_log
 from ..encoding.noise import Noise
 from .attribution import neuron_evidence
@@ -128,9 +129,11 @@ class BayesDecoder(BaseEstimator, ABC):
         try:
             resume = resume and getattr(self, "training_", None) is not None
             batch = self._read_batch(X, y, weights, groups, duration, not resume, **options)
-            self.training_ = self._continue(batch) if resume else self._start(batch, with_folds)
-            learner = self._learner()
-            self.model_ = learner.learn()
+            # The matrices are small, and BLAS's idle threads would spin against ours.
+            with single_threaded_blas():
+                self.training_ = self._continue(batch) if resume else self._start(batch, with_folds)
+                learner = self._learner()
+                self.model_ = learner.learn()
             self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
         except BaseException:  # a failed fit leaves the decoder as it was, not half of each
             vars(self).clear()

@@ -1,5 +1,7 @@
 """The noise models that a decoder can learn from sums."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..core.checks import Floats
@@ -7,8 +9,9 @@ from ..core.readout import Readout
 from ..encoding import likelihoods
 from ..encoding.noise import RATE_FLOOR
 from .covariance import noise_spectrum
-from .curves import Curves, FixedShrinkage, noise_variance, trust
-from .sums import Frame, Moments, Sums, over_points, ratio
+from .curves import Curves, FixedShrinkage
+from .moments import Moments, over_points, ratio
+from .sums import Frame, Sums
 from .training import Sample
 
 
@@ -23,7 +26,7 @@ class IndependentModels:
         self.rates = curves.means(moments)
         self.window = float(ratio(moments.seconds.sum(), moments.rows.sum())) or 1.0
 
-    @property
+    @cached_property
     def positive_rates(self) -> Floats:
         if self.curves.automatic:  # a floor in Hz would depend on the unit
             return np.maximum(self.rates, np.maximum(1e-6 * self.moments.grand_mean, 1e-100))
@@ -35,7 +38,7 @@ class IndependentModels:
     def negative_binomial(self) -> Readout:
         """With the shape that explains each neuron's variance beyond Poisson."""
         moments = self.moments
-        excess = noise_variance(moments) - self.spike * moments.grand_mean
+        excess = moments.noise_variance - self.spike * moments.grand_mean
         mean_square = ratio(
             over_points(moments.seconds * self.positive_rates**2), over_points(moments.seconds)
         )
@@ -45,12 +48,12 @@ class IndependentModels:
     def gaussian(self) -> Readout:
         moments = self.moments
         variance = self.curves.variances(moments, self.rates)
-        overall = moments.variance_about(moments.grand_mean)
+        overall = moments.overall_variance
         if not isinstance(self.curves, FixedShrinkage):
             # Counts come in steps, which a Gaussian much narrower than a step would take for outliers.
             variance = variance + (self.spike / 2) ** 2 / self.window
         if self.curves.automatic:
-            variance = variance / np.maximum(trust(moments), 1e-9) ** 2
+            variance = variance / np.maximum(moments.trust, 1e-9) ** 2
         variance = np.where(overall > 0, np.maximum(variance, 1e-9 * overall), np.inf)
         return likelihoods.gaussian(self.rates, np.minimum(variance, 1e300), moments.shift[..., 0])
 
@@ -68,35 +71,44 @@ class Models:
         """The named likelihoods that ``noise`` stands for. Without ``pooled``, there is one."""
         alone = self.independent
         if noise == "correlated":
-            spectrum = noise_spectrum(self.sums, self.sample, self.frame, self.curves, alone.rates)
+            spectrum = noise_spectrum(
+                self.sums, self.sample, self.frame, self.curves, alone.moments, alone.rates
+            )
             return [
                 (noise, each)
                 for each in (spectrum.variants() if pooled else [spectrum.shrunk(self._share())])
             ]
         if noise != "auto":
             return [(noise, getattr(alone, noise)())]
-        fano = self._fano()
+        fano, typical_fano = self._fano()
         return [
             ("poisson", alone.poisson(fano)),
             ("negative_binomial", alone.negative_binomial()),
             ("gaussian", alone.gaussian()),
             ("shared_gain", likelihoods.shared_gain(alone.positive_rates, fano)),
+            # A gain that varies much makes busy neurons look bursty, though given the gain they are not.
+            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, typical_fano)),
             *self.candidates("correlated", pooled),
         ]
 
-    def _fano(self) -> Floats:
-        """Variance over mean. It makes count models blind to the unit, and discounts bursty neurons."""
+    def _fano(self) -> tuple[Floats, Floats]:
+        """Each neuron's variance over its mean, then the same if all were equally bursty.
+
+        It makes count models blind to the unit. A constant neuron gets one so large that it is ignored.
+        """
         moments, spike = self.independent.moments, self.independent.spike
-        in_spikes = ratio(noise_variance(moments), moments.grand_mean * spike)
+        in_spikes = ratio(moments.noise_variance, moments.grand_mean * spike)
         varying = in_spikes > 0
         if not varying.any():
-            return np.full(varying.shape, 1e100)
+            return (np.full(varying.shape, 1e100),) * 2
         # Neurons differ from the typical one only as far as sampling error can't explain.
         logs = np.log(in_spikes[varying])
         error = 2 / np.maximum(over_points(moments.rows) - over_points(moments.rows > 0), 1).mean()
         real = max(logs.var() - error, 0) if logs.size > 3 else 1e9
         in_spikes[varying] = np.exp(logs.mean() + (logs - logs.mean()) * real / (real + error))
-        return np.where(varying, in_spikes * spike, 1e100)
+        return np.where(varying, in_spikes * spike, 1e100), np.where(
+            varying, np.exp(logs.mean()) * spike, 1e100
+        )
 
     def _share(self) -> float:
         """How far a covariance goes toward its diagonal, where no cross-validation says."""

@@ -7,8 +7,9 @@ import numpy as np
 from ..core.checks import Floats
 from ..core.readout import Readout, SharedCovariance
 from ..encoding import likelihoods
-from .curves import Curves, trust
-from .sums import Frame, Sums, over_points, ratio
+from .curves import Curves
+from .moments import Moments, over_points, ratio
+from .sums import Frame, Sums
 from .training import Sample
 
 _RANK = 10
@@ -46,13 +47,15 @@ class Spectrum:
         return likelihoods.correlated(shared)
 
 
-def noise_spectrum(sums: Sums, sample: Sample, frame: Frame, curves: Curves, rates: Floats) -> Spectrum:
+def noise_spectrum(
+    sums: Sums, sample: Sample, frame: Frame, curves: Curves, of_rates: Moments, rates: Floats
+) -> Spectrum:
     """The spectrum of the residuals about the tuning curves: from the scatter if there is one."""
-    moments = sums.moments(frame, frame.shared)
+    moments = sums.moments(frame, "root") if frame.shared == "root" else of_rates
     means = curves.means(moments) if frame.shared == "root" else rates
     variance, rows = moments.variance_about(means), over_points(moments.rows)
     if curves.automatic:
-        variance = (rows * variance + 2 * moments.variance_about(moments.grand_mean)) / (rows + 2)
+        variance = (rows * variance + 2 * moments.overall_variance) / (rows + 2)
     scale = ratio(1, np.sqrt(variance[:, 0]))
     if sums.scatter is None:
         sizes, directions = _principal_axes(_residuals(sample, frame, means) * scale)
@@ -63,7 +66,7 @@ def noise_spectrum(sums: Sums, sample: Sample, frame: Frame, curves: Curves, rat
             (sums.scatter - cross - cross.T) * np.outer(scale, scale / rows[0])
         )
     if curves.automatic:
-        scale = scale * trust(sums.moments(frame))[:, 0]
+        scale = scale * of_rates.trust[:, 0]
     return Spectrum(str(frame.shared), means, 1 / np.maximum(scale, 1e-100), directions, np.maximum(sizes, 0))
 
 

@@ -6,27 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.checks import Floats
-from .sums import Moments, over_points, ratio
+from .moments import Moments, ratio
 
-_TRUSTED_SPIKES = 3.0  # a neuron with this many spikes in all counts half
 _VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows
-
-
-def noise_variance(moments: Moments) -> Floats:
-    """Each neuron's variance at a fixed stimulus, for a one-second window: (..., neurons, 1).
-
-    Two rows' worth of its variance over all stimuli keep it above zero when rows are few.
-    """
-    spare_rows = np.maximum(over_points(moments.rows) - over_points(moments.rows > 0), 0)
-    within = over_points(moments.squares_about(moments.means))
-    return (within + 2 * moments.variance_about(moments.grand_mean)) / (spare_rows + 2)
-
-
-def trust(moments: Moments) -> Floats:
-    """Near 0 for a neuron with a spike or two in all, and 1 for one with dozens. It has no unit."""
-    variance = moments.variance_about(moments.grand_mean)
-    spikes = ratio(over_points(moments.seconds) * moments.grand_mean**2, variance)
-    return 1 - 1 / (1 + (spikes / _TRUSTED_SPIKES) ** 3)
 
 
 class Curves(ABC):
@@ -86,7 +68,7 @@ class EmpiricalBayes(Curves):
     _SIGNALS = np.r_[0, np.geomspace(0.002, 1e4, 25)]  # τ, in noise variances of one row
 
     def means(self, moments: Moments) -> Floats:
-        grand, variance = moments.grand_mean, noise_variance(moments)
+        grand, variance = moments.grand_mean, moments.noise_variance
         precision = np.sqrt(ratio(moments.seconds, variance))
         scores = (moments.means - grand) * precision
         varying, rows = variance[:, 0] > 0, moments.rows.mean(axis=0)
@@ -94,7 +76,7 @@ class EmpiricalBayes(Curves):
             patterns, strengths = self._patterns(scores[varying], rows)
             along = scores[varying] @ patterns
             scores[varying] = (along * self._kept(along, strengths * rows.mean())) @ patterns.T
-        means = np.maximum(grand + trust(moments) * ratio(scores, precision), 0)
+        means = np.maximum(grand + moments.trust * ratio(scores, precision), 0)
         # One imaginary spike at the grand mean keeps every rate above zero.
         one_spike = ratio(variance, grand**2)
         return grand + (means - grand) * ratio(moments.seconds, moments.seconds + one_spike)

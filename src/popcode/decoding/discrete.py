@@ -9,8 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from ..core.checks import Floats, Indices, as_floats, check_number, check_option, listed
@@ -109,7 +107,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             prior = dict(zip(by_label, prior, strict=True))
         tuning = dict(zip(by_label, population.rates(np.array(list(by_label.values()))), strict=True))
         decoder = cls(population.noise, prior, calibrate=False, tuning=tuning, duration=duration, units=units)
-        decoder.classes_ = _sorted_labels(list(tuning))[0]
+        decoder.classes_ = np.unique(list(tuning))
         return decoder._make_ready()
 
     def partial_fit(
@@ -141,19 +139,39 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> float:
         """The share of rows decoded correctly."""
-        return accuracy_score(y, np.asarray(self.predict(X, duration)), sample_weight=sample_weight)
+        labels, truth = np.asarray(self.predict(X, duration)), np.asarray(y).ravel()
+        if truth.shape != labels.shape:
+            raise ValueError(
+                f"y must have a value for each of the {len(labels)} rows of X, but has {len(truth)}."
+            )
+        if isinstance(truth[0], str) != isinstance(labels[0], str):
+            raise ValueError(
+                f"y has labels such as {listed(truth, 1)}, but the fit had {listed(self.classes_)}."
+            )
+        return float(np.average(labels == truth, weights=sample_weight))
 
     def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Indices]:
-        labels, points = _sorted_labels(column_or_1d(y, warn=True))
+        labels, points = _sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
         given = options.get("classes")
         if given is None and isinstance(self.tuning, Mapping):
             given = list(self.tuning)
         classes = labels if given is None else _sorted_labels(given)[0]
+        if (
+            reset
+            and given is None
+            and labels.dtype.kind == "f"
+            and len(labels) > len(points) / 2
+            and (labels % 1).any()
+        ):
+            raise ValueError(
+                f"Unknown label type: continuous. y has {len(labels)} values in {len(points)} rows, such as "
+                f"{labels[0]:g}, which are no classes. For a continuous stimulus, use ContinuousDecoder."
+            )
         if reset:
             self.classes_ = classes
         elif options.get("classes") is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"classes must stay {listed(self.classes_)}, but got {listed(classes)}.")
-        points = self._points_of(labels)[points]
+        points = points if self.classes_ is labels else self._points_of(labels)[points]
         return points, points
 
     def _points_of(self, y: Any) -> Indices:
@@ -221,13 +239,10 @@ def _sorted_labels(y: Any) -> tuple[np.ndarray, Indices]:
         raise ValueError(
             f"y has no label (NaN or None) in {np.count_nonzero(codes < 0)} rows. Leave them out."
         )
-    if seen.dtype.kind == "f" and np.isinf(seen).any():
-        raise ValueError("y holds infinity, which is no class.")
-    if (kind := type_of_target(np.tile(seen, 2), input_name="y")) not in ("binary", "multiclass"):
-        raise ValueError(
-            f"Unknown label type: {kind}. Classes are whole numbers or text, but y has {listed(seen, 3)}. "
-            "For a continuous stimulus, use ContinuousDecoder."
-        )
+    if seen.dtype.kind == "c" or (seen.dtype.kind == "f" and np.isinf(seen).any()):
+        raise ValueError(f"A label must be text or a finite real number, but y has {listed(seen)}.")
+    if seen.dtype == object and len({isinstance(label, str) for label in seen}) > 1:
+        raise ValueError(f"y mixes text and numbers: {listed(seen)}. Make every label the same kind.")
     if len(seen) > MAX_CLASSES:
         raise ValueError(
             f"y has {len(seen):,} classes, and the limit is {MAX_CLASSES:,}. Use ContinuousDecoder."

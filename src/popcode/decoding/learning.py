@@ -15,8 +15,9 @@ from ..encoding.noise import Noise
 from .candidates import Models
 from .curves import Curves, FixedShrinkage
 from .model import Model
+from .moments import Moments
 from .pooling import HeldOut
-from .sums import Moments, Sums
+from .sums import Sums
 from .training import Sample, Training
 
 _HELD_OUT_CELLS = 2**21  # rows × points that the powers are fitted on

@@ -10,8 +10,8 @@ from scipy import fft
 
 from ..core.checks import Floats
 from ..core.spaces import Axis, Space
-from .curves import Curves, noise_variance, trust
-from .sums import Moments, over_points, ratio
+from .curves import Curves
+from .moments import Moments, over_points, ratio
 
 _SHARES = 0.05 * 1.4 ** np.arange(-8, 7)  # candidate widths, as shares of each axis
 _MATRIX_POINTS = 512  # on longer axes, a Fourier transform is quicker than a matrix
@@ -90,10 +90,10 @@ class Spikes:
     @classmethod
     def of(cls, moments: Moments) -> "Spikes":
         grand = np.maximum(moments.grand_mean, 0)
-        per_unit = ratio(grand, noise_variance(moments))
+        per_unit = ratio(grand, moments.noise_variance)
         seen = np.ascontiguousarray(np.maximum(moments.means, 0) * moments.seconds * per_unit)
         return cls(
-            seen, np.ascontiguousarray(grand * moments.seconds * per_unit), grand, trust(moments), per_unit
+            seen, np.ascontiguousarray(grand * moments.seconds * per_unit), grand, moments.trust, per_unit
         )
 
 
@@ -103,7 +103,7 @@ def _lengths(space: Space) -> Floats:
 
 def _climb(score: Callable[[tuple[int, ...]], float], n_axes: int) -> Floats:
     """The best shares, one for each axis, by steps uphill: all axes together, then each alone."""
-    score, best = cache(score), np.full(n_axes, len(_SHARES) // 2 + 1)
+    best = np.full(n_axes, len(_SHARES) // 2 + 1)
     for step in np.vstack([np.ones(n_axes), np.eye(n_axes)]).astype(int):
         for move in (step, -step):
             while (best + move).min() >= 0 and (best + move).max() < len(_SHARES):
@@ -114,21 +114,34 @@ def _climb(score: Callable[[tuple[int, ...]], float], n_axes: int) -> Floats:
 
 
 def choose_widths(space: Space, splits: list[tuple[Moments, Moments]]) -> Floats:
-    """The widths under which each split's held-out sums are most probable, as Poisson counts."""
+    """The widths under which each split's held-out sums are most probable.
+
+    They are scored as Poisson counts, and again given the population's total. The narrower widths win, so
+    that a gain which varies from row to row is not smoothed away at the cost of the curves' shapes.
+    """
     prepared = []
     for train, test in splits:
         spikes, visited = Spikes.of(train), np.flatnonzero(test.seconds.any(axis=0))
         exposure = test.seconds[:, visited] * spikes.per_unit
         prepared.append((spikes, visited, np.maximum(test.means[:, visited], 0) * exposure, exposure))
 
-    def score(steps: tuple[int, ...]) -> float:
-        smoothing, total = Smoothing(space, _SHARES[list(steps)] * _lengths(space)), 0.0
+    @cache
+    def scores(steps: tuple[int, ...]) -> Floats:
+        smoothing, totals = Smoothing(space, _SHARES[list(steps)] * _lengths(space)), np.zeros(2)
         for spikes, visited, seen, exposure in prepared:
             change = ratio(smoothing.smooth(spikes)[:, visited], spikes.grand_mean)
-            total += (seen * np.log(change + 1e-300) - exposure * spikes.grand_mean * (change - 1)).sum()
-        return total
+            shapes = (seen * np.log(change + 1e-300)).sum()
+            all_seen, all_expected = seen.sum(axis=0), (exposure * spikes.grand_mean * change).sum(axis=0)
+            totals += shapes - all_expected.sum(), shapes - all_seen @ np.log(all_expected + 1e-300)
+        return totals
 
-    return _climb(score, space.ndim) * _lengths(space)
+    poisson = _climb(lambda steps: scores(steps)[0], space.ndim)
+    any_gain = (
+        _climb(lambda steps: scores(steps)[1], space.ndim)
+        if len(splits) and len(splits[0][0].first) > 1
+        else poisson
+    )
+    return np.minimum(poisson, any_gain) * _lengths(space)
 
 
 @dataclass(frozen=True)

@@ -13,50 +13,7 @@ from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 from ..core.parallel import run_tiles, tile_rows
 from ..core.readout import root
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Sums of one feature z at each point, as (..., neurons, points), for rows of weight w and length T.
-
-    ``rows`` is Σw and ``seconds`` ΣwT; their neuron axis has length 1 unless values were missing.
-    ``first`` is ΣwT(z - shift) and ``second`` ΣwT(z - shift)²: the shift keeps a large offset from
-    swallowing the variance.
-    """
-
-    rows: Floats
-    seconds: Floats
-    first: Floats
-    second: Floats
-    shift: Floats
-
-    @property
-    def grand_mean(self) -> Floats:
-        """Each neuron's mean over all points, (..., neurons, 1)."""
-        return self.shift + ratio(over_points(self.first), over_points(self.seconds))
-
-    @property
-    def means(self) -> Floats:
-        """The mean at each point, or the grand mean where there were no rows."""
-        return np.where(self.seconds > 0, self.shift + ratio(self.first, self.seconds), self.grand_mean)
-
-    def squares_about(self, means: Floats) -> Floats:
-        """ΣwT(z - means)² at each point."""
-        offset = means - self.shift
-        return np.maximum(self.second - offset * (2 * self.first - offset * self.seconds), 0)
-
-    def variance_about(self, means: Floats) -> Floats:
-        """The variance of a one-second window, pooled over points: (..., neurons, 1)."""
-        return ratio(over_points(self.squares_about(means)), over_points(self.rows))
-
-
-def over_points(sums: Floats) -> Floats:
-    return sums.sum(axis=-1, keepdims=True)
-
-
-def ratio(top: Any, bottom: Any) -> Floats:
-    """``top / bottom``, or zero where there is nothing below."""
-    return top / np.where(bottom > 0, bottom, np.inf)
+from .moments import Moments
 
 
 @dataclass(frozen=True)

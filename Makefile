@@ -1,0 +1,44 @@
+# Each target builds what it needs in .venv, from Python 3.11 or later alone.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs benchmark test-lowest clean
+
+demo: $(VENV)/.base
+	$(BIN)/popcode demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
+benchmark: $(VENV)/.peers
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks --write
+
+# The tests at the lowest version of every dependency that pyproject.toml allows.
+test-lowest: $(VENV)/.base
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct -e ".[all]" --group test
+	$(VENV)/lowest/bin/pytest -n 2 --dist worksteal
+
+clean:
+	rm -rf $(VENV) site dist popcode-demo popcode-prosthesis
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet -e .
+	touch $@
+
+$(VENV)/.%: $(VENV)/.base
+	$(BIN)/pip install --quiet -e ".[all]" --group $*
+	touch $@
