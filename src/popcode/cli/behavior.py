@@ -23,7 +23,7 @@ def behavior(
     file: Annotated[
         Path,
         typer.Argument(
-            help="A table with a row for each trial: audio, visual, and any of report_audio, report_visual and "
+            help="A table with one row a trial: audio, visual, and any of report_audio, report_visual and "
             "report_common. It may have subject, audio_level and visual_level."
         ),
     ],
@@ -33,8 +33,8 @@ def behavior(
     choices: Annotated[
         str | None,
         typer.Option(
-            help="Every possible report, such as -10,0,10; categories in order, such as G,D,B; or 'continuous'. "
-            "By default, reports that take few values are taken to be the choices."
+            help="Every possible report, such as -10,0,10; categories in order, such as G,D,B; or "
+            "'continuous'. By default, reports that take few values are taken to be the choices."
         ),
     ] = None,
     lapse_range: Annotated[
@@ -140,11 +140,9 @@ def _choices(given: str | None, trials: "pd.DataFrame") -> Any:
         choices = (words if numbers.isna().any() else numbers).tolist()
     if isinstance(choices, list):
         edges = ", ".join(f"{edge:g}" for edge in choice_reports(choices).edges[1:-1])
-        note(
-            f"Reading the reports as the choices {choices}, with boundaries at {edges}. --choices changes that."
-        )
+        note(f"Reading the reports as the choices {choices}, with boundaries at {edges} (see --choices).")
     elif reports:
-        note("Reading the reports as continuous. --choices changes that.")
+        note("Reading the reports as continuous (see --choices).")
     return choices
 
 

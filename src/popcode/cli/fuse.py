@@ -66,9 +66,8 @@ def fuse(
             f"{file} already has the column {taken[0]!r}. Remove or rename the earlier percepts."
         )
     result = table.join(percepts)
-    note(
-        f"Fused {len(result):,} rows with {chosen}, on {'a line' if period is None else f'a circle of period {period:g}'}."
-    )
+    where = "a line" if period is None else f"a circle of period {period:g}"
+    note(f"Fused {len(result):,} rows with {chosen}, on {where}.")
     if out:
         write_table(result, out, [file])
     if as_json:
@@ -127,7 +126,7 @@ def _on_circle(model: "FusionModel", audio: "Estimate", visual: "Estimate", peri
     circle = Circle(period, 360)
     if (n_points := 2 * period / narrowest) > MAX_POINTS:
         raise ValueError(
-            f"On this circle each sd must be at least {2 * period / MAX_POINTS:.3g}, but one is {narrowest:g}."
+            f"On this circle each sd must be at least {2 * period / MAX_POINTS:.3g}, but got {narrowest:g}."
         )
     circle = Circle(period, max(circle.n, int(np.ceil(n_points))))
     n_rows = 2**22 // circle.n

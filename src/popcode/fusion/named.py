@@ -31,5 +31,5 @@ def model_name(model: object) -> str:
         if isinstance(model, kind):
             return name
     raise ValueError(
-        f"model must be a ForcedFusion(), Segregation(), RidgePrior() or CausalInference(), but got {model!r}."
+        f"model must be ForcedFusion(), Segregation(), RidgePrior() or CausalInference(), but got {model!r}."
     )

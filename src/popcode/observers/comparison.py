@@ -63,7 +63,7 @@ class ObserverComparison:
     def parameters(
         self, level: float | None = None, *, n_jobs: int | None = None, progress: bool = True
     ) -> pd.DataFrame:
-        """Each fitted parameter's ``estimate``; given a ``level``, also its interval's ``low`` and ``high``."""
+        """Each fitted parameter's ``estimate``; with a ``level``, also its ``low`` and ``high``."""
         fits = self.fits.values()
         if level is None:
             tables = [
@@ -75,8 +75,7 @@ class ObserverComparison:
         return pd.concat(tables, keys=list(self.fits), names=["subject", "model", "parameter"]).reset_index()
 
     def __repr__(self) -> str:
-        people = self.table["subject"].nunique()
-        return f"Sums over {people} subject{'s' * (people != 1)}, by {self.criterion}:\n{self.summary().round(1)}"
+        return f"Sums over subjects, best {self.criterion} first:\n{self.summary().round(1)}"
 
 
 def compare_observers(
@@ -98,7 +97,7 @@ def compare_observers(
         As for ``Observer``. A column ``subject`` tells people apart.
     cv : int or str, optional
         A number of folds, each with its share of every condition; "conditions", to leave out one condition
-        at a time; or a column, such as a session, to leave out each of its values. Each fold is fitted afresh.
+        at a time; or a column, such as a session, to leave out each of its values. Folds are fitted afresh.
     random_state : int
         For the folds.
     n_jobs, progress
@@ -152,7 +151,7 @@ def standard_observers(
         if not flat:
             model.set_params(**dict.fromkeys(model.parameters()))
         used |= (known := set(own_parameters(model)))
-        own = [
+        own: list[dict] = [
             {key: value for key, value in (each or {}).items() if family(key) in known}
             for each in (parameters, by)
         ]

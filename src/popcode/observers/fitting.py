@@ -19,8 +19,10 @@ class ReportLikelihood:
     """The log-probability of each answer in the data, as a function of an observer's parameters."""
 
     def __init__(self, spec: ObserverSpec, data: TrialAnswers) -> None:
-        self.spec, self.data, self.layout = spec, data, ParameterLayout(spec, data.cells)
-        self._firsts = np.searchsorted(data.cell, np.arange(len(data.cells.questions) + 1))
+        self.spec, self.data, self.layout = spec, data, ParameterLayout(spec, data.conditions)
+        firsts = np.flatnonzero(np.diff(data.question, prepend=-1) | np.diff(data.condition, prepend=-1))
+        ends = np.append(firsts[1:], len(data.rows))
+        self._cells = np.column_stack([data.question[firsts], data.condition[firsts], firsts, ends])
 
     def __call__(self, values: Floats) -> Floats:
         return self.with_changes(values, self.layout.index, np.empty(0))[0]
@@ -29,13 +31,13 @@ class ReportLikelihood:
         """Also how each log-probability changes as each free parameter alone takes its ``nudged`` value."""
         spec, data = self.spec, self.data
         log_p, changes = np.empty(len(data.rows)), np.zeros((len(data.rows), len(nudged)))
-        table, questions = self.layout.table(values), data.cells.questions
+        table, cells = self.layout.table(values), self._cells
 
-        def work(a: int, b: int) -> None:
-            cells = questions[a:b], self._firsts[a : b + 1], data.rows, table[a:b], free[a:b]
-            slots.log_probabilities(spec.kind, spec.on_posterior, *cells, nudged, log_p, changes)
+        def work(start: int, stop: int) -> None:
+            arrays = cells[start:stop], data.rows, table, free, nudged, log_p, changes
+            slots.log_probabilities(spec.kind, spec.on_posterior, *arrays)
 
-        run_tiles(work, len(table), max(len(table) // 8, 8) if spec.kind >= slots.AVERAGING else 2000)
+        run_tiles(work, len(cells), max(len(cells) // 8, 8) if spec.kind >= slots.AVERAGING else 2000)
         return log_p, changes
 
 
@@ -49,7 +51,7 @@ class Objective:
         self.space = SearchSpace(layout, self.free, likelihood.data, counts, likelihood.spec.responses)
         places = np.full(len(layout.names) + 1, -1, dtype=np.intp)
         places[self.free] = np.arange(len(self.free))
-        self._places, self._offsets = places[layout.index], np.array([[0], [NUDGE]])
+        self._places = places[layout.index]
 
     def complete(self, free_values: Floats) -> Floats:
         """All of the parameters, from the free ones."""
@@ -59,13 +61,13 @@ class Objective:
 
     def scores(self, point: Floats) -> tuple[Floats, Floats]:
         """Each answer's log-probability, and its gradient."""
-        here, nudged = self.space.values(point + self._offsets)
+        here, nudged = self.space.values(point), self.space.values(point + NUDGE)
         log_p, changes = self.likelihood.with_changes(self.complete(here), self._places, nudged)
         return log_p, changes / NUDGE
 
     def __call__(self, point: Floats) -> tuple[float, Floats, Floats]:
         log_p, scores = self.scores(point)
-        return self.counts @ log_p, self.counts @ scores, (scores.T * self.counts) @ scores
+        return float(self.counts @ log_p), self.counts @ scores, (scores.T * self.counts) @ scores
 
     def taken_from(self, table: Floats, changes: dict) -> Floats:
         """The free parameters that equal a simpler fit, given its table of slots and how the two relate."""
@@ -125,6 +127,8 @@ def _search(objective: Objective, simpler: list[tuple[BestFit, dict]], n_starts:
     result = BestFit(objective, objective.complete(space.values(best.point)), best.value, best.converged)
     for (contained, _), values in zip(simpler, map(objective.complete, equals), strict=True):
         if contained.log_likelihood > result.log_likelihood:
-            exact = BestFit(objective, values, objective.counts @ likelihood(values), contained.converged)
+            exact = BestFit(
+                objective, values, float(objective.counts @ likelihood(values)), contained.converged
+            )
             result = max(result, exact, key=lambda each: each.log_likelihood)
     return result

@@ -8,7 +8,7 @@ from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 from ..fusion import equations
 from . import quadrature
-from .normal import density, mass, normal_cdf
+from .normal import density, mass, normal_mass, normal_pdf
 
 FORCED, SEGREGATION, RIDGE, AVERAGING, SELECTION, MATCHING = range(6)  # in the order of MODEL_NAMES
 REPORT_AUDIO, REPORT_VISUAL, REPORT_COMMON = range(3)
@@ -46,28 +46,31 @@ def _cues(row: Floats, question: int) -> tuple[float, float, float, float]:
 
 
 @compiled
-def _position(kind: int, on_posterior: bool, row: Floats, question: int) -> Floats:
-    """The distribution of a reported position less the prior's mean, as a mixture of Gaussians."""
+def _gaussian(kind: int, on_posterior: bool, row: Floats, question: int) -> tuple[float, float]:
+    """The mean, less the prior's, and one over the sd of a position that a linear model reports."""
+    x, y, a, v = _cues(row, question)
+    mean, variance = _linear(kind, x, y, a, v, row)
+    if not on_posterior:
+        own, other = _linear(kind, 1.0, 0.0, a, v, row)[0], _linear(kind, 0.0, 1.0, a, v, row)[0]
+        variance = own * own / a + (other * other / v if v > 0 else 0.0)
+    return mean, 1 / math.sqrt(variance + row[MOTOR] ** 2)
+
+
+@compiled
+def _mixture(kind: int, on_posterior: bool, row: Floats, question: int) -> Floats:
+    """The same under causal inference, as a mixture of Gaussians."""
     x, y, a, v = _cues(row, question)
     p, p_common, motor = equations.precision(row[PRIOR]), row[COUPLING], row[MOTOR]
-    if _is_linear(kind, row):
-        mean, variance = _linear(kind, x, y, a, v, row)
-        if not on_posterior:
-            own, other = _linear(kind, 1.0, 0.0, a, v, row)[0], _linear(kind, 0.0, 1.0, a, v, row)[0]
-            variance = own * own / a + (other * other / v if v > 0 else 0.0)
-        mixture = np.empty((3, 1))
-        mixture[0, 0], mixture[1, 0], mixture[2, 0] = 1.0, mean, 1 / math.sqrt(variance + motor * motor)
-    elif on_posterior:
+    if on_posterior:
         common, mixture = equations.common_cause(x, y, a, v, p, p_common), np.empty((3, 2))
         for k in range(2):
             mean, variance = equations.alone(x, a, p) if k else equations.fused(x, y, a, v, p)
             mixture[0, k] = 1 - common if k else common
             mixture[1, k], mixture[2, k] = mean, 1 / math.sqrt(variance + motor * motor)
-    elif kind == AVERAGING:
-        mixture = quadrature.averaged(x, y, a, v, p, p_common, motor)
-    else:
-        mixture = quadrature.switched(x, y, a, v, p, p_common, motor, kind == MATCHING)
-    return mixture
+        return mixture
+    if kind == AVERAGING:
+        return quadrature.averaged(x, y, a, v, p, p_common, motor)
+    return quadrature.switched(x, y, a, v, p, p_common, motor, kind == MATCHING)
 
 
 @compiled
@@ -78,7 +81,7 @@ def _same(kind: int, row: Floats, question: int) -> float:
         of_x = _linear(kind, 1.0, 0.0, a, v, row)[0] - _linear(kind, 0.0, 1.0, v, a, row)[0]
         of_y = _linear(kind, 0.0, 1.0, a, v, row)[0] - _linear(kind, 1.0, 0.0, v, a, row)[0]
         gap, sd = abs(of_x * x + of_y * y), math.sqrt(of_x * of_x / a + of_y * of_y / v + 1e-200)
-        return normal_cdf((row[CRITERION] - gap) / sd) - normal_cdf((-row[CRITERION] - gap) / sd)
+        return normal_mass((-row[CRITERION] - gap) / sd, (row[CRITERION] - gap) / sd)
     if _is_linear(kind, row):
         return 1.0 if kind == FORCED else row[COUPLING]
     return quadrature.chance_of_same(
@@ -95,11 +98,19 @@ def _attentive(
         same = _same(kind, row, question)
         for i in range(len(answers)):
             out[i] = same if answers[i, 0] else 1 - same
-        return
-    mixture = _position(kind, on_posterior, row, question)
-    for i in range(len(answers)):
-        low, high = answers[i, 0] - row[MU], answers[i, 1] - row[MU]
-        out[i] = density(mixture, low) if low == high else mass(mixture, low, high)
+    elif _is_linear(kind, row):
+        mean, sharpness = _gaussian(kind, on_posterior, row, question)
+        for i in range(len(answers)):
+            low, high = (
+                (answers[i, 0] - row[MU] - mean) * sharpness,
+                (answers[i, 1] - row[MU] - mean) * sharpness,
+            )
+            out[i] = sharpness * normal_pdf(low) if answers[i, 0] == answers[i, 1] else normal_mass(low, high)
+    else:
+        mixture = _mixture(kind, on_posterior, row, question)
+        for i in range(len(answers)):
+            low, high = answers[i, 0] - row[MU], answers[i, 1] - row[MU]
+            out[i] = density(mixture, low) if low == high else mass(mixture, low, high)
 
 
 @compiled
@@ -111,8 +122,7 @@ def _with_lapse(attentive: float, guess: float, lapse: float) -> float:
 def log_probabilities(
     kind: int,
     on_posterior: bool,
-    questions: Indices,
-    firsts: Indices,
+    cells: Indices,
     answers: Floats,
     table: Floats,
     free: Indices,
@@ -122,25 +132,25 @@ def log_probabilities(
 ) -> None:
     """Fill ``log_p`` for each answer, and ``changes`` with what nudging each free parameter adds to it.
 
-    Cell ``c`` asks ``questions[c]`` with the parameters ``table[c]``, and has the ``answers`` from
-    ``firsts[c]`` up to ``firsts[c + 1]``: rows of (low, high, probability under a lapse). ``free[c, slot]`` is
-    a parameter's place in ``nudged``, or -1. A cell has one parameter in each slot, so the cost of a
-    gradient does not grow with the number of levels or conditions that have their own.
+    A cell is (question, condition, first answer, end of its answers), and an answer is (low, high,
+    probability under a lapse). ``free[condition, slot]`` is a parameter's place in ``nudged``, or -1. Each
+    slot holds one parameter, so a gradient costs no more when levels or conditions have their own.
     """
     base, moved, row = np.empty(len(answers)), np.empty(len(answers)), np.empty(table.shape[1])
-    for c in range(len(questions)):
-        first, own = firsts[c], answers[firsts[c] : firsts[c + 1]]
+    for cell in range(len(cells)):
+        question, c, first = cells[cell, 0], cells[cell, 1], cells[cell, 2]
+        own = answers[first : cells[cell, 3]]
         for slot in range(len(row)):
             row[slot] = table[c, slot]
-        _attentive(kind, on_posterior, row, questions[c], own, base)
+        _attentive(kind, on_posterior, row, question, own, base)
         for i in range(len(own)):
             log_p[first + i] = _with_lapse(base[i], own[i, 2], row[LAPSE])
         for slot in range(len(row) if len(nudged) else 0):
-            if free[c, slot] < 0:
+            if free[c, slot] < 0 or slot == (MOTOR if question == REPORT_COMMON else CRITERION):
                 continue
             row[slot] = nudged[free[c, slot]]
             if slot != LAPSE:
-                _attentive(kind, on_posterior, row, questions[c], own, moved)
+                _attentive(kind, on_posterior, row, question, own, moved)
             for i in range(len(own)):
                 after = _with_lapse(base[i] if slot == LAPSE else moved[i], own[i, 2], row[LAPSE])
                 changes[first + i, free[c, slot]] = after - log_p[first + i]

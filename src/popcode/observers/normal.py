@@ -40,6 +40,14 @@ def normal_cdf(u: float) -> float:
 
 
 @compiled
+def normal_mass(low: float, high: float) -> float:
+    """The standard normal mass from ``low`` to ``high``, as a difference of the smaller tails."""
+    if low > -high:
+        low, high = -high, -low
+    return normal_cdf(high) - (normal_cdf(low) if low > -math.inf else 0.0)
+
+
+@compiled
 def density(mixture: Floats, value: float) -> float:
     """The mixture's density at ``value``."""
     weights, means, sharpness = mixture[0], mixture[1], mixture[2]

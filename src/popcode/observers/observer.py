@@ -24,8 +24,16 @@ from .responses import (
     continuous_reports,
     few_values,
 )
-from .simulation import draw_reports
-from .trials import REPORTS, TrialAnswers, TrialCells, answerable, answered, check_table, position_reports
+from .simulation import with_reports
+from .trials import (
+    REPORTS,
+    TrialAnswers,
+    TrialConditions,
+    answerable,
+    answered,
+    check_table,
+    position_reports,
+)
 
 _WITHOUT_A_FIT = {"mu_p": 0.0, "sigma_motor": 0.0, "lapse": 0.0}
 
@@ -117,8 +125,8 @@ class Observer(BaseEstimator):
     def _fit(self, trials: pd.DataFrame) -> Self:
         if "subject" in check_table(trials) and (people := trials["subject"].dropna().unique()).size > 1:
             raise ValueError(
-                f"fit takes one person's trials, but subject has {listed(people)}. Use compare_observers to fit "
-                "each, or drop the column to pool them."
+                f"fit takes one person's trials, but subject has {listed(people)}. Use compare_observers "
+                "to fit each, or drop the column to pool them."
             )
         spec = self._spec(self._read_responses(trials, fitting=True))
         data = TrialAnswers.read(check_table(trials, self._columns()), spec.responses, self._columns())
@@ -145,16 +153,14 @@ class Observer(BaseEstimator):
         spec, data, total, n_failed = self._spec(self.responses_), self.answers_, 0.0, 0
         for fold in np.unique(folds):
             best = self._search(spec, data, data.counts(folds != fold))
-            total += data.counts(folds == fold) @ best.objective.likelihood(best.values)
+            total += float(data.counts(folds == fold) @ best.objective.likelihood(best.values))
             n_failed += not best.converged
         return total, n_failed
 
     def notes(self) -> list[str]:
         """What is doubtful about the fit, in words."""
         check_is_fitted(self)
-        notes = (
-            [] if self.converged_ else ["The fit did not converge; try more n_starts, or fix a parameter."]
-        )
+        notes = [] if self.converged_ else ["The fit did not converge; raise n_starts or fix a parameter."]
         if self.unconstrained_:
             notes.append(f"The data do not pin down {', '.join(self.unconstrained_)}.")
         return notes
@@ -166,13 +172,12 @@ class Observer(BaseEstimator):
         """
         check_is_fitted(self)
         likelihood = fitting.ReportLikelihood(self._spec(self.responses_), self.answers_)
-        objective, values = (
-            fitting.Objective(likelihood, self.answers_.counts()),
+        objective = fitting.Objective(likelihood, self.answers_.counts())
+        values, level = (
             self._values(likelihood.spec, likelihood.layout),
+            check_number("level", level, 0.01, 0.9999),
         )
-        ends = uncertainty.profile_intervals(
-            objective, values, check_number("level", level, 0, 1, above=True)
-        )
+        ends = uncertainty.profile_intervals(objective, values, level)
         columns = {"estimate": values[objective.free], "low": ends[:, 0], "high": ends[:, 1]}
         return pd.DataFrame(columns, index=pd.Index(self.free_, name="parameter"))
 
@@ -193,7 +198,7 @@ class Observer(BaseEstimator):
         A trial that lacks the cue which the report is about has NaN.
         """
         question, options = REPORTS.index(check_option("report", report, REPORTS)), np.ravel(values)
-        rows = np.flatnonzero(answerable(check_table(trials))[:, question])
+        rows = np.flatnonzero(answerable(check_table(trials))[question])
         result = np.full((len(trials), len(options)), np.nan)
         if rows.size:
             every = trials.drop(columns=list(REPORTS), errors="ignore").iloc[rows.repeat(len(options))]
@@ -207,22 +212,14 @@ class Observer(BaseEstimator):
         It answers the questions that ``trials`` has answers to. If there are none, it fills the empty report
         columns, or else reports both positions. Without a fit, ``parameters`` must give the noises.
         """
-        spec, asked = self._ready(trials), answered(check_table(trials))
+        spec, asked = self._ready(trials), answered(trials)
         if not asked.any():
-            columns = np.isin(REPORTS, trials.columns)
-            asked = answerable(trials) & (columns if columns.any() else [True, True, False])
-        cells = TrialCells.read(trials, asked, self._columns())
-        layout, rows = ParameterLayout(spec, cells), np.flatnonzero(asked.any(axis=1))
+            columns = [name in trials for name in REPORTS]
+            asked = answerable(trials) & np.c_[columns if any(columns) else [True, True, False]]
+        grouped = TrialConditions.read(trials, asked, self._columns())
+        layout = ParameterLayout(spec, grouped)
         table = layout.table(self._values(spec, layout))
-        # A trial's cells differ only in slots that one of them leaves at zero.
-        own = np.where(asked, cells.cell, cells.cell.max(axis=1, keepdims=True))[rows]
-        table = np.maximum(np.maximum(table[own[:, 0]], table[own[:, 1]]), table[own[:, 2]])
-        drawn = draw_reports(self.model, spec, table, np.random.default_rng(random_state))
-        result = trials.copy()
-        for name, reports, wanted in zip(REPORTS, drawn, asked.T, strict=True):
-            if wanted.any() or name in trials:
-                result[name] = pd.Series(reports, index=rows)[wanted[rows]].reindex(range(len(trials))).array
-        return result
+        return with_reports(trials, asked, self.model, spec, table, grouped.condition, random_state)
 
     def _read_responses(self, trials: pd.DataFrame, fitting: bool = False) -> Responses:
         if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
@@ -233,8 +230,8 @@ class Observer(BaseEstimator):
             raise ValueError(f"{error} If these are categories, give them in order as choices.") from None
         if fitting and self.choices is None and (values := few_values(reports)):
             raise ValueError(
-                f"The reports take only the values {listed(values, 15)}, so they are not continuous. Give every "
-                "possible report as choices, or insist with choices='continuous'."
+                f"The reports take only the values {listed(values, 15)}, so they are not continuous. "
+                "Give every possible report as choices, or insist with choices='continuous'."
             )
         return continuous_reports(self.lapse_range, reports)
 
@@ -268,11 +265,8 @@ class Observer(BaseEstimator):
         known, shown, values = self._known_parameters(spec), getattr(self, "names_", {}), []
         for name in layout.names:
             # A noise that was fitted at one level says nothing about another.
-            general = (
-                family(name)
-                if not shown or family(name) in shown or spec.values[family(name)] is not None
-                else name
-            )
+            any_level = not shown or family(name) in shown or spec.values[family(name)] is not None
+            general = family(name) if any_level else name
             if (value := known.get(shown.get(name, name), known.get(general))) is None:
                 have = f"The fit has {listed(shown, 20)}" if shown else "Call fit, or give it in parameters"
                 raise ValueError(f"These trials need a value for {name}. {have}.")

@@ -5,15 +5,17 @@ Hausman 1974), and BFGS updates correct it near the maximum. That takes a fracti
 a method which must learn all of the curvature needs.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from ..core.checks import Floats
+from ..core.compiled import compiled
 
 MAX_STEPS = 200
+_DAMPING = 1e-3  # keeps a step finite in a direction that the data say nothing about
 _TOLERANCE = 2e-4  # nats that a further step is expected to gain
 
 Objective = Callable[[Floats], tuple[float, Floats, Floats]]  # the value, its gradient, and the outer product
@@ -30,18 +32,14 @@ class Maximum(NamedTuple):
 def maximize(objective: Objective, point: Floats, low: Floats, high: Floats) -> Maximum:
     """The nearest maximum uphill of ``point``."""
     value, gradient, curvature = objective(point)
-    radius, damping = 0.7, 1e-3 * np.eye(len(point))
+    radius = 0.7
     for _ in range(MAX_STEPS):
-        step = _best_step(
-            gradient, curvature + damping, np.maximum(low - point, -radius), np.minimum(high - point, radius)
-        )
-        expected, length = step @ (gradient - curvature @ step / 2), np.abs(step).max(initial=0.0)
+        moved, expected, length = _best_move(point, gradient, curvature, low, high, radius)
         if expected < _TOLERANCE:
             # A step that is short only because longer ones failed is on a rough patch, not at a maximum.
-            return Maximum(value, point, length < radius or expected < 0.5 * radius)
-        moved = (point + step).clip(low, high)
+            return Maximum(value, point, length < 0.99 * radius or expected < 0.5 * radius)
         new_value, new_gradient, outer = objective(moved)
-        gain, change = new_value - value, gradient - new_gradient
+        gain = new_value - value
         if not gain > 0.2 * expected:
             radius = length / 3
         elif gain > 0.6 * expected:
@@ -49,49 +47,92 @@ def maximize(objective: Objective, point: Floats, low: Floats, high: Floats) -> 
         if gain > 1:
             curvature = outer
         elif gain > -2:
-            curvature = _bfgs(curvature, step, change)
+            _update(curvature, moved - point, gradient - new_gradient)
         if gain > 0:
             point, value, gradient = moved, new_value, new_gradient
     return Maximum(value, point, False)
 
 
-def _bfgs(curvature: Floats, step: Floats, change: Floats) -> Floats:
-    """The update that fits the gradient's change along a step, with Powell's damping to stay positive."""
-    predicted = curvature @ step
-    before, after = step @ predicted, step @ change
+@compiled
+def _dot(a: Floats, b: Floats) -> float:
+    result = 0.0
+    for i in range(len(a)):
+        result += a[i] * b[i]
+    return result
+
+
+@compiled
+def _update(curvature: Floats, step: Floats, change: Floats) -> None:
+    """BFGS: fit the curvature to the gradient's change along a step. Powell's damping keeps it positive."""
+    n, predicted = len(step), np.empty(len(step))
+    for i in range(n):
+        predicted[i] = _dot(curvature[i], step)
+    before, after = _dot(step, predicted), _dot(step, change)
     if before < 1e-12:
-        return curvature
+        return
     if after < 0.2 * before:
-        share = 0.8 * before / (before - after)
-        change, after = share * change + (1 - share) * predicted, 0.2 * before
-    return curvature + change[:, None] * (change / after) - predicted[:, None] * (predicted / before)
+        for i in range(n):
+            change[i] = predicted[i] + 0.8 * before / (before - after) * (change[i] - predicted[i])
+        after = 0.2 * before
+    for i in range(n):
+        for j in range(n):
+            curvature[i, j] += change[i] * change[j] / after - predicted[i] * predicted[j] / before
 
 
-def _best_step(gradient: Floats, curvature: Floats, low: Floats, high: Floats) -> Floats:
-    """The top of the quadratic model within a box, by an active-set method."""
-    step, held = np.zeros(len(gradient)), np.where(gradient > 0, high <= 0, low >= 0)
-    for _ in range(3 * len(step)):
-        slope, free = gradient - curvature @ step, np.flatnonzero(~held)
-        if free.size:
-            _, direction, failed = dposv(curvature[free][:, free], slope[free])
-            if failed:
-                direction = slope[free] / curvature[free, free]
-            room = (np.where(direction > 0, high[free], low[free]) - step[free]) / np.where(
-                direction, direction, -1e-200
-            )
-            first = room.argmin()
-            step[free] += min(room[first], 1.0) * direction
-            if room[first] < 1 and direction[first]:
-                held[free[first]] = True
-                continue
-        if not held.any():
-            break
-        pull = (
-            np.where(step > (low + high) / 2, -1.0, 1.0)
-            * (gradient - curvature @ step)
-            * (held & (high > low))
-        )
-        if pull.max() < 1e-6:
-            break
-        held[pull.argmax()] = False
-    return step
+@compiled
+def _newton_direction(curvature: Floats, slope: Floats, held: Floats) -> Floats:
+    """Solve ``curvature @ direction = slope`` by Cholesky's method, with no move where ``held`` is not 0."""
+    n = len(slope)
+    factor, direction = np.zeros((n, n)), np.zeros(n)
+    for i in range(n):
+        if not held[i]:
+            for j in range(i):
+                if not held[j]:
+                    factor[i, j] = (curvature[i, j] - _dot(factor[i], factor[j])) / factor[j, j]
+            left = max(curvature[i, i] - _dot(factor[i], factor[i]), 1e-12 * curvature[i, i])
+            factor[i, i] = math.sqrt(left + _DAMPING)
+            direction[i] = (slope[i] - _dot(factor[i], direction)) / factor[i, i]
+    for i in range(n - 1, -1, -1):
+        if not held[i]:
+            direction[i] /= factor[i, i]
+            for j in range(i):
+                direction[j] -= factor[i, j] * direction[i]
+    return direction
+
+
+@compiled
+def _best_move(
+    point: Floats, gradient: Floats, curvature: Floats, low: Floats, high: Floats, radius: float
+) -> tuple[Floats, float, float]:
+    """The top of the quadratic model within the bounds and the radius, its gain, and the step's length.
+
+    An active-set method: ``held`` is 1 or -1 for a coordinate that rests on its upper or lower limit.
+    """
+    n = len(point)
+    step, held, slope = np.zeros(n), np.zeros(n), np.empty(n)
+    blocked = True
+    for _ in range(4 * n):
+        loosest, pull = -1, 1e-6
+        for i in range(n):
+            slope[i] = gradient[i] - _dot(curvature[i], step) - _DAMPING * step[i]
+            if -held[i] * slope[i] > pull and low[i] < high[i]:
+                loosest, pull = i, -held[i] * slope[i]
+        if not blocked:
+            if loosest < 0:
+                break
+            held[loosest] = 0
+        direction, reach, first = _newton_direction(curvature, slope, held), 1.0, -1
+        for i in range(n):
+            limit = min(high[i] - point[i], radius) if direction[i] > 0 else max(low[i] - point[i], -radius)
+            if direction[i] != 0 and (limit - step[i]) / direction[i] < reach:
+                reach, first = (limit - step[i]) / direction[i], i
+        for i in range(n):
+            step[i] += reach * direction[i]
+        blocked = first >= 0
+        if blocked:
+            held[first] = math.copysign(1.0, direction[first])
+    moved, gain, length = np.empty(n), 0.0, 0.0
+    for i in range(n):
+        moved[i], length = min(max(point[i] + step[i], low[i]), high[i]), max(length, abs(step[i]))
+        gain += step[i] * (gradient[i] - _dot(curvature[i], step) / 2)
+    return moved, gain, length

@@ -12,7 +12,7 @@ from ..fusion.model import FusionModel, check_parameter
 from ..fusion.named import MODEL_NAMES, model_name
 from . import likelihood as slots
 from .responses import ChoiceReports, Responses
-from .trials import STIMULI, TrialCells, group_rows
+from .trials import STIMULI, TrialConditions, group_rows
 
 MAX_FREE = 200
 
@@ -96,7 +96,7 @@ class ObserverSpec:
         for name in by:
             if values[name] is not None and not any(family(each) == name != each for each in values):
                 raise ValueError(
-                    f"{name} cannot differ by {by[name]!r}, as it is fixed at {values[name]:g}. Set it to None."
+                    f"{name} cannot differ by {by[name]!r}, as it is fixed at {values[name]:g}. Free it."
                 )
         return cls(kind, values, by_columns(by), responses, on_posterior)
 
@@ -131,25 +131,29 @@ class ObserverSpec:
 
 
 class ParameterLayout:
-    """The parameters that some cells need, and the slots of the table of cells that each one fills.
+    """The parameters that some conditions need, and the slots that each one fills.
 
     Attributes
     ----------
     names : list of str
         Each parameter in full, such as ``sigma_v[2]``.
-    index : (cells, slots) array
+    index : (conditions, slots) array
         The parameter in each slot, or -1 where the slot holds a stimulus or has no use.
     """
 
-    def __init__(self, spec: ObserverSpec, cells: TrialCells) -> None:
+    def __init__(self, spec: ObserverSpec, grouped: TrialConditions) -> None:
         self.names: list[str] = []
-        self.index: Indices = np.full((len(cells.questions), len(slots.NEUTRAL)), -1, dtype=np.intp)
-        self._constants = np.tile(slots.NEUTRAL, (len(cells.questions), 1))
-        self._constants[:, :2] = np.nan_to_num(cells.stimuli)
+        self.index: Indices = np.full((grouped.asked.shape[1], len(slots.NEUTRAL)), -1, dtype=np.intp)
+        self._constants = np.tile(slots.NEUTRAL, (grouped.asked.shape[1], 1))
+        self._constants[:, :2] = np.nan_to_num(grouped.stimuli.T)
         for name in spec.values:
-            if name in SLOTS and (used := np.flatnonzero(_governed(name, spec, cells))).size:
+            if name in SLOTS and (used := np.flatnonzero(_governed(name, spec, grouped))).size:
                 columns = dict.fromkeys([_OWN_COLUMN.get(name, ""), *spec.by.get(name, ())])
-                self._add(name, used, [cells.levels[column] for column in columns if column in cells.levels])
+                self._add(
+                    name, used, [grouped.levels[column] for column in columns if column in grouped.levels]
+                )
+        self._filled = np.flatnonzero(self.index >= 0)
+        self._sources = self.index.take(self._filled)
 
     def _add(self, name: str, used: Indices, levels: list[tuple[list[str], Indices]]) -> None:
         if not levels:
@@ -161,8 +165,10 @@ class ParameterLayout:
         self.names += [f"{name}[{', '.join(text[codes[c]] for text, codes in levels)}]" for c in used[first]]
 
     def table(self, values: Floats) -> Floats:
-        """A row of slots for each cell, from a value for each of ``names``."""
-        return np.where(self.index < 0, self._constants, values[self.index])
+        """A row of slots for each condition, from a value for each of ``names``."""
+        table = self._constants.copy()
+        table.put(self._filled, values.take(self._sources))
+        return table
 
     def short_names(self) -> dict[str, str]:
         """Each name as it is shown: a noise with only one level needs no brackets."""
@@ -189,20 +195,20 @@ class ParameterLayout:
         return given
 
 
-def _governed(name: str, spec: ObserverSpec, cells: TrialCells) -> np.ndarray:
-    """Which cells a parameter has a part in."""
-    audio, visual = cells.present.T
+def _governed(name: str, spec: ObserverSpec, grouped: TrialConditions) -> np.ndarray:
+    """Which conditions a parameter has a part in."""
+    audio, visual = grouped.present & grouped.asked.any(axis=0)
     if name in STIMULI:
         sense = STIMULI.index(name)
-        return cells.present[:, sense] & (spec.responses.sets_the_axis | np.isnan(cells.stimuli[:, sense]))
-    same = cells.questions == slots.REPORT_COMMON
+        return (audio, visual)[sense] & (spec.responses.sets_the_axis | np.isnan(grouped.stimuli[sense]))
+    position, same = grouped.asked[:2].any(axis=0), grouped.asked[slots.REPORT_COMMON]
     # With a finite sigma_d, the ridge's width is part of the prior that a single cue meets.
-    coupled = audio & visual | (name == "sigma_o" and spec.values["sigma_d"] != np.inf)
+    coupled = audio & visual | position & (name == "sigma_o" and spec.values["sigma_d"] != np.inf)
     special = {
         "audio_gain": audio,
         "sigma_a": audio,
         "sigma_v": visual,
-        "sigma_motor": ~same,
+        "sigma_motor": position,
         "criterion": same,
     }
-    return special.get(name, coupled if SLOTS[name] == slots.COUPLING else np.ones_like(audio))
+    return special.get(name, coupled if SLOTS[name] == slots.COUPLING else position | same)

@@ -49,9 +49,13 @@ class ContinuousReports:
         guess = ((values >= self.low) & (values <= self.high)) / (self.high - self.low or np.inf)
         return np.column_stack([values, values, guess])
 
-    def report(self, positions: Floats, lapses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The report for each position, or a guess where there is a lapse."""
-        return np.where(lapses, rng.uniform(self.low, self.high, len(positions)), positions)
+    def report(self, positions: Floats) -> np.ndarray:
+        """The report for each perceived position."""
+        return positions
+
+    def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """The reports of ``n`` lapses."""
+        return rng.uniform(self.low, self.high, n)
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,14 @@ class ChoiceReports:
 
     @property
     def sets_the_axis(self) -> bool:
-        """Whether the boundaries give the axis its origin and scale, so that the stimuli must be placed on it."""
+        """Whether the boundaries set the axis's origin and scale, so the stimuli must be placed on it."""
         return self.labeled and len(self.choices) > 2
 
     @property
     def positions(self) -> Floats:
         """Where each choice lies."""
         n = len(self.choices)
-        return np.arange(n) - (n - 1) / 2 if self.labeled else np.array(self.choices)
+        return np.array(np.arange(n) - (n - 1) / 2 if self.labeled else self.choices, dtype=np.float64)
 
     @property
     def edges(self) -> Floats:
@@ -101,10 +105,14 @@ class ChoiceReports:
         index, edges = self.index(column), self.edges
         return np.column_stack([edges[index], edges[index + 1], np.full(len(index), 1 / len(self.choices))])
 
-    def report(self, positions: Floats, lapses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The report for each position, or a guess where there is a lapse."""
-        guesses = rng.integers(len(self.choices), size=len(positions))
-        return np.array(self.choices)[np.where(lapses, guesses, np.searchsorted(self.edges[1:-1], positions))]
+    def report(self, positions: Floats) -> np.ndarray:
+        """The report for each perceived position."""
+        index = sum((positions > edge for edge in self.edges[1:-1]), np.zeros(len(positions), dtype=np.intp))
+        return np.array(self.choices, dtype=object if self.labeled else float)[index]
+
+    def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """The reports of ``n`` lapses."""
+        return self.report(rng.choice(self.positions, n))
 
 
 Responses = ContinuousReports | ChoiceReports
@@ -119,7 +127,7 @@ def choice_reports(choices: Sequence) -> ChoiceReports:
         if all(isinstance(each, numbers.Real) for each in given):
             return ChoiceReports(tuple(np.sort(check_range("choices", given)).tolist()))
     raise ValueError(
-        f"choices must be None, 'continuous', or a list of two or more different numbers or labels, but got {choices!r}."
+        f"choices must be None, 'continuous' or two or more different numbers or labels, but got {choices!r}."
     )
 
 

@@ -11,8 +11,8 @@ from .trials import REPORTS, STIMULI, answered, conditions, label, position_repo
 _BINS, _POINTS_IN_A_BIN = 40, 9
 
 
-def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int = 5) -> pd.DataFrame:
-    """The ``observed`` and ``predicted`` share of each ``value`` of each position ``report``, by stimulus pair.
+def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int = 7) -> pd.DataFrame:
+    """The ``observed`` and ``predicted`` share of each ``value`` of a position ``report``, by stimulus pair.
 
     ``audio`` and ``visual`` are ordered categories, and include "absent". A stimulus with more than
     ``max_groups`` values is cut into that many ranges. Levels are pooled. Continuous reports are binned, and
@@ -23,8 +23,8 @@ def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int 
         {name: _grouped(trials[name], check_count("max_groups", max_groups)) for name in STIMULI}
     )
     tables = []
-    for k in np.flatnonzero(scored[:, :2].any(axis=0)):
-        own, report = trials[scored[:, k]], REPORTS[k]
+    for k in np.flatnonzero(scored[:2].any(axis=1)):
+        own, report = trials[scored[k]], REPORTS[k]
         points, predicted = _predicted(observer, responses, trials, own, report)
         if isinstance(responses, ChoiceReports):
             values, index = np.array(responses.choices), responses.index(own[report])
@@ -32,9 +32,7 @@ def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int 
             values = points.reshape(_BINS, -1).mean(axis=1)
             predicted = predicted.reshape(len(own), _BINS, -1).sum(axis=2)
             index = np.searchsorted((values[1:] + values[:-1]) / 2, as_numbers(own[report]))
-        for (audio, visual), rows in (
-            groups[scored[:, k]].groupby(list(STIMULI), observed=True).indices.items()
-        ):
+        for (audio, visual), rows in groups[scored[k]].groupby(list(STIMULI), observed=True).indices.items():
             shares = np.bincount(index[rows], minlength=len(values)) / len(rows)
             columns = {
                 "audio": audio,
@@ -52,27 +50,28 @@ def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int 
 
 
 def disparity_curves(observer: Observer, trials: pd.DataFrame, max_groups: int = 11) -> pd.DataFrame:
-    """Each ``report``'s ``observed`` mean, its standard ``error`` and the ``predicted`` one, by ``disparity``.
+    """Each ``report``'s ``observed`` mean, its ``error`` and the ``predicted`` mean by ``disparity``.
 
-    Disparity is visual less audio, cut into ranges if it has more than ``max_groups`` values. For a position
+    ``error`` is the mean's standard error. Disparity is visual less audio,
+    cut into ranges if it has more than ``max_groups`` values. For a position
     the mean is the bias: the report less the correct one. For ``report_common`` it is the share of "same".
     Stimuli that are labels or lie on an axis of categories have no disparity, and give an empty table.
     """
     spec, scored = observer._ready(trials), answered(trials)
     stimuli = trials[list(STIMULI)].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
     disparity = (stimuli[:, 1] - stimuli[:, 0]).round(9)
-    scored &= ~np.isnan(disparity)[:, None] & (not spec.responses.sets_the_axis)
+    scored &= ~np.isnan(disparity) & (not spec.responses.sets_the_axis)
     tables = []
-    for k in np.flatnonzero(scored.any(axis=0)):
-        own, report = trials[scored[:, k]], REPORTS[k]
+    for k in np.flatnonzero(scored.any(axis=1)):
+        own, report = trials[scored[k]], REPORTS[k]
         if report == "report_common":
             observed, predicted = as_numbers(own[report]), observer.distribution(own, report, [1])[:, 0]
         else:
             points, shares = _predicted(observer, spec.responses, trials, own, report)
-            reported, correct = _reported_and_correct(spec.responses, own[report], stimuli[scored[:, k], k])
+            reported, correct = _reported_and_correct(spec.responses, own[report], stimuli[scored[k], k])
             observed, predicted = reported - correct, shares @ points / shares.sum(axis=1) - correct
         table = pd.DataFrame(
-            {"disparity": disparity[scored[:, k]], "observed": observed, "predicted": predicted}
+            {"disparity": disparity[scored[k]], "observed": observed, "predicted": predicted}
         )
         groups = table.groupby(
             _grouped(table["disparity"], check_count("max_groups", max_groups)), observed=True
@@ -87,7 +86,7 @@ def disparity_curves(observer: Observer, trials: pd.DataFrame, max_groups: int =
 def _predicted(
     observer: Observer, responses: Responses, trials: pd.DataFrame, own: pd.DataFrame, report: str
 ) -> tuple[Floats, Floats]:
-    """Positions, and the probability of each on each of ``own``. A grid spans the reports of all ``trials``."""
+    """Positions that span the reports of ``trials``, and their probabilities on each trial of ``own``."""
     _, examples, condition = np.unique(
         conditions(own, observer._columns()), return_index=True, return_inverse=True
     )
@@ -119,12 +118,8 @@ def _grouped(column: pd.Series, most: int) -> pd.Categorical:
     codes, values = pd.factorize(column, sort=True)
     names = [f"{each:.3g}" if isinstance(each, float) else label(each) for each in values]
     if pd.api.types.is_numeric_dtype(column) and len(values) > most:
-        codes = pd.factorize(pd.qcut(column.astype(float), most, labels=False, duplicates="drop"), sort=True)[
-            0
-        ]
-        names = [
-            f"{column[codes == k].min():.3g} to {column[codes == k].max():.3g}"
-            for k in range(codes.max() + 1)
-        ]
+        codes = pd.factorize(pd.cut(column.astype(float), most, labels=False), sort=True)[0]
+        ends = [(column[codes == k].min(), column[codes == k].max()) for k in range(codes.max() + 1)]
+        names = [f"{low:.3g}" + f" to {high:.3g}" * bool(high > low) for low, high in ends]
     names = np.array([*names, "absent"])  # type: ignore[assignment]
     return pd.Categorical(names[codes], categories=pd.unique(names), ordered=True).remove_unused_categories()

@@ -16,7 +16,7 @@ REPORTS = ("report_audio", "report_visual", "report_common")
 
 
 def usual_name(column: Hashable) -> Hashable:
-    """A column's name as it must be spelled, if it is one with a meaning: ``report_audio`` for "Report Audio"."""
+    """The spelling that a column with a meaning needs: ``report_audio`` for "Report Audio"."""
     plain = str(column).strip().lower().replace(" ", "_")
     return plain if plain in ("subject", *STIMULI, *LEVELS, *REPORTS) else column
 
@@ -41,115 +41,115 @@ def check_table(trials: object, columns: Iterable[str] = ()) -> pd.DataFrame:
 
 
 def answerable(trials: pd.DataFrame) -> np.ndarray:
-    """Which questions each trial has the cues for, (trials, 3)."""
-    audio, visual = (trials[name].notna().to_numpy() for name in STIMULI)
-    return np.column_stack([audio, visual, audio & visual])
+    """Which questions each trial has the cues for, (3, trials)."""
+    audio, visual = (pd.notna(trials[name].array) for name in STIMULI)
+    return np.array([audio, visual, audio & visual])
 
 
 def answered(trials: pd.DataFrame) -> np.ndarray:
-    """Which reports are scored, (trials, 3). A report of an absent cue is not."""
-    given = [
-        trials[name].notna().to_numpy() if name in trials else np.zeros(len(trials), bool) for name in REPORTS
-    ]
-    return np.column_stack(given) & answerable(trials)
+    """Which reports are scored, (3, trials). A report of an absent cue is not."""
+    scored = answerable(trials)
+    for question, name in enumerate(REPORTS):
+        scored[question] &= pd.notna(trials[name].array) if name in trials else False
+    return scored
 
 
 def position_reports(trials: pd.DataFrame) -> list[pd.Series]:
     """The scored reports of each sense's position."""
-    scored = answered(trials)
-    return [trials[name][scored[:, k]] for k, name in enumerate(REPORTS[:2]) if scored[:, k].any()]
+    return [
+        trials[name][rows] for name, rows in zip(REPORTS[:2], answered(trials), strict=False) if rows.any()
+    ]
 
 
-def group_rows(*keys: np.ndarray) -> tuple[Indices, Indices]:
-    """The group of each row, and a row of each group. Groups are sorted by their keys, the first key first."""
-    order = np.lexsort(keys[::-1])
-    new = np.arange(len(order)) == 0
-    for key in keys:
-        new[1:] |= key[order][1:] != key[order][:-1]
-    groups = np.empty_like(order)
-    groups[order] = np.cumsum(new) - 1
-    return groups, order[new]
-
-
-def conditions(trials: pd.DataFrame, columns: Iterable[str] = ()) -> Indices:
-    """A number for each trial's condition: its stimuli, its levels, and its values in ``columns``."""
-    names = [name for name in dict.fromkeys([*STIMULI, *LEVELS, *columns]) if name in trials]
-    return group_rows(*(pd.factorize(trials[name])[0] for name in names))[0]
+def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
+    """The group of each row of codes that are at least 0, and a row of each group, in the codes' order."""
+    groups = np.zeros(len(codes[0]), dtype=np.intp)
+    for code in codes:
+        groups = groups * (code.max(initial=0) + 1) + code
+        if groups.max(initial=0) > 4 * len(groups):
+            groups = np.unique(groups, return_inverse=True)[1]
+    examples = np.full(groups.max(initial=-1) + 1, -1)
+    examples[groups] = np.arange(len(groups))
+    return (np.cumsum(examples >= 0) - 1)[groups], examples[examples >= 0]
 
 
 def label(value: object) -> str:
     """A condition's value as it appears in a parameter's name: 1, 1.0 and True are all "1"."""
-    if pd.isna(value):
-        return "blank"
     return f"{float(value):.12g}" if isinstance(value, int | float | np.number | np.bool_) else str(value)
 
 
 @dataclass
-class TrialCells:
-    """The different combinations of a condition and a question.
+class TrialConditions:
+    """The different combinations of stimuli, levels and the columns that parameters differ by.
 
     Attributes
     ----------
-    cell : (trials, 3) array
-        The cell of each trial and question; -1 where it was not asked.
-    questions : (cells,) array
-    present : (cells, 2) array
+    condition : (trials,) array
+    asked : (3, conditions) array
+        Whether any trial of the condition asks each question.
+    present : (2, conditions) array
         Whether there is an audio and a visual cue.
-    stimuli : (cells, 2) array
+    stimuli : (2, conditions) array
         Their values; NaN for an absent cue or a label.
     levels : dict
-        For each column that sets a condition, its values as text, and which of them each cell has.
+        For each column, its different values as text, and which of them each condition has.
     """
 
-    cell: Indices
-    questions: Indices
+    condition: Indices
+    asked: np.ndarray
     present: np.ndarray
     stimuli: Floats
     levels: dict[str, tuple[list[str], Indices]]
 
     @classmethod
-    def read(cls, trials: pd.DataFrame, asked: np.ndarray, columns: Iterable[str]) -> "TrialCells":
-        """The cells of the questions that ``asked`` marks. ``columns`` also set the condition."""
-        rows, questions = np.nonzero(asked)
+    def read(cls, trials: pd.DataFrame, asked: np.ndarray, columns: Iterable[str]) -> "TrialConditions":
+        """The conditions of trials that ask the questions marked in ``asked``, (3, trials)."""
         names = [name for name in dict.fromkeys([*STIMULI, *LEVELS, *columns]) if name in trials]
-        codes = {name: pd.factorize(trials[name], sort=True, use_na_sentinel=False) for name in names}
-        groups, first = group_rows(*(code[rows] for code, _ in codes.values()), questions)
-        cell = np.full(asked.shape, -1, dtype=np.intp)
-        cell[asked], example = groups, rows[first]
+        coded = {name: pd.factorize(trials[name], sort=True) for name in names}
+        condition, examples = group_rows(*(codes + 1 for codes, _ in coded.values()))
         levels = {
-            name: ([label(each) for each in values], code[example]) for name, (code, values) in codes.items()
+            name: (["blank", *map(label, values)], codes[examples] + 1)
+            for name, (codes, values) in coded.items()
         }
-        stimuli = np.column_stack([_stimulus_values(trials[name])[example] for name in STIMULI])
-        return cls(cell, questions[first], answerable(trials)[example, :2], stimuli, levels)
+        stimuli = [
+            np.append(np.nan, _positions(pd.Series(coded[name][1], name=name)))[levels[name][1]]
+            for name in STIMULI
+        ]
+        present = [levels[name][1] > 0 for name in STIMULI]
+        any_asks = [np.bincount(condition[rows], minlength=len(examples)) > 0 for rows in asked]
+        return cls(condition, np.array(any_asks), np.array(present), np.array(stimuli), levels)
 
 
-def _stimulus_values(column: pd.Series) -> Floats:
-    """Numbers, or all NaN for a column of labels. A mix of the two is a typing error."""
-    if (
-        pd.api.types.is_numeric_dtype(column)
-        or pd.to_numeric(pd.Series(column.unique()), errors="coerce").notna().any()
-    ):
-        return as_numbers(column)
-    return np.full(len(column), np.nan)
+def conditions(trials: pd.DataFrame, columns: Iterable[str]) -> Indices:
+    """A number for each trial's condition."""
+    return TrialConditions.read(trials, answered(trials), columns).condition
+
+
+def _positions(stimuli: pd.Series) -> Floats:
+    """Numbers, or all NaN for labels. A mix of the two is a typing error."""
+    if pd.api.types.is_numeric_dtype(stimuli) or pd.to_numeric(stimuli, errors="coerce").notna().any():
+        return as_numbers(stimuli)
+    return np.full(len(stimuli), np.nan)
 
 
 @dataclass
 class TrialAnswers:
-    """The different answers in each cell.
+    """The different answers to each question in each condition, in that order.
 
     Attributes
     ----------
-    cells : TrialCells
+    conditions : TrialConditions
     rows : (answers, 3) array
-        The low and high end of each answer, and its probability under a lapse; sorted by cell.
-    cell : (answers,) array
-    answer : (trials, 3) array
-        The answer of each trial and question; -1 where there is none.
+        The low and high end of each answer, and its probability under a lapse.
+    question, condition : (answers,) arrays
+    answer : (3, trials) array
+        Each trial's answer to each question; -1 where there is none.
     """
 
-    cells: TrialCells
+    conditions: TrialConditions
     rows: Floats
-    cell: Indices
+    question: Indices
+    condition: Indices
     answer: Indices
 
     @classmethod
@@ -157,35 +157,32 @@ class TrialAnswers:
         """The scored reports of ``trials``."""
         asked = answered(trials)
         if not asked.any():
-            raise ValueError(
-                f"trials has no report of a cue that was present, in any of the columns {listed(REPORTS)}."
-            )
-        cells, rows = TrialCells.read(trials, asked, columns), np.empty((*asked.shape, 3))
-        for k in np.flatnonzero(asked.any(axis=0)):
-            column = trials[REPORTS[k]][asked[:, k]]
-            rows[asked[:, k], k] = (
-                _same_or_different(column) if k == REPORT_COMMON else responses.answers(column)
-            )
-        cell, rows = cells.cell[asked], rows[asked]
-        answer = np.full(asked.shape, -1, dtype=np.intp)
-        answer[asked], first = group_rows(cell, rows[:, 0])
-        return cls(cells, rows[first], cell[first], answer)
+            raise ValueError(f"trials has no report of a cue that was present, in any of {listed(REPORTS)}.")
+        grouped, answer, parts = TrialConditions.read(trials, asked, columns), np.full(asked.shape, -1), []
+        for k in np.flatnonzero(asked.any(axis=1)):
+            condition = grouped.condition[asked[k]]
+            codes, values = pd.factorize(trials[REPORTS[k]].to_numpy()[asked[k]], sort=True)
+            reports = pd.Series(values, name=REPORTS[k])
+            rows = _same_or_different(reports) if k == REPORT_COMMON else responses.answers(reports)
+            groups, examples = group_rows(condition, codes)
+            answer[k, asked[k]] = groups + answer.max() + 1
+            parts.append((rows[codes[examples]], np.full(len(examples), k), condition[examples]))
+        rows, question, condition = map(np.concatenate, zip(*parts, strict=True))
+        return cls(grouped, rows, question, condition, answer)
 
     def counts(self, trials: np.ndarray | slice = slice(None)) -> Floats:
         """How often the given trials have each answer."""
-        return np.bincount(self.answer[trials].ravel() + 1, minlength=len(self.rows) + 1)[1:].astype(
-            np.float64
-        )
+        return np.bincount(self.answer[:, trials].ravel() + 1, minlength=len(self.rows) + 1)[1:].astype(float)
 
-    def per_trial(self, values: Floats) -> Floats:
+    def per_trial(self, values: Floats, trials: np.ndarray | slice = slice(None)) -> Floats:
         """The sum, over each trial's answers, of a value or a row of values for each answer."""
-        return np.concatenate([values, np.zeros_like(values[:1])])[self.answer].sum(axis=1)
+        return np.concatenate([values, np.zeros_like(values[:1])])[self.answer[:, trials]].sum(axis=0)
 
 
 def _same_or_different(column: pd.Series) -> Floats:
     values = as_numbers(column)
     if (wrong := ~np.isin(values, (0, 1))).any():
         raise ValueError(
-            f"report_common must be 1 for same and 0 for different, but has {listed(np.unique(values[wrong]))}."
+            f"report_common must be 1 for same and 0 for different, but has {listed(set(values[wrong]))}."
         )
     return np.column_stack([values, values, np.full(len(values), 0.5)])

@@ -6,14 +6,20 @@ from scipy.special import ndtri
 from ..core.checks import Floats
 from .fitting import NUDGE, Objective
 from .optimizer import maximize
+from .search import CHANCE, POSITION
+from .trials import group_rows
 
 
 def _covariances(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
     """The inverse information, and that corrected for reports that share a trial's noise (the sandwich)."""
     scores = objective.scores(point)[1]
-    by_trial, floor = objective.likelihood.data.per_trial(scores), 1e-4 * np.eye(len(point))
-    inverse = np.linalg.pinv((scores.T * objective.counts) @ scores + floor, rcond=0, hermitian=True)
-    return inverse, inverse @ (by_trial.T @ by_trial + floor) @ inverse
+    data, floor = objective.likelihood.data, 1e-4 * np.eye(len(point))
+    alike, examples = group_rows(*data.answer + 1)
+    by_trial = data.per_trial(scores, examples)
+    inverse: np.ndarray = np.linalg.pinv(
+        (scores.T * objective.counts) @ scores + floor, rcond=0, hermitian=True
+    )
+    return inverse, inverse @ ((by_trial.T * np.bincount(alike)) @ by_trial + floor) @ inverse
 
 
 def unconstrained(objective: Objective, values: Floats) -> np.ndarray:
@@ -24,8 +30,8 @@ def unconstrained(objective: Objective, values: Floats) -> np.ndarray:
     slope = (space.values(point + NUDGE) - here) / NUDGE
     error = slope * np.sqrt(np.abs(np.diag(_covariances(objective, point)[1])))
     # An sd near zero has a well-behaved error only as a variance.
-    wide = np.sqrt(here**2 + 4 * np.abs(here) * error) > 1.7 * here + 0.3 * space.scale
-    return np.where(space.spread, wide, error > np.where(space.chance, 0.25, space.unit))
+    wide = np.sqrt(here**2 + 4 * np.abs(here) * error) > 1.7 * here + 0.3 * space.unit
+    return np.choose(space.kinds, [error > space.unit + np.abs(here - space.origin) / 2, wide, error > 0.25])
 
 
 def profile_intervals(objective: Objective, values: Floats, level: float) -> Floats:
@@ -39,9 +45,8 @@ def profile_intervals(objective: Objective, values: Floats, level: float) -> Flo
         guess = min(target * np.sqrt(abs(plain[k, k])), 1.0)
         for side, bound in enumerate((space.low[k], space.high[k])):
             ends[side, k] = _profile_end(objective, point, top, k, bound, target, guess)
-    low, high = space.values(ends)
-    low[ends[0] == space.low] = np.where(space.spread | space.chance, 0, -np.inf)[ends[0] == space.low]
-    high[ends[1] == space.high] = np.where(space.chance, 1, np.inf)[ends[1] == space.high]
+    low = np.where(ends[0] > space.low, space.values(ends[0]), np.where(space.kinds == POSITION, -np.inf, 0))
+    high = np.where(ends[1] < space.high, space.values(ends[1]), np.where(space.kinds == CHANCE, 1, np.inf))
     return np.column_stack([low, high])
 
 

@@ -1,0 +1,116 @@
+"""Observers beside Monte Carlo, SciPy's optimizer and bcitoolbox."""
+
+import itertools
+import os
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+import popcode as pc
+
+from .fusion import P_COMMON, SIGMA_P, causal
+from .harness import Comparison, Figure, best_time
+
+BUTTONS = np.array([-10, -5, 0, 5, 10])
+EDGES = np.array([-np.inf, -7.5, -2.5, 2.5, 7.5, np.inf])
+SD_A, SD_V, N_DRAWS = 9.2, 2.14, 10_000
+PERSON = pc.Observer(
+    pc.CausalInference(P_COMMON, SIGMA_P), list(BUTTONS), parameters={"sigma_a": SD_A, "sigma_v": SD_V}
+)
+
+
+def design(n_trials):
+    pairs = np.resize(list(itertools.product(BUTTONS, repeat=2)), (n_trials, 2))
+    return pd.DataFrame(pairs.astype(float), columns=["audio", "visual"])
+
+
+def presses(audio, visual, size, rng):
+    """Which button each of the two reports is."""
+    estimates = causal(rng.normal(audio, SD_A, size), rng.normal(visual, SD_V, size), SD_A, SD_V)[:2]
+    return [np.searchsorted(EDGES[1:-1], each) for each in estimates]
+
+
+def simulate_in_numpy(trials):
+    audio, visual = presses(trials["audio"], trials["visual"], len(trials), np.random.default_rng(0))
+    return trials.assign(report_audio=BUTTONS[audio], report_visual=BUTTONS[visual])
+
+
+def score_by_monte_carlo(trials):
+    rng, scores = np.random.default_rng(0), np.zeros(len(trials))
+    reports = np.searchsorted(BUTTONS, trials[["report_audio", "report_visual"]].to_numpy())
+    for (audio, visual), rows in trials.groupby(["audio", "visual"]).indices.items():
+        for sense, drawn in enumerate(presses(audio, visual, N_DRAWS, rng)):
+            scores[rows] += np.log((np.bincount(drawn, minlength=5)[reports[rows, sense]] + 0.5) / N_DRAWS)
+    return scores
+
+
+def fit_ridge_in_scipy(trials):
+    """From as many starts as popcode's default, on the counts of each different trial."""
+    counts = trials.value_counts()
+    x, y, *reports = counts.index.to_frame().to_numpy().T
+    index, weights = np.searchsorted(BUTTONS, reports), counts.to_numpy()
+
+    def loss(point):
+        a, v, o, lapse = *np.exp(2 * point[:3]), point[3]
+        w = np.array([[2 * o + v], [v]]) / (2 * o + a + v)
+        mean, sd = w * x + (1 - w) * y, np.sqrt(w**2 * a + (1 - w) ** 2 * v)
+        p = ndtr((EDGES[index + 1] - mean) / sd) - ndtr((EDGES[index] - mean) / sd)
+        return -np.log((1 - lapse) * p + lapse / 5).sum(axis=0) @ weights
+
+    starts = [[*start, 0.02] for start in np.random.default_rng(0).uniform(0, 2, (4, 3))]
+    return -min(minimize(loss, start, bounds=[(-4, 8)] * 3 + [(1e-9, 0.9)]).fun for start in starts)
+
+
+def fit_quietly(observer, trials):
+    with warnings.catch_warnings(action="ignore"):
+        return observer.fit(trials).log_likelihood_
+
+
+def about_equal(tolerance):
+    return lambda ours, theirs: np.testing.assert_allclose(np.mean(ours), np.mean(theirs), rtol=tolerance)
+
+
+def against_bcitoolbox(folder):
+    """Each package's default causal-inference fit of the first person. The peer is slow, so it runs once."""
+    import bcitoolbox
+
+    ratios = []
+    for name, choices in ("pointing", None), ("flash_beep", [0, 1, 2, 3]):
+        trials = pd.read_csv(folder / f"{name}.csv")
+        trials = trials[trials["subject"] == trials["subject"][0]]
+        ours = best_time(partial(fit_quietly, pc.Observer(pc.CausalInference(), choices), trials))
+        data = bcitoolbox.Data.from_frame(
+            trials.fillna(0) if choices else trials,
+            stimulus={"visual": "visual", "auditory": "audio"},
+            response={"visual": "report_visual", "auditory": "report_audio"},
+        )
+        start = time.perf_counter()
+        bcitoolbox.Model.from_data(data).fit(data)
+        ratios.append((time.perf_counter() - start) / ours)
+        yield Figure(f"causal-inference fit of one person, {name}", ours, "s")
+        yield Figure(f"causal-inference fit of one person, {name}, speed-up", ratios[-1], "x bcitoolbox")
+    yield Figure(
+        "causal-inference fit, geometric mean (target 20x)", np.sqrt(np.prod(ratios)), "x bcitoolbox"
+    )
+
+
+def comparisons():
+    for n_trials in (1, 10_000, 100_000):
+        trials = PERSON.simulate(design(n_trials))
+        work, stimuli = f"{n_trials:,} trials of button presses", design(n_trials)
+        ours, theirs = partial(PERSON.simulate, stimuli), partial(simulate_in_numpy, stimuli)
+        yield Comparison(f"simulate {work}", "NumPy", ours, theirs, check=None)
+        ours, theirs = partial(PERSON.score_samples, trials), partial(score_by_monte_carlo, trials)
+        yield Comparison(f"score {work}", "Monte Carlo in NumPy", ours, theirs, check=about_equal(0.05))
+        if n_trials > 1:
+            ours = partial(fit_quietly, pc.Observer(pc.RidgePrior(), list(BUTTONS)), trials)
+            theirs = partial(fit_ridge_in_scipy, trials)
+            yield Comparison(f"fit the ridge to {work}", "SciPy", ours, theirs, check=about_equal(1e-6))
+    if folder := os.environ.get("POPCODE_TEST_DATA"):
+        yield from against_bcitoolbox(Path(folder, "behavior"))

@@ -1,0 +1,218 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.stats import chi2, norm
+from sklearn.exceptions import ConvergenceWarning
+
+import popcode as pc
+from popcode.observers import optimizer, standard_observers
+
+BUTTONS = [-10, -5, 0, 5, 10]
+KORDING = {"sigma_a": 9.2, "sigma_v": 2.14, "sigma_p": 12.3, "p_common": 0.28}
+
+
+def design(repeats):
+    pairs = [*itertools.product([*BUTTONS, np.nan], repeat=2)][:-1]
+    return pd.DataFrame(pairs * repeats, columns=["audio", "visual"])
+
+
+def pointing(model, repeats=10, seed=0, **parameters):
+    given = {"sigma_a": 6, "sigma_v": 2, "sigma_motor": 1} | parameters
+    return pc.Observer(model, parameters=given).simulate(design(repeats), seed)
+
+
+def test_kordings_parameters_are_recovered_from_button_presses():
+    trials = pc.Observer(pc.CausalInference(), BUTTONS, parameters=KORDING).simulate(design(1000))
+    fit = pc.Observer(pc.CausalInference(), BUTTONS).fit(trials)
+    assert {name: fit.params_[name] for name in KORDING} == pytest.approx(KORDING, rel=0.06)
+    assert fit.converged_ and fit.params_["lapse"] < 0.002 and abs(fit.params_["mu_p"]) < 0.4
+    assert fit.log_likelihood_ == pytest.approx(fit.score_samples(trials).sum())
+    assert fit.n_reports_ == 60_000 and fit.aic_ == pytest.approx(2 * 6 - 2 * fit.log_likelihood_)
+    assert fit.bic_ == pytest.approx(6 * np.log(60_000) - 2 * fit.log_likelihood_)
+
+
+def test_no_other_optimizer_finds_more():
+    trials = pointing(pc.RidgePrior(3, 8, 5), 10)
+    fit = pc.Observer(pc.RidgePrior(sigma_d=None), parameters={"lapse": 0, "sigma_motor": 1}).fit(trials)
+    start = np.log([fit.params_[name] for name in fit.free_])
+
+    def loss(logs):
+        fit.params_.update(zip(fit.free_, np.exp(logs), strict=True))
+        return -fit.score(trials)
+
+    assert -minimize(loss, start, options={"maxiter": 5}).fun < fit.log_likelihood_ + 0.002
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_the_unit_of_measure_does_not_matter(unit):
+    trials, observer = pointing(pc.RidgePrior(3)), pc.Observer(pc.RidgePrior())
+    expected = observer.fit(trials).params_["sigma_o"]
+    assert observer.fit((trials + 500) * unit).params_["sigma_o"] == pytest.approx(expected * unit, rel=0.01)
+
+
+@pytest.mark.parametrize("truth", [pc.ForcedFusion(10), pc.Segregation(10)], ids=repr)
+def test_a_model_never_ends_below_one_that_it_contains(truth):
+    person = pc.Observer(truth, BUTTONS, parameters={"sigma_a": 6, "sigma_v": 3, "lapse": 0.03})
+    trials = person.simulate(
+        design(6).assign(report_audio=np.nan, report_visual=np.nan, report_common=np.nan)
+    )
+    trials["block"] = np.arange(len(trials)) % 2
+    observers = standard_observers(choices=BUTTONS, n_starts=1)
+    more = {"parameters": {"audio_gain": None}, "by": {"sigma_o": "block"}, "n_starts": 1}
+    observers["wider"] = standard_observers(["ridge"], BUTTONS, **more)["ridge"]
+    best = pc.compare_observers(observers, trials).summary()["log_likelihood"]
+    assert (best.drop(["forced", "segregation"]) >= best[["forced", "segregation"]].max() - 1e-6).all()
+    assert best["wider"] >= best["ridge"] - 1e-6
+
+
+def test_levels_conditions_and_gain_get_their_own_parameters():
+    trials = design(120)
+    trials["visual_level"] = np.where(trials["visual"].isna(), np.nan, np.arange(len(trials)) % 2 + 1)
+    trials["synchronous"] = (np.arange(len(trials)) % 3 > 0).astype(object)
+    trials.loc[trials["audio"].isna() | trials["visual"].isna(), "synchronous"] = np.nan
+    truth = {
+        "sigma_a": 6,
+        "sigma_v[1]": 2,
+        "sigma_v[2]": 4,
+        "sigma_o[0]": 5,
+        "sigma_o[1]": 2,
+        "audio_gain": 1.3,
+    }
+    by = {"sigma_o": "synchronous"}
+    trials = pc.Observer(pc.RidgePrior(), parameters=truth, by=by).simulate(trials)
+    settings = {"audio_gain": None, "sigma_motor": 0, "lapse": 0}
+    fit = pc.Observer(pc.RidgePrior(), parameters=settings, by=by).fit(trials)
+    assert {name: fit.params_[name] for name in fit.free_} == pytest.approx(truth, rel=0.1)
+    assert_allclose(fit.score_samples(trials.iloc[[7]]), fit.score_samples(trials)[7])
+    with pytest.raises(ValueError, match=r"need a value for sigma_v\[3\]"):
+        fit.score_samples(trials.assign(visual_level=3))
+
+
+def test_a_noise_fitted_at_one_level_is_not_used_for_another():
+    trials = pointing(pc.ForcedFusion()).assign(visual_level=1)
+    fit = pc.Observer(pc.ForcedFusion(), parameters={"sigma_motor": 1}).fit(trials)
+    assert fit.params_["sigma_v"] == pytest.approx(2, rel=0.1)
+    assert fit.score(trials) == fit.score(trials.drop(columns="visual_level"))
+    with pytest.raises(ValueError, match=r"need a value for sigma_v\[2\]"):
+        fit.score(trials.assign(visual_level=2))
+
+
+def test_positions_of_categories_are_recovered():
+    trials = pd.DataFrame(
+        [("B", None), ("G", None), (None, "B"), (None, "G"), ("B", "G")] * 3000, columns=["audio", "visual"]
+    )
+    truth = {
+        "audio[B]": 1.0,
+        "audio[G]": -0.8,
+        "visual[B]": 1.2,
+        "visual[G]": -0.6,
+        "sigma_a": 0.9,
+        "sigma_v": 0.6,
+    }
+    trials = pc.Observer(pc.RidgePrior(0.5), ["G", "D", "B"], parameters=truth).simulate(trials)
+    fit = pc.Observer(pc.RidgePrior(), ["G", "D", "B"], parameters={"lapse": 0}).fit(trials)
+    assert {name: fit.params_[name] for name in fit.free_} == pytest.approx(truth | {"sigma_o": 0.5}, rel=0.1)
+
+
+def test_interval_is_the_likelihood_ratio_interval():
+    reports = np.random.default_rng(0).normal(0, 3, 40)
+    trials = pd.DataFrame({"audio": 0.0, "visual": np.nan, "report_audio": reports})
+    fit = pc.Observer(pc.Segregation(), parameters={"sigma_motor": 0, "lapse": 0}).fit(trials)
+    estimate, *ends = fit.intervals(0.9).loc["sigma_a"]
+    assert estimate == pytest.approx(np.sqrt(np.mean(reports**2)), rel=0.003)
+    drops = [fit.log_likelihood_ - norm.logpdf(reports, 0, end).sum() for end in ends]
+    assert_allclose(drops, chi2.ppf(0.9, 1) / 2, rtol=0.03)
+
+
+def test_intervals_cover_the_truth_and_reach_the_ends_of_a_range():
+    truth, hits = pd.Series({"sigma_a": 6, "sigma_v": 2, "sigma_o": 3}), []
+    for seed in range(30):
+        trials = pointing(pc.RidgePrior(3), 5, seed)
+        ends = (
+            pc.Observer(pc.RidgePrior(), parameters={"sigma_motor": 1}, n_starts=1).fit(trials).intervals(0.8)
+        )
+        hits.append(truth.between(ends["low"][truth.index], ends["high"][truth.index]))
+    assert np.mean(hits) == pytest.approx(0.8, abs=0.1)
+    assert ends.loc["lapse", "low"] == 0 < ends.loc["lapse", "high"] < 0.05
+
+
+def test_a_parameter_that_the_data_cannot_pin_down_says_so():
+    trials = pc.Observer(pc.ForcedFusion(), [-1, 1], parameters={"sigma_a": 6, "sigma_v": 4}).simulate(
+        design(40)
+    )
+    with pytest.warns(ConvergenceWarning, match="do not pin down sigma_p"):
+        fit = pc.Observer(pc.ForcedFusion(None, 0), [-1, 1]).fit(trials)
+    assert fit.unconstrained_ == ["sigma_p"]
+    assert list(fit.intervals().loc["sigma_p", ["low", "high"]]) == [0, np.inf]
+
+
+def test_a_fit_that_did_not_converge_says_so(monkeypatch):
+    monkeypatch.setattr(optimizer, "MAX_STEPS", 1)
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
+        assert not pc.Observer(pc.ForcedFusion(), parameters={"sigma_motor": 0}).fit(TRIALS).converged_
+
+
+def test_a_fit_is_deterministic_and_survives_saving(tmp_path):
+    first, second = (pc.Observer(pc.RidgePrior()).fit(TRIALS) for _ in range(2))
+    assert first.params_ == second.params_
+    pc.save(first, tmp_path / "observer.h5")
+    loaded = pc.load(tmp_path / "observer.h5")
+    assert loaded.simulate(TRIALS).equals(first.simulate(TRIALS)) and loaded.intervals().equals(
+        first.intervals()
+    )
+
+
+def test_a_fit_with_nothing_free_only_scores():
+    given = {"sigma_a": 6, "sigma_v": 2, "sigma_motor": 1, "lapse": 0}
+    observer = pc.Observer(pc.RidgePrior(3), parameters=given)
+    assert observer.score(TRIALS) == pytest.approx(observer.fit(TRIALS).log_likelihood_)
+    assert observer.free_ == [] and observer.intervals().empty
+
+
+TRIALS = pointing(pc.RidgePrior(3))
+PRESSES = TRIALS.assign(report_audio=np.sign(TRIALS["report_audio"]), report_visual=np.nan)
+
+
+@pytest.mark.parametrize(
+    ("settings", "trials", "message"),
+    [
+        ({}, PRESSES, "only the values -1.0, 1.0, so they are not continuous"),
+        ({"choices": [0, 1]}, PRESSES, "one of the choices 0.0, 1.0, but has -1.0"),
+        ({"choices": [1, 1]}, PRESSES, "two or more different"),
+        ({}, TRIALS.assign(report_audio="G"), "has 'G'. If these are categories"),
+        ({}, TRIALS.assign(report_common=2), "1 for same and 0 for different"),
+        (
+            {},
+            TRIALS.assign(audio=["5o", *TRIALS["audio"][1:]]),
+            "audio must hold finite numbers or blanks, but has '5o'",
+        ),
+        ({}, TRIALS.assign(subject=TRIALS.index % 2), "one person's trials"),
+        ({}, TRIALS.drop(columns="visual"), "needs a column 'visual'"),
+        ({}, TRIALS.assign(Visual_level=1), "would be ignored"),
+        ({}, TRIALS.iloc[:0], "no report"),
+        ({}, TRIALS.to_numpy(), "must be a pandas DataFrame"),
+        ({}, TRIALS.assign(audio_level=TRIALS.index), "up to 200 free parameters"),
+        ({"parameters": {"sigma_w": 1}}, TRIALS, "no parameter 'sigma_w'. Did you mean"),
+        ({"parameters": {"lapse": 1.5}}, TRIALS, "lapse must be at least 0 and at most 1"),
+        ({"parameters": {"sigma_v[2]": 1}}, TRIALS, r"No trial has the parameter 'sigma_v\[2\]'"),
+        ({"by": {"sigma_o": "delay"}}, TRIALS, "needs a column 'delay'"),
+        ({"by": {"audio_gain": "audio"}}, TRIALS, "it is fixed at 1"),
+        ({"lapse_range": (3, 1)}, TRIALS, "low < high"),
+        ({"readout": "posterior"}, TRIALS, "choices is not given"),
+        ({"model": "ridge"}, TRIALS, "model must be ForcedFusion"),
+    ],
+)
+def test_bad_input(settings, trials, message):
+    with pytest.raises(ValueError, match=message):
+        pc.Observer(pc.RidgePrior()).set_params(**settings).fit(trials)
+
+
+def test_simulating_needs_parameters():
+    with pytest.raises(ValueError, match=r"need a value for sigma_a\. Call fit"):
+        pc.Observer(pc.ForcedFusion()).simulate(design(1))
+    with pytest.raises(ValueError, match="needs a lapse_range"):
+        pointing(pc.ForcedFusion(), lapse=0.1)
