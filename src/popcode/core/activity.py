@@ -88,7 +88,7 @@ def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
         X = _table_values(X)
     is_real = isinstance(getattr(X, "dtype", None), np.dtype) and X.dtype.kind in "biuf"
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if sparse.issparse(X) or isinstance(X, np.matrix) or not (is_real and X.ndim == 2 and all(X.shape)):
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if hasattr(X, "dask") and np.isnan(X.shape).any():

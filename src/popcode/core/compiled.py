@@ -24,7 +24,7 @@ def compiled(function: Callable[..., Any] | None = None, *, fastmath: Any = ("co
     """
     if function is None:
         return lambda function: compiled(function, fastmath=fastmath)
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=set(fastmath))
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=set(fastmath))
     with suppress(RuntimeError, AttributeError, OSError):  # no writable folder, or NUMBA_DISABLE_JIT
         dispatcher.enable_caching()
         # Numba checks only the function's own file, and would keep stale code after a callee's changed.

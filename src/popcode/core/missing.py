@@ -20,7 +20,7 @@ class Marginalizer:
         if readout.center is not None:
             own = own + readout.weights["square"] * readout.center[:, None] ** 2
         self.has_constant = "constant" in readout.weights
-        self.biases = lay_out(np.vstack([own, *[readout.weights.get("constant")] * self.has_constant]))
+        self.biases = lay_out(np.vstack([own, readout.weights["constant"]]) if self.has_constant else own)
 
     def correct(self, rates: Floats, missing: np.ndarray, seconds: Floats, out: Floats) -> None:
         time_lost = missing * seconds[:, None]

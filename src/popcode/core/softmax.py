@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from .checks import Floats, Indices
 from .compiled import compiled
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
 

@@ -71,7 +71,7 @@ class Space(ABC):
     def covers(self, values: ArrayLike) -> np.ndarray:
         """Whether each value lies in the space, up to rounding, (samples,)."""
         columns = self.as_columns(values)
-        inside = np.isfinite(columns).all(axis=1)
+        inside = np.asarray(np.isfinite(columns).all(axis=1))
         for axis, column in zip(self.axes, columns.T, strict=True):
             if isinstance(axis, Line):
                 slack = min(1e-6 * max(abs(axis.low), abs(axis.high)), axis.step / 2)

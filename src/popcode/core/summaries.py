@@ -4,6 +4,7 @@ Each function takes a space and (rows, points) probabilities, and returns (rows,
 one tile as well as on a whole posterior.
 """
 
+import string
 from collections.abc import Callable
 
 import numpy as np
@@ -20,8 +21,8 @@ def marginals(space: Space, probability: Floats) -> list[tuple[Axis, Floats]]:
     if space.ndim == 1:
         return [(space.axes[0], probability)]
     grid = probability.reshape(-1, *space.shape)
-    every = list(range(space.ndim + 1))
-    return [(axis, np.einsum(grid, every, [0, k])) for k, axis in enumerate(space.axes, 1)]
+    every = string.ascii_letters[: space.ndim + 1]
+    return [(axis, np.einsum(f"{every}->a{every[k]}", grid)) for k, axis in enumerate(space.axes, 1)]
 
 
 def _by_axis(space: Space, probability: Floats, summary: Callable[[Axis, Floats], Floats]) -> Floats:

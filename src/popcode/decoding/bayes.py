@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,33 +10,23 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from ..core.activity import Activity, label_neurons, read_activity
-from ..core.checks import Floats, Indices, check_option, check_prior, check_range, per_row
+from ..core.activity import label_neurons, read_activity
+from ..core.checks import Floats, Indices, check_option, check_prior, per_row
 from ..core.evidence import Evidence
 from ..core.parallel import single_threaded_blas
 from ..core.softmax import safe_log
 from ..encoding.noise import Noise
 from .attribution import neuron_evidence
-from .curves import Curves, KnownCurves
-from .inner_folds import group_keys, inner_folds, later_folds
+from .curves import Curves, KnownCurves, check_known_rates
+from .inner_folds import group_keys
 from .learning import Folds, Learner, needs_counts
 from .model import Model
 from .streaming import StatelessStream, Stream
 from .sums import Rows
-from .training import SAMPLE_ROWS, Training
+from .trainer import Batch, Trainer
+from .training import Training
 
 NOISES = ("auto", "poisson", "gaussian", "negative_binomial", "correlated")
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Checked training data. ``strata`` are spread over the folds, and ``groups`` kept whole."""
-
-    activity: Activity
-    rows: Rows
-    in_hz: bool
-    strata: Indices | None
-    groups: np.ndarray | None
 
 
 class BayesDecoder(BaseEstimator, ABC):
@@ -50,6 +39,7 @@ class BayesDecoder(BaseEstimator, ABC):
     cv: Any
     duration: float
     units: str
+    training_: Training
 
     _point_name: str
     __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
@@ -131,13 +121,15 @@ class BayesDecoder(BaseEstimator, ABC):
             batch = self._read_batch(X, y, weights, groups, duration, not resume, **options)
             # The matrices are small, and BLAS's idle threads would spin against ours.
             with single_threaded_blas():
-                self.training_ = self._continue(batch) if resume else self._start(batch, with_folds)
+                trainer = self._trainer(with_folds)
+                self.training_ = (
+                    trainer.resume(self.training_, batch, self._strata) if resume else trainer.start(batch)
+                )
                 learner = self._learner()
                 self.model_ = learner.learn()
             self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
         except BaseException:  # a failed fit leaves the decoder as it was, not half of each
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         return batch, learner
 
@@ -165,45 +157,15 @@ class BayesDecoder(BaseEstimator, ABC):
             activity, rows, self._in_hz(), strata, None if groups is None else group_keys(groups, n_rows)
         )
 
-    def _start(self, batch: Batch, with_folds: bool = False) -> Training:
-        rows, used = batch.rows, np.flatnonzero(batch.rows.weight)
-        n_folds = 1
-        if with_folds or self._cross_validates():
-            which = used if isinstance(self.cv, int) else slice(None)
-            strata, groups = (None if each is None else each[which] for each in (batch.strata, batch.groups))
-            rows.fold[which], n_folds = inner_folds(
-                self.cv, rows.point[which], strata, groups, self._point_name == "class"
-            )
-        training = Training.start(
-            batch.activity,
-            rows,
-            batch.in_hz,
-            n_folds,
-            self._n_points(),
+    def _trainer(self, with_folds: bool) -> Trainer:
+        return Trainer(
+            n_points=self._n_points(),
+            cv=(5 if self.cv is None else self.cv) if with_folds or self._cross_validates() else None,
+            classes=self._point_name == "class",
             shared=self.noise in ("auto", "correlated"),
-            tuning_known=self.tuning is not None or isinstance(self.noise, Noise),
+            keep_origin=self.tuning is not None or isinstance(self.noise, Noise),
             counts_only=needs_counts(self.noise),
         )
-        return replace(
-            training, groups=batch.groups[used] if batch.groups is not None and training.is_whole else None
-        )
-
-    def _continue(self, batch: Batch) -> Training:
-        training, new = self.training_, batch.rows
-        if not training.is_whole:
-            n_folds = training.summer.n_folds
-            new.fold[:] = later_folds(
-                training.n_rows, len(new.fold), n_folds, batch.groups, SAMPLE_ROWS // n_folds
-            )
-            return training.extended(batch.activity, new, batch.in_hz, needs_counts(self.noise))
-        # While every row is still at hand, start over: small batches then give what one fit would.
-        old = training.sample
-        rates = np.vstack([old.rates, batch.activity.rows() / (1 if batch.in_hz else new.seconds[:, None])])
-        rows = old.rows + new
-        groups = (
-            None if training.groups is None or batch.groups is None else np.r_[training.groups, batch.groups]
-        )
-        return self._start(Batch(Activity(rates), rows, True, self._strata(rows.point), groups))
 
     def _strata(self, points: Indices) -> Indices | None:
         return points
@@ -222,17 +184,8 @@ class BayesDecoder(BaseEstimator, ABC):
 
     def _checked_rates(self) -> tuple[Floats, np.ndarray]:
         """The known rates with no NaN left, and which points have any."""
-        rates = self._known_rates()
-        wanted = getattr(self, "n_features_in_", len(rates)), self._n_points()
-        if rates.shape != wanted or not rates.size:
-            raise ValueError(f"tuning must give (neurons, points) = {wanted} rates, but gives {rates.shape}.")
-        known = ~np.isnan(rates)
-        check_range("A rate in tuning", rates[known], 0 if needs_counts(self.noise) else -np.inf)
-        if not known.any():
-            raise ValueError("tuning is NaN everywhere; at least one point must have rates.")
-        # A neuron without any curve is left out by a flat one. A point that lacks any other is impossible.
-        typical = np.where(known, rates, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
-        return np.where(known, rates, typical[:, None]), known[known.any(axis=1)].all(axis=0)
+        shape = getattr(self, "n_features_in_", None), self._n_points()
+        return check_known_rates(self._known_rates(), *shape, needs_counts(self.noise))
 
     def _make_ready(self, labels: np.ndarray | None = None) -> Self:
         """Finish a decoder whose tuning and noise are both given."""

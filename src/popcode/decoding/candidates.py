@@ -103,7 +103,7 @@ class Models:
             return (np.full(varying.shape, 1e100),) * 2
         # Neurons differ from the typical one only as far as sampling error can't explain.
         logs = np.log(in_spikes[varying])
-        error = 2 / np.maximum(over_points(moments.rows) - over_points(moments.rows > 0), 1).mean()
+        error = 2 / max(moments.spare_rows.mean(), 1)
         real = max(logs.var() - error, 0) if logs.size > 3 else 1e9
         in_spikes[varying] = np.exp(logs.mean() + (logs - logs.mean()) * real / (real + error))
         return np.where(varying, in_spikes * spike, 1e100), np.where(

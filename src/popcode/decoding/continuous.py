@@ -74,6 +74,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     """
 
     _point_name = "point"
+    n_without_target_: int
 
     def __init__(
         self,
@@ -117,7 +118,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         NaN marks a point never visited. A DataFrame's index, or the ``unit`` of pynapple's tuning curves,
         labels the neurons. ``settings`` are as in :meth:`from_population`, and ``noise``, a noise object.
         """
-        defaults = {"noise": PoissonNoise(), "prior": "uniform", "calibrate": False}
+        defaults: dict[str, Any] = {"noise": PoissonNoise(), "prior": "uniform", "calibrate": False}
         decoder = cls(check_space(space), tuning=rates, duration=duration, **(defaults | settings))
         decoder.space_ = space
         units = getattr(rates, "coords", {}).get("unit", rates.index if hasattr(rates, "columns") else None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import Floats
+from ..core.checks import Floats, check_range
 from .moments import Moments, ratio
 
 _VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows
@@ -39,6 +39,23 @@ class KnownCurves(Curves):
 
     def means(self, moments: Moments) -> Floats:
         return self.rates
+
+
+def check_known_rates(
+    rates: Floats, n_neurons: int | None, n_points: int, counts_only: bool
+) -> tuple[Floats, np.ndarray]:
+    """A user's (neurons, points) rates with no NaN left, and which points are possible."""
+    wanted = n_neurons or len(rates), n_points
+    if rates.shape != wanted or not rates.size:
+        raise ValueError(f"tuning must give (neurons, points) = {wanted} rates, but gives {rates.shape}.")
+    known = ~np.isnan(rates)
+    check_range("A rate in tuning", rates[known], 0 if counts_only else -np.inf)
+    # A neuron without any curve is left out by a flat one. A point that lacks any other is impossible.
+    possible = np.asarray(known[known.any(axis=1)].all(axis=0)) & known.any()
+    if not possible.any():
+        raise ValueError("tuning is NaN at every point; at least one point must have every neuron's rate.")
+    typical = np.where(known, rates, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    return np.where(known, rates, typical[:, None]), possible
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
-from ..core.checks import Floats, Indices, as_floats, check_number, check_option, listed
+from ..core.checks import Floats, Indices, as_floats, check_number, check_option, listed, per_row
 from ..core.softmax import safe_log
 from ..encoding.noise import Noise
 from ..encoding.population import Population
@@ -148,7 +148,12 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             raise ValueError(
                 f"y has labels such as {listed(truth, 1)}, but the fit had {listed(self.classes_)}."
             )
-        return float(np.average(labels == truth, weights=sample_weight))
+        return float(
+            np.average(
+                labels == truth,
+                weights=per_row("sample_weight", 1 if sample_weight is None else sample_weight, len(truth)),
+            )
+        )
 
     def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Indices]:
         labels, points = _sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))

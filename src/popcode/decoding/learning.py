@@ -141,7 +141,7 @@ class Learner:
         test = sample[scorable].thinned(max(_HELD_OUT_CELLS // n_points, _LEAST_HELD_OUT_ROWS))
         scores = np.empty((n_candidates, len(test.rates), n_points), dtype=np.float32)
 
-        def score_fold(index: int, _: int) -> None:
+        def score_fold(index: int, _stop: int) -> None:
             fold = folds.used[index]
             own = np.flatnonzero(test.rows.fold == fold)
             if not own.size:

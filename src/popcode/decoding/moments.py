@@ -50,11 +50,17 @@ class Moments:
         """The same about the grand mean, so with the tuning in it."""
         return self.variance_about(self.grand_mean)
 
+    @property
+    def spare_rows(self) -> Floats:
+        """The degrees of freedom that are left once each point has a mean."""
+        return over_points(np.maximum(self.rows - 1, 0))
+
     @cached_property
     def noise_variance(self) -> Floats:
         """The same at a fixed stimulus. Two rows' worth of the overall variance keep it above zero."""
-        spare_rows = np.maximum(over_points(self.rows) - over_points(self.rows > 0), 0)
-        return (over_points(self.squares_about(self.means)) + 2 * self.overall_variance) / (spare_rows + 2)
+        return (over_points(self.squares_about(self.means)) + 2 * self.overall_variance) / (
+            self.spare_rows + 2
+        )
 
     @cached_property
     def trust(self) -> Floats:

@@ -115,7 +115,9 @@ class Summer:
     def count(self, rows: Rows, weights: Floats) -> Floats:
         """The rows' ``weights`` summed at each point, (folds, points)."""
         cells = rows.fold * self.n_points + rows.point
-        return np.bincount(cells, weights, self.n_folds * self.n_points).reshape(self.n_folds, -1)
+        return (
+            np.bincount(cells, weights, self.n_folds * self.n_points).astype(float).reshape(self.n_folds, -1)
+        )
 
     def _on_cluster(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
         import dask

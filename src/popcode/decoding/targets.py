@@ -84,5 +84,5 @@ def r_squared(
         else:
             center = np.average(true, weights=weights)
         error, spread = (weights @ axis.difference(true, each) ** 2 for each in (estimate, center))
-        scores.append(1 - error / spread if spread else float(not error))
+        scores.append(float(1 - error / spread if spread else not error))
     return float(np.mean(scores))

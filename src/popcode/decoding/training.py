@@ -1,17 +1,14 @@
 """All that a decoder keeps of its training data: sums for each fold, and a bounded sample of rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.activity import Activity
 from ..core.checks import Floats, Indices
-from ..core.kernel import negative_activity
 from .sums import Frame, Rows, Summer, Sums
 
 SAMPLE_ROWS = 4096
-MAX_SCATTER_NEURONS = 1024  # beyond this, a covariance comes from the sample alone
-MAX_SUM_CELLS = 2**27
 _GOLDEN = np.uint32(2**32 * (5**0.5 - 1) / 2)
 
 
@@ -55,9 +52,9 @@ class Sample:
     def thinned(self, n_rows: int) -> "Sample":
         return self[_most_wanted(self.position, n_rows)]
 
-    def frame(self, shared: bool, tuning_known: bool) -> Frame:
+    def frame(self, shared: bool, keep_origin: bool) -> Frame:
         lowest = np.nan_to_num(np.fmin.reduce(self.rates, axis=0))
-        signed = bool(lowest.min() < 0) and not tuning_known
+        signed = bool(lowest.min() < 0) and not keep_origin
         if not shared:
             return Frame(lowest, signed, None)
         # Roots suit spikes in any unit. Signed values are still spikes if they repeat, as counts do.
@@ -66,7 +63,7 @@ class Sample:
             or np.median((np.diff(np.sort(self.rates, axis=0), axis=0) == 0).sum(axis=0))
             > len(self.rates) / 10
         )
-        return Frame(lowest, signed, "root" if spikes and not tuning_known else "rate")
+        return Frame(lowest, signed, "root" if spikes and not keep_origin else "rate")
 
     def spike_size(self, frame: Frame) -> Floats:
         """What one spike adds to each neuron's "count", (neurons, 1): the least step between its values."""
@@ -89,53 +86,7 @@ class Training:
     n_rows: int  # with a weight above zero
     groups: np.ndarray | None = None  # each row's, while the sample is whole
 
-    @classmethod
-    def start(
-        cls,
-        activity: Activity,
-        rows: Rows,
-        in_hz: bool,
-        n_folds: int,
-        n_points: int,
-        *,
-        shared: bool,
-        tuning_known: bool,
-        counts_only: bool,
-    ) -> "Training":
-        n_rows, n_neurons = int(np.count_nonzero(rows.weight)), activity.shape[1]
-        if n_folds * n_points * n_neurons > MAX_SUM_CELLS:
-            raise ValueError(
-                f"{n_neurons:,} neurons × {n_points:,} points × {n_folds} folds is too large for memory; the "
-                f"limit is {MAX_SUM_CELLS:,}. Use a coarser grid."
-            )
-        sample = Sample.draw(activity, rows, in_hz)
-        with_scatter = shared and n_neurons <= min(n_rows, MAX_SCATTER_NEURONS)
-        summer = Summer(sample.frame(shared, tuning_known), n_folds, n_points, with_scatter)
-        return cls(
-            summer,
-            _checked_sums(summer, activity, rows, in_hz, counts_only),
-            summer.count(rows, rows.weight),
-            sample,
-            n_rows,
-        )
-
     @property
     def is_whole(self) -> bool:
         """Whether the sample still holds every row."""
         return self.n_rows == len(self.sample.rates)
-
-    def extended(self, activity: Activity, rows: Rows, in_hz: bool, counts_only: bool) -> "Training":
-        return replace(
-            self,
-            sums=self.sums + _checked_sums(self.summer, activity, rows, in_hz, counts_only),
-            visits=self.visits + self.summer.count(rows, rows.weight),
-            sample=self.sample + Sample.draw(activity, rows, in_hz, self.n_rows),
-            n_rows=self.n_rows + int(np.count_nonzero(rows.weight)),
-        )
-
-
-def _checked_sums(summer: Summer, activity: Activity, rows: Rows, in_hz: bool, counts_only: bool) -> Sums:
-    sums, lowest = summer(activity, rows, in_hz)
-    if counts_only and lowest < 0:
-        raise negative_activity(lowest)
-    return sums
