@@ -67,3 +67,15 @@ def test_steps_between_runs_and_beside_gaps_are_not_learned():
 def test_runs_of_one_sample_teach_nothing():
     with pytest.raises(ValueError, match="every run has just 1 sample"):
         SwitchingWalk.from_path(LINE, np.zeros((5, 1)), np.arange(5))
+
+
+def test_a_learned_walk_keeps_to_the_places_that_its_prior_visits():
+    space, time = pc.Line(-1, 1, 24) * pc.Line(-1, 1, 24), np.arange(3000) / 5
+    walk = SwitchingWalk.from_path(space, 0.7 * np.column_stack([np.cos(time), np.sin(time)]), ONE_RUN)
+    ring = abs(np.linalg.norm(space.points, axis=1) - 0.7) < 0.1
+    motion = walk.motion(space, (ring + 1e-3) / (ring + 1e-3).sum())
+    belief = motion.start
+    for _ in range(200):
+        belief = motion.apply(belief)
+    assert belief.sum() == pytest.approx(1)
+    assert belief[:, ring].sum() > 0.97

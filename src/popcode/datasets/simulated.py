@@ -114,7 +114,7 @@ def _audiovisual(design: _Design) -> Simulation:
         Population(
             GaussianTuning.tile(Line(-90, 90), n, width=width, amplitude=rate, baseline=0.5), design.noise
         )
-        for n, width, rate in [(design.n_neurons // 2, 20, 6), (-(-design.n_neurons // 2), 10, 25)]
+        for n, width, rate in [(design.n_neurons // 2, 20, 3.5), (-(-design.n_neurons // 2), 10, 30)]
     )
     gains = rng.uniform(0.5, 1.5, y.shape)
     parts = [

@@ -156,8 +156,8 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         repeated = np.flatnonzero(np.bincount(np.concatenate(columns)) > 1)
         if repeated.size:
             raise ValueError(
-                "Each neuron must be in audio_columns or visual_columns just once, or its spikes count twice, "
-                f"but these columns repeat: {listed(repeated)}."
+                "Each neuron must be in audio_columns or visual_columns just once, or its spikes count "
+                f"twice, but these columns repeat: {listed(repeated)}."
             )
         return columns
 
@@ -199,7 +199,7 @@ def _stimuli(y: ArrayLike, n_rows: int) -> Floats:
     stimuli = as_floats("y", y)
     if stimuli.shape != (n_rows, 2):
         raise ValueError(
-            f"y must hold each trial's audio and visual stimulus, shape ({n_rows}, 2), but has {stimuli.shape}."
+            f"y must hold the audio and visual stimuli, shape ({n_rows}, 2), but has {stimuli.shape}."
         )
     check_range("A stimulus", stimuli[~np.isnan(stimuli)])
     return stimuli

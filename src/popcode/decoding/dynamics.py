@@ -148,10 +148,11 @@ class SwitchingWalk:
         steps = convolution(space, kernels, self.switch, 1e-6 * self.jump / space.size)
         occupancy = self.preference * prior
         wanted = occupancy + 1e-6 * occupancy.max()
-        # One round of iterative proportional fitting. Further rounds chase the noise at the grid's ends.
         arrive = np.sqrt(wanted / wanted.sum(axis=1, keepdims=True))
-        arrive = wanted / steps.apply(wanted / steps.transposed().apply(arrive))
-        steps = steps._replace(arrive=np.maximum(arrive / arrive.max(), 1e-9))
+        # One round of iterative proportional fitting, held back since no mode can enter at its own far end.
+        reached = arrive * steps.apply(wanted / steps.transposed().apply(arrive))
+        arrive *= np.clip(wanted / reached, 0.03, 30)
+        steps = steps._replace(arrive=arrive / arrive.max())
         return steps.with_jumps(self.jump, occupancy, occupancy, floor)
 
     def __repr__(self) -> str:

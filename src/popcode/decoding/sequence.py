@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import Activity, label_neurons, read_activity
-from ..core.checks import Floats, Indices, as_floats, check_option
+from ..core.checks import Floats, as_floats, check_option
 from ..core.posterior import Posterior, allocate
 from ..core.softmax import safe_log
 from ..core.spaces import Space
@@ -23,6 +23,7 @@ from .markov.chain import Chain
 from .markov.likelihoods import likelihood_tiles
 from .markov.recursions import FILTER, Series, Sweep, TileWork, best_path, filter_series, smooth_series
 from .markov.tempering import Powers, calibration_rows, fit_powers, temper
+from .runs import runs_of
 from .streaming import Stream
 from .targets import r_squared
 
@@ -106,7 +107,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
             Each bin's length in seconds, in place of the decoder's own.
         """
         self._check_parts()
-        decoder, groups = clone(self.decoder or ContinuousDecoder()), _groups(X, groups)
+        decoder, groups = clone(self.decoder or ContinuousDecoder()), runs_of(X, groups)
         if decoder.calibrate:
             folds, others = decoder._fit_with_folds(X, y, groups, duration)
         else:
@@ -136,7 +137,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
     def posterior(
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> Posterior:
-        """The probability of each point in each bin. Its ``log_likelihood`` is the evidence of every bin used."""
+        """The probability of each point in each bin. Its ``log_likelihood`` is that less the prior."""
         series = self._series(X, groups, duration, self._powers())
         series.store = allocate(series.n_rows, series.n_points)
         self._decode(series, lambda *_: None)
@@ -216,7 +217,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
 
     def _series(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None, powers: Powers) -> Series:
         evidence = self.decoder_._evidence(read_activity(self, X), duration)
-        starts = run_starts(_groups(X, groups), len(evidence))
+        starts = run_starts(runs_of(X, groups), len(evidence))
         return Series(len(evidence), self.space_.size, starts, likelihood_tiles(evidence, powers.evidence))
 
     def _decode(self, series: Series, use: TileWork) -> None:
@@ -279,12 +280,6 @@ class SequenceStream(Stream):
             temper(tile, self._powers.posterior)
             self._last = tile[-1:]
         return space.from_columns(self._estimate(space, tile))
-
-
-def _groups(X: Any, groups: ArrayLike | None) -> ArrayLike | Indices | None:
-    if groups is None and hasattr(X, "time_support"):
-        return np.searchsorted(X.time_support.start, X.t, side="right")
-    return groups
 
 
 def _without_prior(probability: Floats, prior: Floats) -> Floats:

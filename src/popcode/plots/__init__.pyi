@@ -19,6 +19,6 @@ from .prosthesis import plot_paths as plot_paths
 from .prosthesis import plot_speed_accuracy as plot_speed_accuracy
 from .prosthesis import plot_sweep as plot_sweep
 from .report import write_report as write_report
-from .sequence import posterior_through_time as posterior_through_time
+from .sequence import plot_posterior_through_time as plot_posterior_through_time
 from .tuning import plot_importance as plot_importance
 from .tuning import plot_tuning as plot_tuning

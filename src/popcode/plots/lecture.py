@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
 from popcode.core.checks import Floats
 from popcode.core.posterior import Posterior
 
-from .population import neuron_colors, posterior_density, tuning_curves
-from .sequence import posterior_through_time
-from .style import BLACK, BLUE, GRAY, GREEN, ORANGE, RED, REFERENCE_LINE, styled
+from .posterior import plot_posterior
+from .sequence import plot_posterior_through_time
+from .style import BLACK, BLUE, COLORMAP, GRAY, GREEN, ORANGE, RED, REFERENCE_LINE, styled
 
 
 def _slide(title: str, n_rows: int, n_columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
@@ -28,16 +29,20 @@ def population_code(
 ) -> Figure:
     """(neurons, points) tuning curves, one trial's (neurons,) counts, and that trial's posterior."""
     figure, (top, middle, bottom) = _slide("From spikes to a posterior", 3, 1, 6.4, sharex=True)
-    tuning_curves(posterior.space, rates, label="", ax=top).set(title="Each neuron has a preferred direction")
-    preferred = posterior.space.points[rates.argmax(axis=1)]
-    middle.vlines(preferred, 0, counts, color=neuron_colors(rates))
-    middle.scatter(preferred, counts, color=neuron_colors(rates), clip_on=False, zorder=3)
+    points = posterior.space.points
+    preferred = points[rates.argmax(axis=1)]
+    colors = colormaps[COLORMAP](preferred / 390)
+    top.set_prop_cycle(color=colors)
+    top.plot(points, rates.T, linewidth=1.2)
+    top.set(title="Each neuron has a preferred direction", ylabel="Firing rate (Hz)", ylim=(0, None))
+    middle.vlines(preferred, 0, counts, color=colors)
+    middle.scatter(preferred, counts, color=colors, clip_on=False, zorder=3)
     middle.set(title="One trial: each neuron's spikes, at its preferred direction", ylim=(0, None))
     middle.set_ylabel(f"Spikes in {1000 * duration:g} ms")
     middle.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    posterior_density(posterior, truth, label="Direction (°)", ax=bottom)
+    plot_posterior(posterior, truth=truth, label="Direction (°)", ax=bottom)
     bottom.set(title="What those spikes say about the direction", ylabel="Probability per degree")
-    bottom.set_xticks(np.arange(0, 361, 45))
+    bottom.set(xticks=np.arange(0, 361, 45), xlim=(0, 360))
     figure.align_ylabels()
     return figure
 
@@ -103,7 +108,7 @@ def ventriloquism(bias: pd.DataFrame, p_common: pd.DataFrame) -> Figure:
                 f"{name}:\nno causes to infer", (0.02, 0.72), xycoords="axes fraction", color=color
             )
     left.axhline(0, **REFERENCE_LINE)
-    left.set(title="How far the light pulls the sound", ylabel="Audio bias (°)")
+    left.set(title="How far the light pulls the sound", ylabel="Audio bias (°)", ylim=(-20, 20))
     left.legend()
     right.set(title="Belief in one source", ylabel="p(common | spikes)", ylim=(-0.03, 1.03))
     for ax in left, right:
@@ -116,7 +121,7 @@ def tracking(posteriors: Mapping[str, Posterior], truth: Floats, duration: float
     """Posteriors of the same bins on a track, by title."""
     figure, axes = _slide("Decoding through time", len(posteriors), 1, 5.4, sharex=True)
     for ax, (title, posterior) in zip(axes, posteriors.items(), strict=True):
-        posterior_through_time(posterior, truth, duration=duration, label="Position (cm)", ax=ax)
+        plot_posterior_through_time(posterior, truth, duration=duration, label="Position (cm)", ax=ax)
         ax.set_title(title)
         ax.label_outer()
     return figure

@@ -13,7 +13,7 @@ from .style import RED, get_axes, literal, styled
 
 
 @styled()
-def posterior_through_time(
+def plot_posterior_through_time(
     posterior: Posterior,
     truth: ArrayLike | None = None,
     *,

@@ -10,8 +10,8 @@ from popcode.core.spaces import Space
 from .motion import Motion
 from .recursions import Series, TileWork, smooth_series
 
-_NARROW_FLOOR = 1e-20
-_TOLERANCE = 1e-10
+_NARROW_FLOOR = 1e-19
+_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,5 +38,5 @@ class Chain:
         The narrow motion rounds every smaller weight up to a floor. The posterior chance that a step used
         the floor is at most floor / overlap, and only such a step can make the two results differ.
         """
-        if self._narrow is None or _NARROW_FLOOR > _TOLERANCE * smooth_series(self._narrow, series, emit):
+        if self._narrow is None or smooth_series(self._narrow, series, emit) < _NARROW_FLOOR / _TOLERANCE:
             smooth_series(self.motion, series, emit)

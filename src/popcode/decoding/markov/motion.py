@@ -88,67 +88,67 @@ def workspace(motion: Motion) -> tuple[Floats, Floats]:
 
 
 @compiled
-def _pad(line: Floats, first: int, circular: bool, padded: Floats) -> None:
-    """``padded[i] = line[first + i]``: wrapped on a circle, and zero beyond a line."""
+def _pad(values: Floats, span: int, first: int, circular: bool, padded: Floats, width: int) -> None:
+    """Widen each line of ``span`` values to ``width``, from its ``first``: wrapped, or with zeros."""
     done = 0
-    while done < padded.size:
-        source = (first + done) % line.size if circular else first + done
-        inside = 0 <= source < line.size
-        target = padded[done : done + line.size - source] if inside else padded[done:]
-        if inside:
-            values = line[source:]
-            for i in range(target.size):
-                target[i] = values[i] if values[i] > _NEGLIGIBLE else 0.0
-        else:
-            target = target[:-source] if source < 0 else target
-            for i in range(target.size):
-                target[i] = 0.0
-        done += target.size
+    while done < width:
+        source = (first + done) % span if circular else first + done
+        inside = 0 <= source < span
+        count = min(width - done, span - source if inside else -source if source < 0 else width)
+        for line in range(values.size // span):
+            a, b = np.uint64(line * width + done), np.uint64(line * span + source)
+            if inside:
+                for i in range(np.uint64(count)):
+                    padded[a + i] = values[b + i] if values[b + i] > _NEGLIGIBLE else 0.0
+            else:
+                for i in range(np.uint64(count)):
+                    padded[a + i] = 0.0
+        done += count
 
 
 @compiled
-def _weighted_sums(padded: Floats, w: Floats, stride: int, line: Floats) -> None:
-    """``line[i] = Σ w[k] padded[i + k stride]``, with eight weights a pass to spare loads and stores."""
-    for i in range(line.size):
-        line[i] = 0.0
+def _weighted_sums(padded: Floats, width: int, w: Floats, stride: int, values: Floats, span: int) -> None:
+    """In each line, ``values[i] = Σ w[k] padded[i + k stride]``, several weights a pass to spare stores."""
     s = np.uint64(stride)  # unsigned indices can't wrap around, which lets the loop use SIMD
     for k in range(0, w.size, _UNROLL):
         w0, w1, w2, w3 = w[k], w[k + 1], w[k + 2], w[k + 3]
         w4, w5, w6, w7 = w[k + 4], w[k + 5], w[k + 6], w[k + 7]
-        for j in range(np.uint64(line.size)):
-            a = j + np.uint64(k) * s
-            b = a + s + s + s + s
-            low = w0 * padded[a] + w1 * padded[a + s] + w2 * padded[a + s + s] + w3 * padded[a + s + s + s]
-            high = line[j] + w4 * padded[b] + w5 * padded[b + s] + w6 * padded[b + s + s]
-            line[j] = low + (high + w7 * padded[b + s + s + s])
+        for line in range(values.size // span):
+            source, target = np.uint64(line * width + k * stride), np.uint64(line * span)
+            for i in range(np.uint64(span)):
+                a = source + i
+                b = a + s + s + s + s
+                low = w0 * padded[a] + w1 * padded[a + s] + w2 * padded[a + s + s] + w3 * padded[b - s]
+                high = (
+                    w4 * padded[b] + w5 * padded[b + s] + w6 * padded[b + s + s] + w7 * padded[b + s + s + s]
+                )
+                values[target + i] = low + high + (values[target + i] if k else 0.0)
 
 
 @compiled
-def _weighted_maxima(padded: Floats, w: Floats, stride: int, line: Floats) -> None:
-    for i in range(line.size):
-        line[i] = 0.0
+def _weighted_maxima(padded: Floats, width: int, w: Floats, stride: int, values: Floats, span: int) -> None:
     for k in range(w.size):
-        weight, values = w[k], padded[k * stride :]
-        for i in range(line.size):
-            line[i] = max(line[i], weight * values[i])
+        weight = w[k]
+        for line in range(values.size // span):
+            source, target = np.uint64(line * width + k * stride), np.uint64(line * span)
+            for i in range(np.uint64(span)):
+                values[target + i] = max(values[target + i] if k else 0.0, weight * padded[source + i])
 
 
 @compiled
 def _convolve(motion: Motion, values: Floats, padded: Floats, best: bool) -> None:
     """Convolve each mode's row of ``values`` with its kernel, in place, one axis after another."""
     for mode in range(values.shape[0]):
-        span = values.shape[1]
+        row, span = values[mode], values.shape[1]
         for k in range(motion.axes.shape[0]):
             stride = span // motion.axes[k, 0]
-            length = -(-motion.bands[mode, k, 1] // _UNROLL) * _UNROLL
-            weights, used = motion.weights[mode, k][:length], padded[: span + (length - 1) * stride]
-            for low in range(0, values.shape[1], span):
-                line = values[mode][low : low + span]
-                _pad(line, motion.bands[mode, k, 0] * stride, motion.axes[k, 1] > 0, used)
-                if best:
-                    _weighted_maxima(used, weights, stride, line)
-                else:
-                    _weighted_sums(used, weights, stride, line)
+            weights = motion.weights[mode, k][: -(-motion.bands[mode, k, 1] // _UNROLL) * _UNROLL]
+            width = span + (weights.size - 1) * stride
+            _pad(row, span, motion.bands[mode, k, 0] * stride, motion.axes[k, 1] > 0, padded, width)
+            if best:
+                _weighted_maxima(padded, width, weights, stride, row, span)
+            else:
+                _weighted_sums(padded, width, weights, stride, row, span)
             span = stride
 
 

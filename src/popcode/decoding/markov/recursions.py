@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,10 @@ from .motion import FLOOR, TOTAL, Motion, move, workspace
 
 Flags = NDArray[np.bool_]
 TileWork = Callable[[int, int, Floats], None]  # called with (start, stop, a tile of rows × points)
+
+# What a sweep does beside passing its message on: nothing; keep its beliefs; the same for the best path
+# to each state; write the causal posterior over the tile; or the posterior given the other side's beliefs.
+PASS, KEEP, BEST, FILTER, MERGE = range(5)
 
 
 @compiled(fastmath=("contract", "reassoc", "nsz"))
@@ -81,11 +86,6 @@ def _sweep(
     return overlap
 
 
-# What a sweep does beside passing its message on: nothing; keep its beliefs; the same for the best path
-# to each state; write the causal posterior over the tile; or the posterior given the other side's beliefs.
-PASS, KEEP, BEST, FILTER, MERGE = range(5)
-
-
 class Sweep:
     """A message on its way through time.
 
@@ -149,25 +149,27 @@ class _Replay:
         blocks = series.blocks(motion, start, stop)
         for block in blocks:
             self.checkpoints.append((block, self.sweep.message.copy()))
-            self.last = series.load(*block)
-            self.sweep.run(*self.last, PASS if task == KEEP and block != blocks[-1] else task)
+            self.loaded = series.load(*block)
+            self.sweep.run(*self.loaded, PASS if task == KEEP and block != blocks[-1] else task)
         self.message = self.sweep.message.copy()
 
     def __iter__(self) -> Iterator[tuple[int, int, Floats, Flags]]:
-        loaded = self.last
         for i, (block, message) in enumerate(reversed(self.checkpoints)):
             if i:  # the last block's beliefs are still at hand
-                self.sweep.message, loaded = message, self.series.load(*block, again=True)
-                self.sweep.run(*loaded, self.task)
-            yield *block, *loaded
+                self.sweep.message, self.loaded = message, self.series.load(*block, again=True)
+                self.sweep.run(*self.loaded, self.task)
+            yield *block, *self.loaded
 
 
 def filter_series(motion: Motion, series: Series, emit: TileWork) -> None:
-    """Hand ``emit`` each tile of p(point now | the bins so far)."""
+    """Hand ``emit`` each tile of p(point now | the bins so far).
+
+    While one thread filters a block, another emits the block before it and loads the one after.
+    """
     sweep, blocks = Sweep(motion), series.blocks(motion, 0, series.n_rows)
     loaded = {0: series.load(*blocks[0])}
 
-    def work(job: int, _: int) -> None:
+    def work(now: int, job: int, _: int) -> None:
         if job == 0:
             sweep.run(*loaded[now], FILTER)
             return
@@ -176,8 +178,8 @@ def filter_series(motion: Motion, series: Series, emit: TileWork) -> None:
         if now + 1 < len(blocks):
             loaded[now + 1] = series.load(*blocks[now + 1])
 
-    for now in range(len(blocks)):  # noqa: B007
-        run_tiles(work, min(len(blocks), 2), 1)
+    for now in range(len(blocks)):
+        run_tiles(partial(work, now), min(len(blocks), 2), 1)
     emit(*blocks[-1], loaded[len(blocks) - 1][0])
 
 
@@ -191,7 +193,7 @@ def smooth_series(motion: Motion, series: Series, emit: TileWork) -> float:
     spans = (0, middle), (middle, series.n_rows)
 
     def on_both_sides(work: Callable) -> list:
-        if series.n_rows < series.block_rows(motion) + 1:
+        if series.n_rows == series.block_rows(motion):
             return [work(0), work(1)]
         return run_tiles(lambda side, _: work(side), 2, 1)
 

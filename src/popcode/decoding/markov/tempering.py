@@ -18,7 +18,8 @@ from popcode.core.summaries import mass_above
 from .motion import Motion
 from .recursions import Series, TileWork
 
-_EVIDENCE_RANGE, _POSTERIOR_RANGE = np.log([0.05, 2.5]), np.log([0.1, 3.0])
+_EVIDENCE_LADDERS = (0.65, 0.4, 0.25, 0.15, 0.08, 0.04), (1.5, 2.2)
+_POSTERIOR_RANGE = 0.1, 3.0
 _CELLS, _STRETCHES = 2**22, 10
 _LEVEL, _SLACK = 0.9, 0.015
 _WORST_LOSS = 25.0  # so that a few samples in places never visited don't set the powers for all
@@ -34,12 +35,17 @@ class Powers(NamedTuple):
 def temper(tile: Floats, power: float) -> None:
     """Raise rows of probabilities to a power and normalize them, in place."""
     if power != 1:
-        with np.errstate(divide="ignore"):
-            np.log(tile, out=tile)
+        _take_logs(tile)
         scaled_softmax(tile, power, tile)
 
 
+def _take_logs(tile: Floats) -> None:
+    with np.errstate(divide="ignore"):
+        np.log(tile, out=tile)
+
+
 def scaled_softmax(logs: Floats, power: float, out: Floats) -> None:
+    """Write the normalized rows of ``exp(power × logs)`` to ``out``."""
     normalize(np.multiply(logs, power, out=out), np.zeros(logs.shape[1]))
 
 
@@ -53,6 +59,40 @@ def calibration_rows(known: np.ndarray, run_starts: Indices, n_points: int) -> t
     return rows, np.flatnonzero((np.diff(rows, prepend=-2) > 1) | np.isin(rows, run_starts))
 
 
+class _HeldOut:
+    """Held-out log posteriors, (rows, points), and how well they do when raised to exp(``log_power``)."""
+
+    def __init__(self, log_posterior: Floats, truth: Indices) -> None:
+        self.log_posterior, self.truth = log_posterior, truth
+        self.best = minimize_scalar(self.loss, bounds=np.log(_POSTERIOR_RANGE), options={"xatol": 0.05})
+
+    def loss(self, log_power: float) -> float:
+        own = self._each_row(log_power, lambda tile, truth: tile[np.arange(len(tile)), truth])
+        return -np.log(own + np.exp(-_WORST_LOSS)).mean()
+
+    def coverage(self, log_power: float) -> float:
+        above, tied = self._each_row(log_power, mass_above).T
+        return ((_LEVEL - above) / np.maximum(tied, 1e-300)).clip(0, 1).mean()
+
+    def power(self) -> float:
+        """The power with the least loss, moved if need be until the region covers about its level."""
+        log_power, covered = self.best.x, self.coverage(self.best.x)
+        wanted = np.clip(covered, _LEVEL - _SLACK, _LEVEL + _SLACK)
+        limit = log_power + 0.7 * np.sign(covered - wanted)
+        if wanted != covered and (self.coverage(limit) - wanted) * (covered - wanted) < 0:
+            log_power = brentq(lambda x: self.coverage(x) - wanted, log_power, limit, xtol=0.01)
+        return float(np.exp(log_power))
+
+    def _each_row(self, log_power: float, measure: Callable[[Floats, Indices], Floats]) -> Floats:
+        def work(start: int, stop: int) -> Floats:
+            tile = np.empty_like(self.log_posterior[start:stop])
+            scaled_softmax(self.log_posterior[start:stop], np.exp(log_power), tile)
+            return measure(tile, self.truth[start:stop].clip(0))
+
+        parts = run_tiles(work, len(self.truth), tile_rows(self.log_posterior.shape[1]))
+        return np.concatenate(parts)[self.truth >= 0]
+
+
 def fit_powers(
     method: Callable[[Motion, Series, TileWork], Any],
     motion: Motion,
@@ -64,50 +104,21 @@ def fit_powers(
 
     ``log_likelihood`` (rows, points) must be held out. ``truth`` is each row's point, or -1 if unknown.
     """
-    log_posterior = np.empty_like(log_likelihood)
-    known = truth >= 0
 
-    def take_logs(start: int, stop: int, tile: Floats) -> None:
-        with np.errstate(divide="ignore"):
-            np.log(tile, out=tile)
-
-    def decode(log_power: float) -> None:
+    def decode(power: float) -> _HeldOut:
         def fill(start: int, stop: int, tile: Floats) -> None:
-            scaled_softmax(log_likelihood[start:stop], np.exp(log_power), tile)
+            scaled_softmax(log_likelihood[start:stop], power, tile)
 
-        method(motion, Series(*log_posterior.shape, run_starts, fill, log_posterior), take_logs)
+        store = np.empty_like(log_likelihood)
+        method(motion, Series(*store.shape, run_starts, fill, store), lambda _, __, tile: _take_logs(tile))
+        return _HeldOut(store, truth)
 
-    def masses(log_power: float) -> Floats:
-        """The probability of points more probable than the truth, and of those as probable."""
-
-        def work(start: int, stop: int) -> Floats:
-            tile = np.empty_like(log_posterior[start:stop])
-            scaled_softmax(log_posterior[start:stop], np.exp(log_power), tile)
-            own = tile[np.arange(stop - start), truth[start:stop]]
-            return np.column_stack([own, mass_above(tile, truth[start:stop].clip(0))])
-
-        return np.concatenate(run_tiles(work, len(truth), tile_rows(log_posterior.shape[1])))[known].T
-
-    def loss(log_power: float) -> float:
-        return -np.log(masses(log_power)[0] + np.exp(-_WORST_LOSS)).mean()
-
-    def coverage(log_power: float) -> float:
-        _, above, tied = masses(log_power)
-        return ((_LEVEL - above) / np.maximum(tied, 1e-300)).clip(0, 1).mean()
-
-    def best_posterior_power() -> Any:
-        return minimize_scalar(loss, bounds=_POSTERIOR_RANGE, options={"xatol": 0.05})
-
-    def least_loss(log_power: float) -> float:
-        decode(log_power)
-        return best_posterior_power().fun
-
-    evidence = minimize_scalar(least_loss, bounds=_EVIDENCE_RANGE, options={"xatol": 0.25}).x
-    decode(evidence)
-    posterior = best_posterior_power().x
-    covered = coverage(posterior)
-    wanted = np.clip(covered, _LEVEL - _SLACK, _LEVEL + _SLACK)
-    limit = posterior + 0.7 * np.sign(covered - wanted)
-    if wanted != covered and (coverage(limit) - wanted) * (covered - wanted) < 0:
-        posterior = brentq(lambda x: coverage(x) - wanted, posterior, limit, xtol=0.01)
-    return Powers(float(np.exp(evidence)), float(np.exp(posterior)))
+    power, best = 1.0, decode(1.0)
+    for ladder in _EVIDENCE_LADDERS:
+        for rung in ladder:
+            if (other := decode(rung)).best.fun > best.best.fun - 1e-3:
+                break
+            power, best = rung, other
+        if power != 1:
+            break
+    return Powers(power, best.power())

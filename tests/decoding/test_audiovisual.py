@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold
+
+import popcode as pc
+from popcode.datasets.simulated import simulate
+from popcode.decoding import audiovisual
+
+DATA = simulate("audiovisual", n_samples=1000)
+AUDIO, VISUAL = slice(0, 20), slice(20, 40)
+QUICK = pc.ContinuousDecoder(noise="poisson", smoothing=4.0, calibrate=False)
+MODEL = pc.CausalInference(0.5, 15, 0)
+
+
+def quick(audio=AUDIO, visual=VISUAL, decoder=QUICK, model=MODEL):
+    return pc.AudiovisualDecoder(audio, visual, decoder, model)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return quick().fit(DATA.X, DATA.y)
+
+
+@pytest.mark.parametrize("gains", [[1.0], [0.3, 1.0, 3.0]])
+def test_it_is_within_three_percent_of_the_ideal_observer(gains):
+    rng, points = np.random.default_rng(0), np.linspace(-60, 60, 161)
+    y, gain = rng.normal(0, 12, (10_000, 2)), rng.choice(gains, (10_000, 2))
+    common = rng.random(10_000) < 0.5
+    y[common, 1] = y[common, 0]
+    counts, likelihoods = [], []
+    for k, width in enumerate([20, 10]):
+        population = pc.Population(pc.GaussianTuning(np.linspace(-80, 80, 40), width, 2, 0.1))
+        counts.append(population.sample(y[:, k], gain=gain[:, k], random_state=rng))
+        rates = population.rates(points)
+        likelihoods.append(softmax(counts[k] @ np.log(rates.T) - gain[:, [k]] * rates.sum(axis=1), axis=1))
+    prior, (a, v) = softmax(-0.5 * (points / 12) ** 2), likelihoods
+    posteriors = [own * prior * (other + (other @ prior)[:, None]) for own, other in [(a, v), (v, a)]]
+    ideal = np.column_stack([each @ points / each.sum(axis=1) for each in posteriors])
+
+    X = np.hstack(counts)
+    decoder = pc.AudiovisualDecoder(range(40), range(40, 80)).fit(X[:6000], y[:6000])
+    ours, best = (
+        np.linalg.norm(each - y[6000:], axis=0) for each in (decoder.predict(X[6000:]), ideal[6000:])
+    )
+    assert (ours < 1.03 * best).all()
+    assert decoder.model_.p_common == pytest.approx(0.5, abs=0.03)
+    assert decoder.model_.sigma_p == pytest.approx(12, rel=0.05)
+
+
+def test_a_cue_with_more_spikes_gets_more_weight():
+    decoder = pc.AudiovisualDecoder(AUDIO, VISUAL, model=pc.ForcedFusion()).fit(DATA.X, DATA.y)
+    audio, visual = DATA.populations
+    heard = audio.sample(np.full(300, -5), 0.2, 2, random_state=0)
+    pulls = [
+        decoder.predict(np.hstack([heard, visual.sample(np.full(300, 5), 0.2, gain, random_state=1)])).mean()
+        for gain in (0.1, 1.5)
+    ]
+    assert pulls[0] + 2 < pulls[1]
+
+
+def test_a_ridge_is_learned_on_a_circle():
+    rng, space = np.random.default_rng(0), pc.Circle(360, 72)
+    y = rng.uniform(0, 360, (2000, 1)) + rng.normal(0, 10, (2000, 2))
+    population = pc.Population(pc.VonMisesTuning.tile(space, 20, baseline=1))
+    X = np.hstack([population.sample(each, 0.2, random_state=rng) for each in y.T])
+    decoder = quick(decoder=pc.ContinuousDecoder(space, "poisson"), model=pc.RidgePrior()).fit(X, y)
+    assert decoder.model_.sigma_o == pytest.approx(10, rel=0.1)
+    assert decoder.score(X, y) > 0.98
+
+
+def test_each_sense_can_have_its_own_known_tuning():
+    pair = [pc.ContinuousDecoder.from_population(each, DATA.space, 0.2) for each in DATA.populations]
+    expected = MODEL.combine(pair[0].posterior(DATA.X[:, AUDIO]), pair[1].posterior(DATA.X[:, VISUAL]))
+    percept = quick(decoder=pair).fit(DATA.X, DATA.y).percept(DATA.X)
+    pd.testing.assert_frame_equal(percept.to_frame(), expected.to_frame())
+
+
+def test_columns_can_be_named_in_any_way(fitted):
+    expected, mask = fitted.predict(DATA.X), np.arange(40) < 20
+    names, ids = DATA.to_frame().iloc[:, 2:], pd.DataFrame(DATA.X, columns=np.arange(40)[::-1] + 1)
+    for X, audio, visual in [
+        (DATA.X, mask, ~mask),
+        (sparse.csr_array(DATA.X), range(20), range(-20, 0)),
+        (names, names.columns[AUDIO], list(names.columns[VISUAL])),
+        (ids, ids.columns[AUDIO], ids.columns[VISUAL]),
+        (ids, range(20), range(20, 40)),
+    ]:
+        decoder = quick(audio, visual).fit(X, DATA.y)
+        shuffled = X.iloc[:, ::-1] if isinstance(X, pd.DataFrame) else X
+        np.testing.assert_allclose(decoder.predict(shuffled), expected, atol=1e-9)
+
+
+def test_predict_in_blocks_equals_the_percept(fitted, monkeypatch):
+    monkeypatch.setattr(audiovisual, "_CELLS", 121 * 300)
+    seconds = np.linspace(0.5, 2, 1000)
+    percept = fitted.percept(DATA.X, seconds)
+    np.testing.assert_allclose(fitted.predict(DATA.X, seconds).T, [percept.audio, percept.visual], atol=1e-9)
+
+
+def test_an_absent_cue_leaves_the_other_alone():
+    X, y = DATA.X.astype(float), DATA.y.copy()
+    X[:200, VISUAL], y[:200, 1] = np.nan, np.nan
+    decoder = quick().fit(X, y)
+    alone = pc.Segregation(15, 0).combine(*decoder.cues(X[:200]))
+    np.testing.assert_allclose(decoder.predict(X[:200])[:, 0], alone.audio, atol=1e-9)
+    assert decoder.score(X, y) > 0.5
+
+
+def test_a_search_over_models_finds_the_true_one_and_can_be_saved(tmp_path):
+    models = [pc.ForcedFusion(15), MODEL, pc.Segregation(15)]
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(quick(), {"model": models}, cv=KFold(2))
+        search.fit(DATA.X, DATA.y, groups=np.arange(1000) // 10, duration=np.full(1000, 0.2))
+    assert search.best_index_ == 1
+    pc.save(search.best_estimator_, tmp_path / "model.h5")
+    np.testing.assert_array_equal(pc.load(tmp_path / "model.h5").predict(DATA.X), search.predict(DATA.X))
+
+
+@pytest.mark.parametrize(
+    ("decoder", "y", "message"),
+    [
+        (quick(), DATA.y[:, 0], r"shape \(1000, 2\), but has \(1000,\)"),
+        (quick(), DATA.y * np.inf, "must be finite"),
+        (quick(visual=slice(19, 40)), DATA.y, "these columns repeat: 19"),
+        (quick(visual=[40]), DATA.y, "visual_columns must pick some of X's 40 columns"),
+        (quick(audio=[]), DATA.y, "audio_columns must pick"),
+        (quick(audio=["a"]), DATA.y, "audio_columns must pick"),
+        (quick(model="causal"), DATA.y, "must be a fusion model"),
+        (quick(decoder=pc.DiscreteDecoder()), DATA.y, "must be a ContinuousDecoder"),
+        (quick(decoder=[pc.ContinuousDecoder(pc.Line(-n, n)) for n in (70, 80)]), DATA.y, "the same Line"),
+    ],
+)
+def test_mistakes_are_named(decoder, y, message):
+    with pytest.raises(ValueError, match=message):
+        decoder.fit(DATA.X, y)
+    with pytest.raises(NotFittedError):
+        decoder.predict(DATA.X)
