@@ -40,9 +40,9 @@ def lagged(X, mean):
 
 
 def filterpy_filter(model):
-    peer = KalmanFilter(*model.tuning.shape[::-1], dim_u=1)
+    peer = KalmanFilter(*model.tuning.shape[::-1])
     peer.F, peer.Q, peer.H, peer.R = model.transition, model.process_noise, model.tuning, model.noise
-    peer.x, peer.P, peer.B = model.initial_mean, model.initial_covariance, model.drift[:, None]
+    peer.x, peer.P = model.initial_mean, model.initial_covariance
     return peer
 
 
@@ -51,7 +51,8 @@ def filterpy_estimates(decoder, X):
     for x in X[:PEER_BINS] - decoder.model_.baseline:
         peer.update(x)
         states.append(peer.x)
-        peer.predict(np.ones(1))
+        peer.predict()
+        peer.x = peer.x + decoder.model_.drift
     return decoder.readout_.mean(np.array(states))
 
 
@@ -70,6 +71,13 @@ def textbook_step(model):
 def filterpy_step(peer, x):
     peer.predict()
     peer.update(x)
+
+
+def plain_population_vector(X, y):
+    X, y = X - X.mean(axis=0), y - y.mean(axis=0)
+    votes = np.linalg.solve(y.T @ y, y.T @ X) / X.var(axis=0)
+    vectors = X @ votes.T
+    return np.linalg.norm(votes, axis=0) * np.vdot(vectors, y) / np.vdot(vectors, vectors)
 
 
 def latencies(name, live, X):
@@ -185,10 +193,9 @@ def comparisons() -> Iterator[Comparison | Figure]:
     )
     yield Comparison(
         "Population vector fit, 10,000 × 192",
-        "LinearRegression of each neuron",
-        partial(pc.PopulationVectorDecoder().fit, X, y),
-        partial(np.linalg.lstsq, np.column_stack([y, np.ones(len(y))]), X),
-        check=None,
+        "NumPy",
+        lambda: pc.PopulationVectorDecoder().fit(X, y).weights_,
+        partial(plain_population_vector, X, y),
     )
     model, starts = kalman.model_, mark_starts(None, len(X))
     yield Comparison(

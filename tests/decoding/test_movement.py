@@ -112,7 +112,7 @@ def test_a_saved_decoder_decodes_the_same(fitted, tmp_path):
         (pc.KalmanDecoder(lead="early"), Y, "lead, if not a number, must be one of 'auto'"),
         (pc.KalmanDecoder(lead=500), Y, "at most 128"),
         (pc.KalmanDecoder(smooth="yes"), Y, "True or False"),
-        (pc.KalmanDecoder(), np.ones((600, 65)), "64 dimensions"),
+        (pc.KalmanDecoder(), np.ones((600, 33)), "32 dimensions"),
         (pc.KalmanDecoder(), Y[1:], "each of the 600 rows"),
         (pc.LinearDecoder(-1), Y, "history must be a whole number"),
         (pc.LinearDecoder(10**6), Y, "too many weights"),

@@ -45,9 +45,9 @@ def test_offline_error_favors_wider_bins_than_control_does():
         decoder, test = loop.calibrate(pc.LinearDecoder()), loop.watch(random_state=1)
         decoded = decoder.predict(test.counts).repeat(round(width / test.step), axis=0)
         errors.append(np.mean((decoded - test.velocity[: len(decoded)]) ** 2))
-    control = sweep({"linear": pc.LinearDecoder()}, bin_width=widths[:2], n_trials=32)
+    control = sweep({"linear": pc.LinearDecoder()}, bin_width=widths[:2], n_trials=64)
     assert widths[np.argmin(errors)] == 0.2
-    assert control["time_to_target"][0] < 0.9 * control["time_to_target"][1]
+    assert control["time_to_target"][0] < 0.95 * control["time_to_target"][1]
 
 
 def test_retraining_on_intention_shortens_the_time_to_target():

@@ -8,14 +8,15 @@ from numpy.typing import ArrayLike
 
 from ..core.activity import Activity
 from ..core.checks import Floats, check_count, check_number, check_option
+from ..core.parallel import single_threaded_blas
 from .gaussian_posterior import GaussianPosterior
 from .kalman_fit import MAX_LEAD, ModelSums, find_lead, window
 from .kalman_readout import SpeedReadout
 from .movement import MovementDecoder, MovementStream
-from .movement_training import N_FOLDS, TrainingSet, chunk_rows
+from .movement_training import TrainingSet, chunk_rows, each_fold
 from .state_space import KalmanFilter, StateSpaceModel, estimate_states
 
-MAX_DIMS = 64
+MAX_DIMS = 32
 MAX_NEURONS = 6_000  # the sums of their products then take 3 GiB
 CALIBRATION_BINS = 1_000  # from each block of the training data
 WARM_UP = 50  # bins around a block, so that the filter has settled as it will have in use
@@ -89,8 +90,8 @@ class KalmanDecoder(MovementDecoder):
         self.lead_ = find_lead(training, y) if self.lead == "auto" else int(self.lead)
         self.window_ = window(self.lead_)
         sums = ModelSums(training, np.column_stack([y, speed - speed[training.known].mean()]), self.window_)
-        self.model_ = sums.model()
-        models = [sums.model(without=fold) for fold in range(N_FOLDS)]
+        with single_threaded_blas():  # NumPy's and SciPy's pools of threads would fight over small matrices
+            self.model_, models = sums.model(), each_fold(sums.model)
         self.readout_ = _fit_readout(training, models, y, False).rescaled(center, scale)
         self.smoothed_readout_ = (
             _fit_readout(training, models, y, True).rescaled(center, scale) if self.smooth else None

@@ -1,5 +1,6 @@
 """Learns the Kalman decoder's state-space model from sums over the training bins."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,16 @@ def find_lead(training: TrainingSet, y: Floats) -> int:
 
     A rhythmic movement matches at several leads, so this is the nearest peak that is almost the highest.
     """
-    cross, power = np.zeros((training.activity.shape[1], len(LEADS) * y.shape[1])), 1e-300
-    for _, rows in training.pieces():
+    cross = np.zeros((N_FOLDS, len(LEADS) * y.shape[1], training.activity.shape[1]))
+    power = np.full((N_FOLDS, training.activity.shape[1]), 1e-300)
+
+    def add(fold: int, rows: Indices) -> None:
         centered = training.centered(rows)[0]
-        cross += centered.T @ y.take(training.shifted(rows, LEADS), axis=0).reshape(len(rows), -1)
-        power += np.einsum("ti,ti->i", centered, centered)
-    match = (cross.T**2 / power).reshape(len(LEADS), -1).sum(axis=1)
+        cross[fold] += training.around(y, rows, LEADS).T @ centered
+        power[fold] += np.einsum("ti,ti->i", centered, centered)
+
+    training.visit(add)
+    match = (cross.sum(axis=0) ** 2 / power.sum(axis=0)).reshape(len(LEADS), -1).sum(axis=1)
     around = np.pad(match, 1)
     peaks = LEADS[(match >= around[:-2]) & (match >= around[2:]) & (match >= 0.7 * match.max())]
     return int(peaks[np.abs(peaks).argmin()])
@@ -61,38 +66,32 @@ class ModelSums:
         self.regression = NeuronRegression(n_neurons, n_states)
         self.steps = np.zeros((N_FOLDS, 2 * n_states + 1, 2 * n_states + 1))
         self.firsts = np.zeros((N_FOLDS, n_states + 1, n_states + 1))
-        self.counts = np.zeros((N_FOLDS, n_neurons))
-        self.squares, self.fourths = np.zeros((2, n_neurons))
-        for fold, rows in training.pieces():
-            self._add_movement(fold, rows)
+        self.fourths = np.zeros((N_FOLDS, n_neurons))
+        training.visit(self._add_movement)
         self.stride = max(np.abs(shifts).max() // 8, 1)
-        self.products = np.zeros((N_FOLDS, 3, n_neurons, n_neurons))
-        self.pairs = np.zeros(N_FOLDS)
-        slopes, intercepts = self.regression.solve(TUNING_RIDGE)
-        for fold, rows in training.pieces():
-            centered, missing = training.centered(rows)
-            self._add_noise(
-                fold, rows, np.where(missing, 0, centered - intercepts - self._states(rows) @ slopes.T)
-            )
+        self.products, self.pairs = np.zeros((N_FOLDS, 3, n_neurons, n_neurons)), np.zeros(N_FOLDS)
+        training.visit(partial(self._add_noise, *self.regression.solve(TUNING_RIDGE)))
 
     def _states(self, rows: Indices) -> Floats:
-        return self.movement.take(self.training.shifted(rows, self.shifts), axis=0).reshape(len(rows), -1)
+        return self.training.around(self.movement, rows, self.shifts)
 
     def _add_movement(self, fold: int, rows: Indices) -> None:
-        states, (centered, missing) = self._states(rows), self.training.centered(rows)
-        self.regression.add(fold, states, centered, missing)
-        squares = centered**2
-        self.counts[fold] += len(rows) - np.count_nonzero(missing, axis=0)
-        self.squares += squares.sum(axis=0)
-        self.fourths += np.einsum("ti,ti->i", squares, squares)
+        states, (centered, gaps) = self._states(rows), self.training.centered(rows)
+        self.regression.add(fold, states, centered, gaps)
+        squares = np.square(centered, out=centered)
+        self.fourths[fold] += np.einsum("ti,ti->i", squares, squares)
         first = self.training.starts[rows]
         steps = np.column_stack([self._states(np.maximum(rows - 1, 0)), np.ones(len(rows)), states])[~first]
         self.steps[fold] += steps.T @ steps
         firsts = np.column_stack([states, np.ones(len(rows))])[first]
         self.firsts[fold] += firsts.T @ firsts
 
-    def _add_noise(self, fold: int, rows: Indices, residuals: Floats) -> None:
+    def _add_noise(self, slopes: Floats, intercepts: Floats, fold: int, rows: Indices) -> None:
         """Products of the residuals with themselves, with the stride before, and with three more strides."""
+        residuals, gaps = self.training.centered(rows)
+        residuals -= self._states(rows) @ slopes.T + intercepts
+        for neuron, missing in gaps.items():
+            residuals[missing, neuron] = 0
         self.products[fold, 0] += residuals.T @ residuals
         near, far, run = self.stride, 4 * self.stride, self.training.run
         now = far + np.flatnonzero((rows[far:] - rows[:-far] == far) & (run[rows[far:]] == run[rows[:-far]]))
@@ -123,18 +122,15 @@ class ModelSums:
 
     def _noise(self, without: int | None) -> tuple[Floats, _Factors]:
         products, pairs = leave_out(self.products, without), float(leave_out(self.pairs, without))
-        counts = np.maximum(leave_out(self.counts, without), 1)
-        n_bins, n_states, all_counts = (
-            counts.max(),
-            self.firsts.shape[1],
-            np.maximum(self.counts.sum(axis=0), 1),
-        )
+        counts, all_counts = (np.maximum(leave_out(self.regression.counts, k), 1) for k in (without, None))
+        squares, fourths = self.regression.squares.sum(axis=0), self.fourths.sum(axis=0)
+        n_bins, n_states = counts.max(), self.firsts.shape[1]
         products /= np.sqrt(np.outer(counts, counts))
         # Each neuron's own scale comes from all folds, since it may be silent in some.
-        variances = (np.diag(self.products[:, 0].sum(axis=0)) + 1e-6 * self.squares) / all_counts
+        variances = (np.einsum("fii->i", self.products[:, 0]) + 1e-6 * squares) / all_counts
         variances[variances == 0] = 1
         # Its tuning is known as well as its number of spikes allows, and the error acts as more noise.
-        events = np.maximum(self.squares**2 / np.maximum(self.fourths, 1e-300) * counts / all_counts, 1)
+        events = np.maximum(squares**2 / np.maximum(fourths, 1e-300) * counts / all_counts, 1)
         shrinkage = min(0.02 + len(counts) / (len(counts) + n_bins), 1)
         noise = (1 - shrinkage) * products[0] + np.diag(variances * (shrinkage + 3 * n_states / events))
         return noise, _find_factors(noise, products[1:] * n_bins / max(pairs, 1), pairs, self.stride)

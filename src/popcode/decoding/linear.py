@@ -1,14 +1,15 @@
 """The optimal linear estimator and the Wiener filter."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.blas import dtrsv
 
 from ..core.checks import Floats, Indices, check_count, check_number, check_option
 from ..core.compiled import compiled
 from .movement import MovementDecoder, MovementStream
-from .movement_training import N_FOLDS, TrainingSet, leave_out
+from .movement_training import N_FOLDS, TrainingSet, each_fold, leave_out
 from .projection import Projection, without_neurons
 
 MAX_WEIGHTS = 12_000  # the sums of their products then take 5 GiB
@@ -118,52 +119,62 @@ def _sum_products(training: TrainingSet, y: Floats, n_lags: int) -> tuple[Floats
     the first ``n`` rows of the matrix need a pass over the bins.
     """
     n = training.activity.shape[1]
-    size = n * n_lags
-    grams, crosses = np.zeros((N_FOLDS, size + 1, size + 1)), np.zeros((N_FOLDS, size + 1, y.shape[1]))
-    for fold, rows in training.pieces():
-        design, gram = _design(training, rows, n_lags), grams[fold]
-        crosses[fold] += design.T @ y[rows]
-        gram[:n] += design[:, :n].T @ design
-        gram[n:, -1] += design[:, n:].sum(axis=0)
-        if n_lags > 1:
-            first = (np.diff(rows, prepend=-2) > 1) | training.starts[rows]
-            entering, leaving = design[first, n:size], design[np.roll(first, -1), : size - n]
-            gram[n:size, n:size] += np.vstack([entering, leaving]).T @ np.vstack([entering, -leaving])
-    for gram in grams:
+    size, targets = n * n_lags, np.column_stack([y, np.ones(len(y))])
+    grams, crosses = np.zeros((N_FOLDS, size + 1, size + 1)), np.zeros((N_FOLDS, size + 1, targets.shape[1]))
+
+    def add_fold(fold: int) -> None:
+        gram, cross, pieces, ends = grams[fold], crosses[fold], list(training.pieces(fold)), []
+        for rows in pieces:
+            lagged, wanted = list(_lagged(training, rows, n_lags)), targets[rows]
+            for start, activity in zip(range(0, size, n), lagged, strict=True):
+                gram[:n, start : start + n] += lagged[0].T @ activity
+                cross[start : start + n] += (wanted.T @ activity).T
+            cross[-1] += wanted.sum(axis=0)
+            first = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | training.starts[rows])
+            ends.append([np.hstack([each[at] for each in lagged]) for at in (first, first - 1)])
+            if rows is pieces[-1] or sum(len(entering) for entering, _ in ends) > 256:
+                entering, leaving = map(np.vstack, zip(*ends, strict=True))
+                ends, entering, leaving = [], entering[:, n:], leaving[:, :-n]
+                gram[n:size, n:size] += np.vstack([entering, leaving]).T @ np.vstack([entering, -leaving])
         for start in range(n, size, n):
             gram[start : start + n, start:size] += gram[start - n : start, start - n : size - n]
             gram[start : start + n, :start] = gram[:start, start : start + n].T
-        gram[-1] = gram[:, -1]
-    return grams, crosses
+        gram[-1] = gram[:, -1] = cross[:, -1]
+
+    each_fold(add_fold)
+    return grams, crosses[:, :, :-1]
 
 
-def _design(training: TrainingSet, rows: Indices, n_lags: int) -> Floats:
+def _lagged(training: TrainingSet, rows: Indices, n_lags: int) -> Iterator[Floats]:
+    """The centered activity 0, 1, 2, ... bins before each row, and zero before the start of its run."""
     first = max(rows[0] - n_lags + 1, 0)
     span = training.centered(np.arange(first, rows[-1] + 1))[0]
-    n, age = span.shape[1], rows - training.edges[training.run[rows]]
-    design = np.ones((len(rows), n * n_lags + 1))
+    age, unbroken = rows - training.edges[training.run[rows]], rows[-1] - rows[0] < len(rows)
     for lag in range(n_lags):
-        design[:, lag * n : (lag + 1) * n] = span.take(rows - first - lag, axis=0, mode="clip")
-        design[age < lag, lag * n : (lag + 1) * n] = 0
-    return design
+        if unbroken and age.min() >= lag:
+            yield span[rows[0] - first - lag : len(span) - lag]
+        else:
+            yield span.take(rows - first - lag, axis=0, mode="clip") * (age >= lag)[:, None]
 
 
 def _ridge(gram: Floats, cross: Floats, penalty: float) -> Floats:
     system = gram.copy()
     system[np.diag_indices(len(gram) - 1)] += penalty
-    return cho_solve(cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False), cross)
+    # SciPy's factorization would wake a second pool of BLAS threads, which fights with NumPy's.
+    upper = np.linalg.cholesky(system).T
+    return np.column_stack([dtrsv(upper, dtrsv(upper, column, trans=1)) for column in cross.T])
 
 
 def _choose_alpha(grams: Floats, crosses: Floats, power: float) -> float:
     """Walk from a moderate penalty, up or down, while the held-out error falls."""
     gram = grams.sum(axis=0)
 
+    def fold_error(alpha: float, fold: int) -> float:
+        weights = _ridge(gram - grams[fold], leave_out(crosses, fold), alpha)
+        return np.sum(weights * (grams[fold] @ weights - 2 * crosses[fold]))
+
     def error(alpha: float) -> float:
-        total = 0.0
-        for fold in range(N_FOLDS):
-            weights = _ridge(gram - grams[fold], leave_out(crosses, fold), alpha)
-            total += np.sum(weights * (grams[fold] @ weights - 2 * crosses[fold]))
-        return total
+        return sum(each_fold(partial(fold_error, alpha)))
 
     best = start = power * len(gram) / gram[-1, -1]
     least = error(best)

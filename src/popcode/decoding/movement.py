@@ -58,7 +58,7 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
         fitted._fit(training)
         fitted.target_shape_ = training.target_shape
         fitted.n_without_target_ = int(np.count_nonzero(~training.known))
-        self.__dict__ = vars(fitted)
+        self.__dict__ = fitted.__dict__
         return self
 
     def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..core.checks import Floats, check_number
+from ..core.checks import Floats, Indices, check_number
 from ..core.spaces import Circle
 from .movement import MovementDecoder, MovementStream
 from .movement_training import NeuronRegression, TrainingSet
@@ -53,23 +53,21 @@ class PopulationVectorDecoder(MovementDecoder):
         center = y[training.known].mean(axis=0) * (self.period is None)
         y = y - center
         regression = NeuronRegression(self.n_features_in_, y.shape[1])
-        power, count = np.zeros((2, self.n_features_in_))
-        for fold, rows in training.pieces():
-            centered, missing = training.centered(rows)
-            regression.add(fold, y[rows], centered, missing)
-            power += np.einsum("ti,ti->i", centered, centered)
-            count += len(rows) - np.count_nonzero(missing, axis=0)
+        training.visit(lambda fold, rows: regression.add(fold, y[rows], *training.centered(rows)))
+        power, count = regression.squares.sum(axis=0), regression.counts.sum(axis=0)
         slopes, intercepts = regression.solve(ridge=1e-9)
 
         self.center_, self.baseline_ = center, training.mean + intercepts
         self.depth_ = np.linalg.norm(slopes, axis=1)
         self.preferred_ = slopes / np.where(self.depth_ > 0, self.depth_, 1)[:, None]
         self.weights_ = self.depth_ * count / np.where(power > 0, power, 1)
-        project, agreement, length = self._projection(), 0.0, 0.0
-        for _, rows in training.pieces():
-            votes = project(training.read(rows))[0]
-            agreement, length = agreement + np.vdot(votes, y[rows]), length + np.vdot(votes, votes)
-        self.weights_ *= abs(agreement) / (length or 1)
+        project, votes = self._projection(), np.zeros(y.shape)
+
+        def vote(fold: int, rows: Indices) -> None:
+            votes[rows] = project(training.read(rows))[0]
+
+        training.visit(vote)
+        self.weights_ *= abs(np.sum(votes * y)) / (np.sum(votes**2) or 1)
 
     def stream(self) -> "VectorStream":
         return VectorStream(self)

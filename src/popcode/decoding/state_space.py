@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from ..core.checks import Floats
 from ..core.compiled import compiled
@@ -37,7 +36,7 @@ class StateSpaceModel:
     @cached_property
     def project(self) -> Projection:
         """From activity to evidence, ``Hᵀ R⁻¹ (x - baseline)``: all that it says about the state."""
-        precision = linalg.inv(self.noise)
+        precision: Any = np.linalg.inv(self.noise)
         weights = self.tuning.T @ precision
         return Projection(self.baseline, weights, partial(without_neurons, weights, precision))
 

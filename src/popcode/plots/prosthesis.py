@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.animation import PillowWriter
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
+from PIL import Image
 
 from ..core.checks import check_count, check_number, check_option
 from ..io.atomic import atomic_write
@@ -94,28 +95,41 @@ def plot_comparison(sessions: Mapping[str, Session]) -> np.ndarray:
 
 @styled()
 def animate_cursor(sessions: Mapping[str, Session], path: str | os.PathLike, *, seconds: float = 8.0) -> None:
-    """Write a GIF of the first ``seconds`` (at most 120) of some sessions, side by side in real time."""
-    figure, scenes = Figure(), []
-    for ax, (name, session) in zip(_panels(figure, sessions), sessions.items(), strict=True):
-        target = ax.add_patch(Circle((0, 0), session.task.radius, alpha=0.5, linewidth=0))
-        (trail,) = ax.plot([], [], "-o", color=BLUE, linewidth=1, markevery=[-1])
+    """Write a GIF of the first ``seconds`` (at most 60) of some sessions, side by side in real time."""
+    longest = max(len(session.position) * session.step for session in sessions.values())
+    end = min(check_number("seconds", seconds, 0, 60, above=True), longest)
+    canvas, scenes = FigureCanvasAgg(Figure(dpi=80)), []
+    for ax, (name, session) in zip(_panels(canvas.figure, sessions), sessions.items(), strict=True):
+        target = ax.add_patch(Circle((0, 0), session.task.radius, alpha=0.5, linewidth=0, animated=True))
+        (trail,) = ax.plot([], [], "-o", color=BLUE, linewidth=1, markevery=[-1], animated=True)
         _frame(ax, session).set_title(literal(name))
         ax.label_outer()
-        scenes.append((session, target, trail))
-    longest = max(len(session.position) * session.step for session in sessions.values())
-    times = np.arange(
-        0, min(check_number("seconds", seconds, 0, 120, above=True), longest), 1 / FRAMES_PER_SECOND
-    )
-    writer = PillowWriter(FRAMES_PER_SECOND)
-    with atomic_write(path) as temporary, writer.saving(figure, temporary, dpi=70):
-        for time in times:
-            for session, target, trail in scenes:
-                now = min(round(time / session.step), len(session.position) - 1)
-                inside = np.hypot(*(session.position[now] - session.target[now])) <= session.task.radius
-                target.set(center=session.target[now], color=GREEN if inside else GRAY)
-                trail.set_data(*session.position[max(now - round(0.5 / session.step), 0) : now + 1].T)
-            writer.grab_frame()
-            figure.set_layout_engine(None)
+        scenes.append((ax, session, target, trail))
+    canvas.draw()
+    background, frames = canvas.copy_from_bbox(canvas.figure.bbox), []
+    for time in np.arange(0, end, 1 / FRAMES_PER_SECOND):
+        canvas.restore_region(background)
+        for ax, session, target, trail in scenes:
+            now = min(round(time / session.step), len(session.position) - 1)
+            inside = np.hypot(*(session.position[now] - session.target[now])) <= session.task.radius
+            target.set(center=session.target[now], color=GREEN if inside else GRAY)
+            trail.set_data(*session.position[max(now - round(0.5 / session.step), 0) : now + 1].T)
+            ax.draw_artist(target)
+            ax.draw_artist(trail)
+        frames.append(
+            Image.fromarray(np.asarray(canvas.buffer_rgba()))
+            .convert("RGB")
+            .quantize(64, Image.Quantize.FASTOCTREE)
+        )
+    with atomic_write(path) as temporary:
+        frames[0].save(
+            temporary,
+            "GIF",
+            save_all=True,
+            append_images=frames[1:],
+            duration=1000 / FRAMES_PER_SECOND,
+            loop=0,
+        )
 
 
 def _panels(figure: Figure, sessions: Mapping[str, Session]) -> np.ndarray:

@@ -22,6 +22,7 @@ from .user import Frame, Pilot, User
 LONGEST_STEP = 0.02
 GAINS = tuple(round(2 ** (k / 2), 2) for k in range(-3, 9))
 SMOOTHINGS = (0.0, 0.15, 0.4)
+FINALISTS = 4
 GUIDE_SPEED, GUIDE_BRAKING, GUIDE_WAIT = 10.0, 0.2, 0.2  # cm/s, s, s
 MAX_COUNTS = 2**32  # bins × neurons in a session in which every trial runs out of time
 
@@ -109,13 +110,16 @@ class ClosedLoop:
     def tune(
         self,
         decoder: Any,
-        n_trials: int = 16,
+        n_trials: int = 48,
         *,
         gains: ArrayLike = GAINS,
         smoothings: ArrayLike = SMOOTHINGS,
         random_state: Any = 0,
     ) -> dict[str, float]:
-        """The ``gain`` and ``smoothing`` for :meth:`run` with the shortest trials, failures included."""
+        """The ``gain`` and ``smoothing`` for :meth:`run` with the shortest trials, failures included.
+
+        Every pair gets a sixth of ``n_trials``, and the best few then get them all.
+        """
         seed = np.random.default_rng(random_state).integers(2**63)
         gains, smoothings = check_range("gain", gains, 0, above=True), check_range("smoothing", smoothings, 0)
         settings = list(product(gains.ravel().tolist(), smoothings.ravel().tolist()))
@@ -124,13 +128,21 @@ class ClosedLoop:
         settings.sort(
             key=lambda setting: abs(math.log(setting[0] / 2))
         )  # a good one early cuts the rest short
-        best, least = settings[0], (math.inf, math.inf)
-        for setting in settings if len(settings) > 1 else []:
-            session = self._simulate(connect(decoder), n_trials, *setting, None, seed, patience=least[0])
-            cost = len(session.position), np.hypot(*(session.target - session.position).T).mean()
-            if cost < least:
-                best, least = setting, cost
-        return {"gain": best[0], "smoothing": best[1]}
+
+        def ranked(
+            settings: list[tuple[float, float]], n_trials: int, slack: float
+        ) -> list[tuple[float, float]]:
+            costs: list[tuple[int, float]] = []
+            for setting in settings:
+                patience = slack * min(costs)[0] if costs else math.inf
+                session = self._simulate(connect(decoder), n_trials, *setting, None, seed, patience)
+                costs.append((len(session.position), np.hypot(*(session.target - session.position).T).mean()))
+            return [setting for _, setting in sorted(zip(costs, settings, strict=True))]
+
+        if len(settings) > FINALISTS:
+            settings = ranked(settings, max(check_count("n_trials", n_trials) // 6, 1), 1.4)[:FINALISTS]
+        gain, smoothing = ranked(settings, n_trials, 1)[0] if len(settings) > 1 else settings[0]
+        return {"gain": gain, "smoothing": smoothing}
 
     def _simulate(
         self,

@@ -21,6 +21,9 @@ class Trial(NamedTuple):
 class Screen:
     """Moves the cursor a step at a time, and keeps every frame and every trial's outcome."""
 
+    target: complex
+    held: int
+
     def __init__(self, task: Task, targets: Iterator[complex], step: float, smoothing: float) -> None:
         self.task, self.targets, self.step = task, targets, step
         self.inertia = math.exp(-step / smoothing) if smoothing else 0.0

@@ -84,7 +84,7 @@ class Session:
         distances = np.hypot(*(path - target).T)
         arrival = touch = efficiency = np.nan
         if outcome.success:
-            arrival, touch = len(path) - outcome.held, 1 + np.argmax(distances[1:] <= self.task.radius)
+            arrival, touch = len(path) - outcome.held, 1 + int(np.argmax(distances[1:] <= self.task.radius))
             legs = np.diff(path[: int(arrival) + 1], axis=0)
             efficiency = min(np.hypot(*legs.sum(axis=0)) / (np.hypot(*legs.T).sum() or 1), 1)
         return {
