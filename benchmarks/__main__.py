@@ -1,19 +1,33 @@
+"""Run the benchmarks, each area in a process of its own."""
+
 import argparse
-import importlib
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
-from .harness import Figure, measure
+from .harness import run_area
 
-parser = argparse.ArgumentParser()
-parser.add_argument("areas", nargs="+")
-parser.add_argument("-k", default="", help="only the work whose name has this text")
-arguments = parser.parse_args()
-for area in arguments.areas:
-    for each in importlib.import_module(f"benchmarks.{area}").comparisons():
-        if arguments.k not in each.work:
-            continue
-        if isinstance(each, Figure):
-            print(f"{each.work}: {each.value:.3g} {each.unit}", flush=True)
-            continue
-        ours, theirs = measure(each)
-        target = f" (target {each.target:g}x)" if each.target else ""
-        print(f"{each.work}: {ours * 1e3:.3g} ms, {theirs / ours:.3g}x {each.peer}{target}", flush=True)
+NOT_AREAS = {"__init__", "__main__", "harness", "page", "accuracy", "maxima"}
+AREAS = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in NOT_AREAS)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("areas", nargs="*", help=f"any of {', '.join(AREAS)}; by default, all")
+    parser.add_argument("-k", default="", metavar="TEXT", help="only the work whose name has this text")
+    parser.add_argument("--write", action="store_true", help="write the table and the chart of the docs")
+    arguments = parser.parse_args()
+    if arguments.write and (arguments.areas or arguments.k):
+        parser.error("--write needs every benchmark")
+    results = {}
+    for area in arguments.areas or AREAS:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            results[area] = process.submit(run_area, area, arguments.k).result()
+    if arguments.write:
+        from .page import write_page
+
+        write_page(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -104,8 +104,8 @@ def tuned_logistic_regression(X, y):
 
 
 def default_fits():
-    X, y = trials(10_000)
-    jobs = {"10,000 × 100, 4 classes": (X, np.digitize(y, [-20, 0, 20]), None)}
+    X, y = trials(2000)
+    jobs = {"2,000 × 100, 4 classes": (X, np.digitize(y, [-20, 0, 20]), None)}
     if folder := os.environ.get("POPCODE_TEST_DATA"):
         table = pd.read_csv(Path(folder) / "recordings" / "reach_8.csv")
         jobs["reach_8"] = table.iloc[:, 1:].to_numpy(), table.iloc[:, 0].to_numpy(), 3

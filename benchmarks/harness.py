@@ -1,5 +1,6 @@
 """Times popcode beside a peer, in one run and for the same result."""
 
+import importlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +39,24 @@ class Figure:
     value: float
     unit: str
 
+    def __str__(self) -> str:
+        return f"{self.work}: {self.value:.3g} {self.unit}"
+
+
+@dataclass
+class Result:
+    """A comparison's outcome: our seconds, and how many times longer the peer took."""
+
+    work: str
+    peer: str
+    seconds: float
+    ratio: float
+    target: float | None
+
+    def __str__(self) -> str:
+        target = f" (target {self.target:g}x)" if self.target else ""
+        return f"{self.work}: {self.seconds * 1e3:.3g} ms, {self.ratio:.3g}x {self.peer}{target}"
+
 
 def best_time(call: Callable[[], Any], budget: float = 0.3) -> float:
     """The shortest of the runs that fit in ``budget`` seconds: at least three, or one that takes over 2 s."""
@@ -49,12 +68,22 @@ def best_time(call: Callable[[], Any], budget: float = 0.3) -> float:
     return min(times)
 
 
-def measure(comparison: Comparison) -> tuple[float, float]:
-    """Seconds for popcode and for the peer. A first run of each, not timed, warms up and is checked."""
+def measure(comparison: Comparison) -> Result:
+    """Time popcode and the peer. A first run of each, not timed, warms up and is checked."""
     results = comparison.ours(), comparison.theirs()
     if comparison.check:
         comparison.check(*results)
     del results
     theirs = best_time(comparison.theirs) / comparison.peer_share
     time.sleep(0.15)  # the peer's BLAS threads spin for a while after their last job
-    return best_time(comparison.ours), theirs
+    ours = best_time(comparison.ours)
+    return Result(comparison.work, comparison.peer, ours, theirs / ours, comparison.target)
+
+
+def run_area(area: str, word: str) -> list[Result | Figure]:
+    results = []
+    for each in importlib.import_module(f"benchmarks.{area}").comparisons():
+        if word in each.work:
+            results.append(each if isinstance(each, Figure) else measure(each))
+            print(results[-1], flush=True)
+    return results

@@ -67,7 +67,7 @@ def test_subtracting_a_fold_equals_fitting_without_it(noise):
     folds, others = pc.DiscreteDecoder(noise)._fit_with_folds(X, y, None, None)
     refit = pc.DiscreteDecoder(noise).fit(X[folds != 3], y[folds != 3])
     learner = refit._learner()
-    models = learner._models(learner.folds.total, refit.training_.sample)
+    models = learner._whole
     refit.model_ = learner._model(
         models, learner._candidates(models), others[3].model_.powers, learner.folds.rows.sum(0)
     )
@@ -84,6 +84,10 @@ def test_defaults_lose_little_on_truly_poisson_data(n_train):
         for noise in ("auto", "poisson")
     )
     assert default < 1.05 * poisson
+
+
+def test_defaults_say_when_the_noise_is_plain_poisson():
+    assert list(pc.DiscreteDecoder().fit(*simulate(400)[:2]).noise_weights_) == ["poisson"]
 
 
 def test_defaults_find_a_shared_gain():

@@ -8,7 +8,7 @@ from ..core.checks import Floats
 from ..core.readout import Readout
 from ..encoding import likelihoods
 from ..encoding.noise import RATE_FLOOR
-from .covariance import noise_spectrum
+from .covariance import Spectrum, noise_spectrum
 from .curves import Curves, FixedShrinkage
 from .moments import Moments, over_points, ratio
 from .sums import Frame, Sums
@@ -32,8 +32,8 @@ class IndependentModels:
             return np.maximum(self.rates, np.maximum(1e-6 * self.moments.grand_mean, 1e-100))
         return np.maximum(self.rates, RATE_FLOOR * self.spike)
 
-    def poisson(self, fano: Floats | float = 1.0) -> Readout:
-        return likelihoods.poisson(self.positive_rates, fano)
+    def poisson(self, fano: Floats | None = None) -> Readout:
+        return likelihoods.poisson(self.positive_rates, self.spike if fano is None else fano)
 
     def negative_binomial(self) -> Readout:
         """With the shape that explains each neuron's variance beyond Poisson."""
@@ -71,47 +71,65 @@ class Models:
         """The named likelihoods that ``noise`` stands for. Without ``pooled``, there is one."""
         alone = self.independent
         if noise == "correlated":
-            spectrum = noise_spectrum(
-                self.sums, self.sample, self.frame, self.curves, alone.moments, alone.rates
-            )
+            spectrum = self._spectrum()
             return [
                 (noise, each)
                 for each in (spectrum.variants() if pooled else [spectrum.shrunk(self._share())])
             ]
         if noise != "auto":
             return [(noise, getattr(alone, noise)())]
-        fano, typical_fano = self._fano()
+        dispersion = Dispersion(alone.moments, alone.spike)
         return [
-            ("poisson", alone.poisson(fano)),
+            ("poisson", alone.poisson(dispersion.fano())),
             ("negative_binomial", alone.negative_binomial()),
             ("gaussian", alone.gaussian()),
-            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, fano)),
+            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, dispersion.fano())),
             # A gain that varies much makes busy neurons look bursty, though given the gain they are not.
-            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, typical_fano)),
+            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, dispersion.fano(own=False))),
             *self.candidates("correlated", pooled),
         ]
 
-    def _fano(self) -> tuple[Floats, Floats]:
-        """Each neuron's variance over its mean, then the same if all were equally bursty.
+    def pass_as_poisson(self) -> bool:
+        """Whether the noise is that of independent Poisson neurons, as far as these rows can tell."""
+        alone = self.independent
+        return Dispersion(alone.moments, alone.spike).is_poisson() and self._spectrum().is_independent()
 
-        It makes count models blind to the unit. A constant neuron gets one so large that it is ignored.
-        """
-        moments, spike = self.independent.moments, self.independent.spike
-        in_spikes = ratio(moments.noise_variance, moments.grand_mean * spike)
-        varying = in_spikes > 0
-        if not varying.any():
-            return (np.full(varying.shape, 1e100),) * 2
-        # Neurons differ from the typical one only as far as sampling error can't explain.
-        logs = np.log(in_spikes[varying])
-        error = 2 / max(moments.spare_rows.mean(), 1)
-        real = max(logs.var() - error, 0) if logs.size > 3 else 1e9
-        in_spikes[varying] = np.exp(logs.mean() + (logs - logs.mean()) * real / (real + error))
-        return np.where(varying, in_spikes * spike, 1e100), np.where(
-            varying, np.exp(logs.mean()) * spike, 1e100
-        )
+    def _spectrum(self) -> Spectrum:
+        alone = self.independent
+        return noise_spectrum(self.sums, self.sample, self.frame, self.curves, alone.moments, alone.rates)
 
     def _share(self) -> float:
         """How far a covariance goes toward its diagonal, where no cross-validation says."""
         rows = over_points(self.sums.rows).max()
         prior_rows = self.curves.rows if isinstance(self.curves, FixedShrinkage) else len(self.frame.lowest)
         return max(prior_rows / (prior_rows + rows), 1e-9)
+
+
+class Dispersion:
+    """Each neuron's variance over its mean, in spikes, set against what chance would give."""
+
+    def __init__(self, moments: Moments, spike: Floats | float) -> None:
+        in_spikes = ratio(moments.noise_variance, moments.grand_mean * spike)
+        self.spike, self.varying = spike, in_spikes > 0
+        self.logs = np.log(np.where(self.varying, in_spikes, 1))
+        self.n = np.count_nonzero(self.varying)
+        self.typical = self.logs.sum() / max(self.n, 1)
+        self.spread = ((self.logs - self.typical) ** 2 * self.varying).sum() / max(self.n, 1)
+        self.chance = 2 / max(moments.spare_rows.mean(), 1)
+
+    def fano(self, own: bool = True) -> Floats:
+        """What count models divide by, which makes them blind to the unit and discounts bursty neurons.
+
+        A neuron differs from the typical one only as far as chance can't explain, and a constant one is
+        ignored.
+        """
+        real = max(self.spread - self.chance, 0)
+        kept = own * (real / (real + self.chance) if self.n > 3 else 1)
+        return np.where(
+            self.varying, np.exp(self.typical + kept * (self.logs - self.typical)) * self.spike, 1e100
+        )
+
+    def is_poisson(self) -> bool:
+        n, slack = max(self.n, 1), 0.05
+        near_one = abs(self.typical) < slack + self.chance + 3 * np.sqrt(self.chance / n)
+        return bool(self.n and near_one and self.spread < slack**2 + self.chance * (1.5 + 5 / np.sqrt(n)))

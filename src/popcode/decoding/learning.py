@@ -72,7 +72,7 @@ class Learner:
 
     def learn(self) -> Model:
         folds = self.folds
-        models = self._models(folds.total, folds.training.sample)
+        models = self._whole
         candidates = self._candidates(models)
         n = len(candidates)
         held_out = self._held_out(n) if self.calibrate or n > 1 else None
@@ -112,6 +112,15 @@ class Learner:
         )
         return self.folds.training.sample.spike_size(self.folds.frame) if needed else 1.0
 
+    @cached_property
+    def _whole(self) -> Models:
+        return self._models(self.folds.total, self.folds.training.sample)
+
+    @cached_property
+    def _kind(self) -> str:
+        # Held-out rows are too few to choose well among near equals, so the simplest stays unless refuted.
+        return "poisson" if self.noise == "auto" and self._whole.pass_as_poisson() else str(self.noise)
+
     def _models(self, sums: Sums, sample: Sample) -> Models:
         return Models(sums, sample, self.folds.frame, self.curves, self._spike)
 
@@ -125,7 +134,7 @@ class Learner:
                 (repr(self.noise), self.noise.readout(models.independent.rates, models.independent.window))
             ]
         fixed = isinstance(self.curves, FixedShrinkage) or not self.calibrate
-        return models.candidates(self.noise, pooled=self.noise == "auto" or not fixed)
+        return models.candidates(self._kind, pooled=self.noise == "auto" or not fixed)
 
     def _held_out(self, n_candidates: int) -> HeldOut | None:
         """Scores the sample's rows, each under the candidates learned without its fold."""

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import product
 
 import numpy as np
 from scipy import fft
 
 from ..core.checks import Floats
+from ..core.parallel import run_tiles
 from ..core.spaces import Axis, Space
 from .curves import Curves
 from .moments import Moments, over_points, ratio
@@ -127,13 +127,16 @@ def choose_widths(space: Space, splits: list[tuple[Moments, Moments]]) -> Floats
 
     @cache
     def scores(steps: tuple[int, ...]) -> Floats:
-        smoothing, totals = Smoothing(space, _SHARES[list(steps)] * _lengths(space)), np.zeros(2)
-        for spikes, visited, seen, exposure in prepared:
+        smoothing = Smoothing(space, _SHARES[list(steps)] * _lengths(space))
+
+        def score(split: int, _stop: int) -> tuple[float, float]:
+            spikes, visited, seen, exposure = prepared[split]
             change = ratio(smoothing.smooth(spikes)[:, visited], spikes.grand_mean)
             shapes = (seen * np.log(change + 1e-300)).sum()
             all_seen, all_expected = seen.sum(axis=0), (exposure * spikes.grand_mean * change).sum(axis=0)
-            totals += shapes - all_expected.sum(), shapes - all_seen @ np.log(all_expected + 1e-300)
-        return totals
+            return shapes - all_expected.sum(), shapes - all_seen @ np.log(all_expected + 1e-300)
+
+        return np.reshape(run_tiles(score, len(prepared), 1), (-1, 2)).sum(axis=0)
 
     poisson = _climb(lambda steps: scores(steps)[0], space.ndim)
     any_gain = (
@@ -160,6 +163,12 @@ class Occupancy:
 
 def choose_occupancy(space: Space, train: Floats, test: Floats) -> Occupancy:
     """The estimate under which the held-out rows' points, (splits, points), are most probable."""
-    blurs = [Blur(space, share * _lengths(space)) for share in (0, *_SHARES[::2])]
-    options = [Occupancy(blur, share) for blur, share in product(blurs, _UNIFORM_SHARES)]
-    return max(options, key=lambda occupancy: (test * np.log(occupancy(train))).sum())
+    seen, options = test > 0, []
+    for width in (0, *_SHARES[::2]):
+        blur = Blur(space, width * _lengths(space))
+        smooth = Occupancy(blur, 0.0)(train)[seen]
+        for share in _UNIFORM_SHARES:
+            options.append(
+                (test[seen] @ np.log((1 - share) * smooth + share / space.size), Occupancy(blur, share))
+            )
+    return max(options, key=lambda option: option[0])[1]
