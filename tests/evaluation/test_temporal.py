@@ -32,7 +32,8 @@ def test_the_time_course_is_the_diagonal_and_finds_the_onset(movie, textbook, rn
     np.testing.assert_allclose(
         course.scores, pc.temporal_generalization(textbook, *movie, **options).scores.diagonal()
     )
-    assert (course.scores < 0.6 * course.chance).tolist() == [False, True, True, True]
+    onset = pc.decode_through_time(textbook, *movie)
+    assert (onset.low > onset.chance).tolist() == [False, True, True, True]
     assert (course.low < course.scores).all() and (course.scores < course.high).all()
     assert course.to_frame()["time"].tolist() == [0, 1, 2, 3]
 

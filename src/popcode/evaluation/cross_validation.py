@@ -1,17 +1,17 @@
 """Cross-validated scores with chance levels and intervals."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.parallel import parallel_map
 from . import calibration
-from .held_out import LEVELS, Outcomes, held_out, join
+from .folds import TEST
+from .held_out import LEVELS, held_out
 from .scores import correct, mode_error, scores_for
-from .task import Task, make_task
+from .task import Outcomes, Task, make_task
 
 DRIFT_CAUTION = (
     "The targets are sorted in time and the activity drifts, so drift alone could give this score."
@@ -70,10 +70,7 @@ def cross_validate(
     {'value': 0.87, 'low': 0.79, 'high': 0.92, 'chance': 0.5}
     """
     task = make_task(estimator, X, y, cv, groups, duration, period)
-    folds = parallel_map(
-        partial(held_out, task), task.folds, n_jobs=n_jobs, progress=progress, description="Cross-validating"
-    )
-    return CrossValidation(task, join(folds))
+    return CrossValidation(task, held_out(task, True, n_jobs, progress))
 
 
 class CrossValidation:
@@ -105,6 +102,7 @@ class CrossValidation:
         self.periods = task.targets.periods
         self.is_series = task.order.is_series
         self.may_be_drift = self.is_series and task.order.sorted_by is not None
+        outcomes = outcomes | {"fold": np.nonzero(task.roles == TEST)[0]}
         by_row = np.argsort(outcomes["row"], kind="stable")
         self._outcomes = {name: values[by_row] for name, values in outcomes.items()}
         self._targets, self._rows, self._units = task.targets, task.rows, task.independent_units()

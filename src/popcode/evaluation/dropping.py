@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..core.checks import Floats, Indices, check_count
 from ..core.parallel import parallel_map
 from . import routing
-from .held_out import all_held_out
+from .held_out import held_out
 from .scores import Score, pick_score
 from .task import Task, make_task
 
@@ -123,5 +123,5 @@ def _check_sizes(sizes: Any, n_neurons: int) -> Indices:
 
 
 def _score_subset(task: Task, score: Score, columns: tuple[int, ...]) -> tuple[float, float]:
-    outcomes = all_held_out(task.with_neurons(np.array(columns)), score.needs_uncertainty)
+    outcomes = held_out(task.with_neurons(np.array(columns)), score.needs_uncertainty)
     return score.value(task.targets, outcomes), score.chance(task.targets, outcomes)

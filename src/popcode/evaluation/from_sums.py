@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.base import clone
 
@@ -16,14 +17,14 @@ from ..core.softmax import safe_log
 from ..decoding.candidates import IndependentModels
 from ..decoding.curves import FixedShrinkage
 from ..decoding.discrete import DiscreteDecoder
-from ..decoding.sums import Moments
+from ..decoding.moments import Moments
 from .folds import TEST, TRAIN
-from .held_out import Outcomes
-from .task import Task
+from .order import first_rows
+from .task import Outcomes, Task
 
 _INDEPENDENT_NOISES = ("poisson", "gaussian", "negative_binomial")
 _BATCH_CELLS = 2**15  # parameters learned at a time: enough to hide NumPy's overhead, and still in cache
-_MOST_CELLS = 2**24
+_MOST_CELLS = 2**22  # beyond this, the copies of X cost more memory than the speed is worth
 
 
 class SummedFolds:
@@ -40,8 +41,10 @@ class SummedFolds:
         features = Readout({}, self.lowest).features(rates, np.full(len(rates), decoder.duration))
         self.features = features["rate"], np.hstack([features["rate"], features["square"]])
         self.constants = {name: features[name][0, 0] for name in ("second", "constant")}
-        patterns, blocks = np.unique(task.roles, axis=1, return_inverse=True)
-        self.blocks, self.n_tests = blocks.ravel(), int((task.roles == TEST).sum())
+        self.blocks = np.zeros(len(rates), dtype=np.intp)
+        for roles in task.roles:
+            self.blocks = pd.factorize(3 * self.blocks + roles)[0]
+        patterns, self.n_tests = task.roles[:, first_rows(self.blocks)], int((task.roles == TEST).sum())
         self.is_trained, self.is_tested = (patterns == TRAIN).astype(np.float64), patterns == TEST
         self.n_classes = len(decoder.classes_)
         self.batch_size = max(_BATCH_CELLS // (max(patterns.shape) * self.n_classes * rates.shape[1]), 1)
@@ -59,6 +62,11 @@ class SummedFolds:
             return None
         decoder = clone(decoder).fit(activity, task.targets.given)  # checks the settings
         return cls(task, decoder, activity if decoder.units == "hz" else activity / decoder.duration)
+
+    def real_outcomes(self, uncertainty: bool) -> Outcomes:
+        """The held-out outcomes of the targets as they are."""
+        same_rows = np.arange(len(self.classes))[None]
+        return next(self.outcomes(same_rows, same_rows, uncertainty))
 
     def outcomes(self, target_rows: Indices, fold_rows: Indices, uncertainty: bool) -> Iterator[Outcomes]:
         """The held-out outcomes of each permutation, from (permutations, rows) sources."""

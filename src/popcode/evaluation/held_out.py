@@ -1,36 +1,36 @@
 """What a fitted estimator says about rows that it has not seen."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..core.checks import Floats, Indices
+from ..core.parallel import parallel_map
 from ..core.posterior import Posterior
 from ..decoding.gaussian_posterior import GaussianPosterior
 from . import routing
+from .from_sums import SummedFolds
 from .order import take_rows
 from .targets import Targets
-from .task import Task
-
-# Arrays with a row for each test of a sample. Every estimator gives "row" and "prediction".
-Outcomes = dict[str, np.ndarray]
+from .task import Outcomes, Task
 
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _LEAST_MASS = 1e-12  # of a grid cell, so that one value beyond the grid can't make the log loss infinite
 _CHUNK_ROWS = 4096
 
 
-def held_out(task: Task, fold: int, uncertainty: bool = True) -> Outcomes:
-    """Fit one fold and decode its test rows. Without ``uncertainty``, only ``predict`` is called."""
-    rows = task.test_rows(fold)
-    outcomes = decode_rows(task, task.fit(fold), rows, take_rows(task.X, rows), uncertainty)
-    return outcomes | {"fold": np.full(len(rows), fold)}
-
-
-def all_held_out(task: Task, uncertainty: bool) -> Outcomes:
-    """The outcomes of every fold."""
-    return join([held_out(task, fold, uncertainty) for fold in task.folds])
+def held_out(task: Task, uncertainty: bool, n_jobs: int | None = 1, progress: bool = False) -> Outcomes:
+    """Decode each fold's test rows. Without ``uncertainty``, only ``predict`` is called."""
+    if summed := SummedFolds.of(task):
+        return summed.real_outcomes(uncertainty)
+    work = partial(_fit_and_decode, task, uncertainty)
+    if n_jobs == 1 and not progress:
+        return join([work(fold) for fold in task.folds])
+    return join(
+        parallel_map(work, task.folds, n_jobs=n_jobs, progress=progress, description="Cross-validating")
+    )
 
 
 def decode_rows(task: Task, model: Any, rows: Indices, X: Any, uncertainty: bool) -> Outcomes:
@@ -54,6 +54,11 @@ def decode_rows(task: Task, model: Any, rows: Indices, X: Any, uncertainty: bool
 
 def join(parts: Sequence[Outcomes]) -> Outcomes:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _fit_and_decode(task: Task, uncertainty: bool, fold: int) -> Outcomes:
+    rows = task.test_rows(fold)
+    return decode_rows(task, task.fit(fold), rows, take_rows(task.X, rows), uncertainty)
 
 
 def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertainty: bool) -> Outcomes:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..core.checks import Floats, check_count
 from ..core.parallel import parallel_map, run_tiles
 from .from_sums import SummedFolds
-from .held_out import all_held_out
+from .held_out import held_out
 from .scores import Score, pick_score
 from .shuffles import Permutation, choose_permutation, permuted
 from .targets import Targets
@@ -106,8 +106,7 @@ def permutation_test(
     score, shuffle = pick_score(scoring, task.targets), choose_permutation(task, method)
     keys = shuffle.keys(n_permutations, np.random.default_rng(random_state))
     if summed := SummedFolds.of(task):
-        same_rows = np.arange(len(task.targets))[None]
-        real = score.value(task.targets, next(summed.outcomes(same_rows, same_rows, score.needs_uncertainty)))
+        real = score.value(task.targets, summed.real_outcomes(score.needs_uncertainty))
         work, job_size = partial(_summed_scores, summed, task.targets, score, shuffle), _SUMMED_JOB
     else:
         real = _cross_validated_score(task, score)
@@ -120,7 +119,7 @@ def permutation_test(
 
 
 def _cross_validated_score(task: Task, score: Score) -> float:
-    return score.value(task.targets, all_held_out(task, score.needs_uncertainty))
+    return score.value(task.targets, held_out(task, score.needs_uncertainty))
 
 
 def _refitted_scores(task: Task, score: Score, shuffle: Permutation, keys: np.ndarray) -> list[float]:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..core.checks import Floats, check_count
 from ..core.parallel import parallel_map
 from ..recordings.pseudo import PseudoPopulation
-from .held_out import all_held_out
+from .held_out import held_out
 from .scores import pick_score
 from .task import make_task
 
@@ -92,5 +92,5 @@ def decode_pseudo_population(
 def _score_draw(build: Any, sample: Any, scoring: str | None, seed: int) -> tuple[float, float, str]:
     task = build(*sample(random_state=seed))
     score = pick_score(scoring, task.targets)
-    held = task.targets, all_held_out(task, score.needs_uncertainty)
+    held = task.targets, held_out(task, score.needs_uncertainty)
     return score.value(*held), score.chance(*held), score.name

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_option
-from .held_out import LEVELS, Outcomes
+from .held_out import LEVELS
 from .intervals import mean_interval, median_interval, share_interval
 from .targets import Targets
+from .task import Outcomes
 
 _LEAST_PROBABILITY = 1e-15
 

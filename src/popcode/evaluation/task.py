@@ -16,6 +16,10 @@ from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
 from .order import MANY_GROUPS, Order, number_runs, read_order, take_rows
 from .targets import Targets, read_targets
 
+# Held-out results, as arrays with a row for each test of a sample. All have "row" and "prediction".
+# They run through the folds in order.
+Outcomes = dict[str, np.ndarray]
+
 _TIME_BLOCKS = 20  # the stretches of a time series that intervals treat as independent
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_range
 from ..core.parallel import parallel_map
-from .held_out import all_held_out, decode_rows, join
+from .held_out import decode_rows, held_out, join
 from .scores import Score, pick_score
 from .task import Task, make_task
 
@@ -156,6 +156,7 @@ def _check_bins(X: ArrayLike, times: ArrayLike | None) -> tuple[np.ndarray, Floa
     X = np.asarray(X)
     if X.ndim != 3 or not X.size:
         raise ValueError(f"X must be trials × neurons × bins, but has the shape {X.shape}.")
+    X = np.moveaxis(np.ascontiguousarray(np.moveaxis(X, 2, 0)), 0, 2)  # each bin in one piece of memory
     if times is None:
         return X, np.arange(X.shape[2], dtype=np.float64), "bins"
     times = check_range("times", times)
@@ -171,7 +172,7 @@ def _one_bin(task: Task, k: int) -> Task:
 
 
 def _score_bin(score: Score, task: Task) -> tuple[float, float, float, float]:
-    held = task.targets, all_held_out(task, score.needs_uncertainty)
+    held = task.targets, held_out(task, score.needs_uncertainty)
     return score.value(*held), *score.interval(*held, task.independent_units()), score.chance(*held)
 
 
@@ -180,7 +181,7 @@ def _score_across_bins(task: Task, score: Score, training_bin: int) -> tuple[lis
     n_bins, folds = task.X.shape[2], []
     for fold in task.folds:
         trials = task.test_rows(fold)
-        stacked = np.moveaxis(task.X[trials], 2, 0).reshape(n_bins * len(trials), -1)
+        stacked = np.moveaxis(task.X, 2, 0).take(trials, axis=1).reshape(n_bins * len(trials), -1)
         model = _one_bin(task, training_bin).fit(fold)
         outcomes = decode_rows(task, model, np.tile(trials, n_bins), stacked, score.needs_uncertainty)
         by_bin = {name: np.split(values, n_bins) for name, values in outcomes.items()}

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.activity import Activity, as_activity, read_activity
-from ..core.checks import Floats, Indices, check_count, near_names, per_row
+from ..core.checks import Floats, Indices, check_count, listed, near_names, per_row
 from ..core.parallel import tile_rows
 from ..core.spaces import Circle, Line, Space
 from . import routing
@@ -146,7 +146,12 @@ def _bin_targets(targets: Targets, points: Any, n_bins: int) -> tuple[Space | np
     if targets.classes is not None:
         if points is None:
             return targets.classes, targets.values
-        return points, pd.Index(points).get_indexer(pd.Index(targets.classes))[targets.values]
+        places = pd.Index(points).get_indexer(pd.Index(targets.classes))
+        if (places < 0).any():
+            raise ValueError(
+                f"y has classes that the decoder doesn't: {listed(targets.classes[places < 0])}."
+            )
+        return points, places[targets.values]
     columns = targets.values[:, :2]
     if points is None:
         axes = [
@@ -162,7 +167,7 @@ def _moments(
     activity: Activity, divisor: Floats, place: Indices, n_bins: int
 ) -> tuple[Floats, Floats, Floats]:
     """The number of values, their mean and their squares about it, each (bins, neurons)."""
-    membership = sparse.csc_array(place == np.arange(n_bins)[:, None], dtype=np.float64)
+    membership = sparse.csc_array((np.ones(len(place)), (place, np.arange(len(place)))), (n_bins, len(place)))
     sums = np.zeros((3, n_bins, activity.shape[1]))
     shift, step = np.nan_to_num(activity.rows(0, 1)) / divisor[0], 16 * tile_rows(activity.shape[1])
     for start in range(0, len(activity), step):

@@ -1,5 +1,6 @@
 """Saved models: HDF5 files of plain data, which never run code when they are loaded."""
 
+import io
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -44,11 +45,14 @@ def save(
         raise ValueError(
             f"save takes one of popcode's own models, then a path; got a {type(model).__name__}."
         )
-    # The layout of HDF5 1.10 has checksums on its metadata.
-    with atomic_write(path, inputs) as temporary, h5py.File(temporary, "w", libver=("v110", "v110")) as file:
+    # HDF5 can't close a file cleanly on a full disk, so it writes to memory. Its 1.10 layout has checksums.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v110", "v110")) as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, popcode_version=popcode.__version__)
         write_value(file, "model", model)
         write_value(file, "settings", dict(settings or {}))
+    with atomic_write(path, inputs) as temporary:
+        temporary.write_bytes(image.getbuffer())
 
 
 def load(path: str | os.PathLike) -> Any:

@@ -67,7 +67,7 @@ def label_categories(axis: Axis, labels: Iterable[object]) -> None:
     texts = [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
     texts = [text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…" for text in texts]
     shown = range(0, len(texts), -(-len(texts) // (8 if isinstance(axis, XAxis) else 16)))
-    is_crowded = isinstance(axis, XAxis) and len(shown) * (1 + max(map(len, texts))) > 26
+    is_crowded = isinstance(axis, XAxis) and len(shown) * (1 + max(map(len, texts))) > 32
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axis.set_ticks(shown, [literal(texts[position]) for position in shown], **slant)
 

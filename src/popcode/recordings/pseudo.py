@@ -73,7 +73,10 @@ class PseudoPopulation:
             [(name, neuron) for name in kept for neuron in read[name][2]], columns=["session", "neuron"]
         )
         self._activity = [read[name][0] for name in kept]
-        self._codes = [codes[name] for name in kept]
+        by_class = [
+            np.argsort(codes[name], kind="stable")[np.count_nonzero(codes[name] < 0) :] for name in kept
+        ]
+        self._trials = np.concatenate(by_class)
         if len({X.shape[2:] for X in self._activity}) > 1:
             shapes = sorted({X.shape for X in self._activity})
             raise ValueError(f"Sessions must have the same time bins, but X has the shapes {shapes}.")
@@ -82,13 +85,19 @@ class PseudoPopulation:
         """The real trials behind `sample` with the same arguments: row numbers, (rows, sessions)."""
         n_trials = self._check_count(n_trials)
         rng = np.random.default_rng(random_state)
-        columns = []
-        for codes in self._codes:
-            shuffled = rng.permutation(len(codes))
-            by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-            firsts = np.searchsorted(codes[by_class], np.arange(len(self.classes)))
-            columns.append(by_class[np.add.outer(np.arange(n_trials), firsts).ravel()])
-        return np.column_stack(columns)
+        trials, counts = self._trials.copy(), self.trial_counts.to_numpy().ravel()
+        places = np.cumsum(counts) - counts + np.arange(n_trials)[:, None]
+        for drawn, place in enumerate(
+            places
+        ):  # Fisher and Yates's shuffle, in every session and class at once
+            other = place + (rng.random(len(counts)) * (counts - drawn)).astype(np.intp)
+            trials[place], trials[other] = trials[other], trials[place]
+        return (
+            trials[places]
+            .reshape(n_trials, len(self._activity), -1)
+            .swapaxes(1, 2)
+            .reshape(-1, len(self._activity))
+        )
 
     def sample(self, n_trials: int | None = None, *, random_state: Any = 0) -> tuple[np.ndarray, np.ndarray]:
         """Draw ``n_trials`` pseudo-trials of each class; by default as many as every session has.
