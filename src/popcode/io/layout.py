@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from popcode.core.checks import listed
+from ..core.checks import listed
 
 HEAD_ROWS = 100  # the header is looked for among these
 # Unlike pandas' list, this one lets "None" and "null" be labels.

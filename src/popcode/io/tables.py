@@ -9,15 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from popcode.core.checks import check_option, near_names, require
-from popcode.io.atomic import atomic_write
-from popcode.io.csv_output import as_text
-from popcode.io.errors import reading
-from popcode.io.layout import HEAD_ROWS, MISSING, find_layout, tidy
+from ..core.checks import check_option, near_names, require
+from .atomic import atomic_write
+from .csv_output import as_text
+from .errors import reading
+from .layout import HEAD_ROWS, MISSING, find_layout, tidy
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES)
 
 
 def read_table(path: str | os.PathLike, *, sheet: str | None = None) -> pd.DataFrame:

@@ -1,0 +1,10 @@
+from .mcgurk import Reports as Reports
+from .mcgurk import load_mcgurk as load_mcgurk
+from .neural import Dataset as Dataset
+from .neural import load_hand_velocity as load_hand_velocity
+from .neural import load_licking as load_licking
+from .neural import load_linear_track as load_linear_track
+from .neural import load_reaches as load_reaches
+from .simulated import Simulation as Simulation
+from .simulated import simulate as simulate
+from .sources import fetch as fetch

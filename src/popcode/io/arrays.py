@@ -1,0 +1,136 @@
+"""Files of named arrays: NPZ, NPY, HDF5 and MAT."""
+
+import os
+import struct
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .disk_array import DiskArray
+from .errors import reading
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
+ARRAY_SUFFIXES = (".npz", ".npy", ".mat", *HDF5_SUFFIXES)
+LARGE_BYTES = 2**24  # larger numeric arrays stay on disk, where the format allows
+
+
+def read_arrays(path: str | os.PathLike) -> dict[str, Any]:
+    """The arrays in an NPZ, NPY, HDF5 or MAT file, or in a folder of NPY files, by name.
+
+    Returns
+    -------
+    dict
+        A field of a MATLAB struct is named ``struct.field``, and a cell array is a list. Large arrays are
+        views of the file, which ``numpy.asarray`` loads. What can't be read without running code, such as a
+        pickled object, is None.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        if not (files := sorted(path.glob("*.npy"))):
+            raise ValueError(f"The folder {path} has no .npy files. Give a Phy folder, or a file.")
+        return {file.stem: _read_npy(file) for file in files}
+    if suffix == ".npy":
+        return {"X": _read_npy(path)}
+    return {".npz": _read_npz, ".mat": _read_mat}.get(suffix, _read_hdf5)(path)
+
+
+def _read_npy(path: Path) -> Any:
+    with reading(path, "a NumPy array"), path.open("rb") as file:
+        return _npy_member(file, path, 0, path.stat().st_size)
+
+
+def _read_npz(path: Path) -> dict[str, Any]:
+    arrays = {}
+    with reading(path, "NPZ"), zipfile.ZipFile(path) as archive, path.open("rb") as raw:
+        for member in archive.infolist():
+            offset = None
+            if member.compress_type == zipfile.ZIP_STORED:
+                raw.seek(member.header_offset + 26)  # the lengths of the member's name and extra field
+                offset = member.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4)))
+            with archive.open(member) as file:
+                arrays[member.filename.removesuffix(".npy")] = _npy_member(
+                    file, path, offset, member.file_size
+                )
+    return arrays
+
+
+def _npy_member(file: Any, path: Path, offset: int | None, size: int) -> Any:
+    """The array in ``file``, whose ``size`` bytes lie at ``offset`` in ``path`` unless they are compressed."""
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, is_fortran, dtype = read_header(file)
+    if dtype.hasobject:
+        return None
+    if (needed := file.tell() + dtype.itemsize * np.prod(shape, dtype=float)) > size:
+        raise ValueError(
+            f"an array of shape {shape} needs {needed:,.0f} bytes and has {size:,}, so it was cut short"
+        )
+    if offset is not None and size > LARGE_BYTES and dtype.kind in "biuf":
+        return DiskArray(
+            path.resolve(), offset + file.tell(), shape[::-1] if is_fortran else shape, dtype, is_fortran
+        )
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _read_hdf5(path: Path) -> dict[str, Any]:
+    import h5py
+
+    def add(name: str, item: Any) -> None:
+        if not isinstance(item, h5py.Dataset) or item.shape is None:
+            return
+        if h5py.check_string_dtype(item.dtype):
+            arrays[name] = np.asarray(item.asstr("utf-8")[()])
+        elif item.dtype.kind in "biuf" and item.nbytes > LARGE_BYTES:
+            arrays[name] = DiskArray(path.resolve(), name, item.shape, item.dtype)
+        elif item.nbytes <= LARGE_BYTES:
+            arrays[name] = list(item[()]) if h5py.check_vlen_dtype(item.dtype) else np.asarray(item[()])
+
+    with reading(path, "HDF5"), h5py.File(path, "r", locking=False) as file:
+        arrays: dict[str, Any] = {
+            name: np.asarray(file.attrs[name]) for name in ("duration", "period") if name in file.attrs
+        }
+        file.visititems(add)
+    return arrays
+
+
+def _read_mat(path: Path) -> dict[str, Any]:
+    import pymatreader
+
+    with reading(path, "a MAT file"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pymatreader cannot import|Complex objects")  # these come as None
+        contents = pymatreader.read_mat(path)
+        return dict(
+            sorted(
+                _fields(
+                    "", {name: value for name, value in contents.items() if not name.startswith(("__", "#"))}
+                ),
+                key=lambda item: item[0],
+            )
+        )
+
+
+def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Flatten structs. Cells of structs, however nested, become a list for each field."""
+    if isinstance(value, list):
+        cells = list(_cells(value))
+        structs = [cell for cell in cells if isinstance(cell, dict)]
+        fields = dict.fromkeys(field for each in structs for field in each)
+        value = {field: [each[field] for each in structs if field in each] for field in fields} or cells
+    if isinstance(value, dict):
+        for field, item in value.items():
+            yield from _fields(f"{name}.{field}" if name else field, item)
+    elif hasattr(value, "toarray"):
+        yield name, value.toarray()
+    else:
+        yield name, value if value is None or isinstance(value, list) else np.asarray(value)
+
+
+def _cells(nested: list[Any]) -> Iterator[Any]:
+    for cell in nested:
+        yield from _cells(cell) if isinstance(cell, list) else [cell]

@@ -1,0 +1,88 @@
+"""A large array that stays in its file until a block of its rows is asked for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.checks import Indices
+from .errors import reading
+
+
+@dataclass(frozen=True, eq=False)
+class DiskArray:
+    """An HDF5 data set (``place`` is its name) or a memory map (``place`` is its offset in bytes).
+
+    The file is open only while a block is read. So mapped pages don't pile up in memory, and the object
+    can be sent to a cluster's workers. A slice reads rows. Rising row numbers give another view.
+    """
+
+    path: Path
+    place: str | int
+    stored_shape: tuple[int, ...]
+    dtype: np.dtype
+    is_transposed: bool = False
+    kept_rows: Indices | None = None
+    kept_columns: Indices | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        shape = list(self.stored_shape[::-1] if self.is_transposed else self.stored_shape)
+        for axis, kept in enumerate([self.kept_rows, self.kept_columns]):
+            if kept is not None:
+                shape[axis] = len(kept)
+        return tuple(shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.stored_shape)
+
+    @property
+    def T(self) -> Self:
+        return replace(
+            self,
+            is_transposed=not self.is_transposed,
+            kept_rows=self.kept_columns,
+            kept_columns=self.kept_rows,
+        )
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        rows, columns = index if isinstance(index, tuple) else (index, None)
+        if isinstance(columns, np.ndarray):
+            return self.T[columns].T
+        if not isinstance(rows, slice):
+            return replace(self, kept_rows=rows if self.kept_rows is None else self.kept_rows[rows])
+        kept = None if self.kept_rows is None else self.kept_rows[rows]
+        with self._open() as stored:
+            if kept is None:
+                block = self._read(stored, rows)
+            else:  # rows may be far apart, so read the stretches between long gaps
+                stretches = np.split(kept, np.flatnonzero(np.diff(kept // 4096)) + 1) if len(kept) else []
+                parts = [self._read(stored, slice(own[0], own[-1] + 1))[own - own[0]] for own in stretches]
+                block = np.concatenate(parts or [self._read(stored, slice(0))])
+        block = block if self.kept_columns is None else block[:, self.kept_columns]
+        return block if columns is None else block[:, columns]
+
+    def _read(self, stored: Any, rows: slice) -> np.ndarray:
+        block = stored[..., rows].T if self.is_transposed else stored[rows]
+        return np.array(block) if isinstance(block, np.memmap) else block
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with reading(self.path, "an array"):
+            if isinstance(self.place, int):
+                yield np.memmap(self.path, self.dtype, "r", self.place, self.stored_shape)
+            else:
+                import h5py
+
+                with h5py.File(self.path, "r", locking=False) as file:
+                    yield file[self.place]

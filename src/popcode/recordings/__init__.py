@@ -1,0 +1,5 @@
+"""Spike trains, trials and behavior, and the samples × neurons arrays that are made from them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

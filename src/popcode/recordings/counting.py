@@ -1,0 +1,60 @@
+"""The loop that counts spikes in windows."""
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from ..core.compiled import compiled
+from ..core.parallel import run_tiles, tile_rows
+from .windows import EDGE
+
+
+def count_spikes(times: Floats, offsets: Indices, starts: Floats, stops: Floats) -> np.ndarray:
+    """(windows, units) counts. Unit ``u`` has the sorted ``times[offsets[u]:offsets[u + 1]]``."""
+    counts = np.zeros((len(starts), len(offsets) - 1), dtype=np.int32)
+    lows, highs = starts - EDGE, stops - EDGE
+
+    def count_tile(first: int, last: int) -> None:
+        _count(times, offsets, lows[first:last], highs[first:last], counts[first:last])
+
+    run_tiles(count_tile, len(starts), 4 * tile_rows(counts.shape[1]))
+    return counts
+
+
+@compiled
+def _first_from(times: Floats, low: int, high: int, edge: float) -> int:
+    """The first index in [low, high] whose time is not before ``edge``, found without branches."""
+    size = high - low
+    while size > 1:
+        half = size >> 1
+        low += half * (times[low + half - 1] < edge)
+        size -= half
+    return low + (size == 1 and times[low] < edge)
+
+
+@compiled
+def _count(times: Floats, offsets: Indices, lows: Floats, highs: Floats, counts: np.ndarray) -> None:
+    n_windows = len(lows)
+    begin, end = lows[0], highs[-1]
+    width = (end - begin) / n_windows
+    are_bins = width > 0
+    for row in range(n_windows):
+        begin, end = min(begin, lows[row]), max(end, highs[row])
+        are_bins &= abs(lows[row] - lows[0] - row * width) < width / 4
+        are_bins &= row == 0 or abs(lows[row] - highs[row - 1]) < EDGE / 8
+    per_second = 1 / width
+    for unit in range(counts.shape[1]):
+        first = _first_from(times, offsets[unit], offsets[unit + 1], begin)
+        last = _first_from(times, first, offsets[unit + 1], end)
+        if are_bins and last - first < 64 * n_windows:
+            # Division finds the bin to within one, and the edges themselves settle it.
+            for time in times[first:last]:
+                row = min(int((time - begin) * per_second), n_windows - 1)
+                if time < lows[row]:
+                    row -= 1
+                elif time >= highs[row]:
+                    row += 1
+                counts[row, unit] += 1
+        else:
+            for row in range(n_windows):
+                before = _first_from(times, first, last, lows[row])
+                counts[row, unit] = _first_from(times, first, last, highs[row]) - before

@@ -1,0 +1,207 @@
+"""The spike times of a set of units."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..core.checks import Floats, as_floats, listed, near_names, require
+from . import names
+from .windows import EDGE, MAX_CELLS, are_within, check_windows, merge, time_bins
+
+
+class Spikes:
+    """Spike times in seconds, by unit.
+
+    Parameters
+    ----------
+    trains : mapping of unit to (spikes,) array_like
+        Times in any order. A unit is a number or a name, and may have no spikes.
+    observed : mapping of unit to (intervals, 2) array_like, optional
+        When each unit was recorded. A unit that is not in it was recorded throughout.
+    info : DataFrame or mapping of columns, optional
+        Facts about the units, such as their quality, with a row for each in the order of ``trains``.
+
+    Attributes
+    ----------
+    units : (units,) array
+        The units' own labels, which are not row numbers.
+    info : DataFrame
+        Indexed by unit.
+
+    Examples
+    --------
+    >>> spikes = Spikes({6: [0.3, 0.05], 191: []}, observed={191: [[0.0, 0.2]]})
+    >>> spikes.count([0.0, 0.1 * 3], [0.1, 0.4])
+    array([[ 1.,  0.],
+           [ 1., nan]], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        trains: Mapping[Any, ArrayLike],
+        *,
+        observed: Mapping[Any, ArrayLike] | None = None,
+        info: pd.DataFrame | Mapping[str, Any] | None = None,
+    ) -> None:
+        self.units = np.array(list(trains))
+        if self.units.ndim != 1 or len(np.unique(self.units)) < len(self.units) or not len(self.units):
+            raise ValueError(
+                f"There must be at least one unit, each with its own label, but got [{listed(trains)}]."
+            )
+        parts = [_sorted_times(unit, times) for unit, times in trains.items()]
+        self.spike_times = np.concatenate(parts)
+        self.offsets = np.cumsum([0, *map(len, parts)], dtype=np.intp)
+        self.observed: list[Floats | None] = [None] * len(parts)
+        for unit, intervals in (observed or {}).items():
+            self.observed[self._position(unit)] = merge(intervals)
+        columns = {} if info is None else {name: np.asarray(info[name]) for name in info}
+        self.info = pd.DataFrame(columns, index=pd.Index(self.units, name="unit"))
+
+    @classmethod
+    def from_events(cls, times: ArrayLike, units: ArrayLike) -> Self:
+        """From a time and a unit for each spike. The units come out sorted."""
+        times, units = as_floats("Spike times", times).ravel(), np.asarray(units).ravel()
+        if len(times) != len(units):
+            raise ValueError(
+                f"There are {len(times):,} spike times, but {len(units):,} unit labels for them."
+            )
+        codes, labels = pd.factorize(units, sort=True)
+        if (codes < 0).any():
+            raise ValueError(f"Spike {np.argmin(codes) + 1} has no unit.")
+        if labels.dtype.kind == "f" and not (labels % 1).any():
+            labels = labels.astype(np.int64)
+        order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")  # a radix sort
+        trains = np.split(times[order], np.cumsum(np.bincount(codes))[:-1])
+        return cls(dict(zip(labels.tolist(), trains, strict=False)))
+
+    @classmethod
+    def from_pynapple(cls, group: Any) -> Self:
+        """From a ``TsGroup``. Time outside its ``time_support`` was not recorded."""
+        support = group.time_support.values + np.array([0, 2 * EDGE])  # pynapple includes an interval's end
+        return cls(
+            {unit: group[unit].t for unit in group},
+            observed=dict.fromkeys(group, support),
+            info=group.metadata.drop(columns="rate"),
+        )
+
+    def to_pynapple(self) -> Any:
+        """A ``TsGroup``. Its keys must be integers, so named units are numbered, with a ``label`` each."""
+        nap = require("pynapple", "pynapple")
+        is_numbered = self.units.dtype.kind in "iu"
+        keys = self.units.tolist() if is_numbered else list(range(len(self)))
+        info = self.info if is_numbered else self.info.assign(label=self.units)
+        support = nap.IntervalSet(self.recorded_intervals())
+        trains = {
+            key: nap.Ts(times, time_support=support) for key, times in zip(keys, self._trains(), strict=True)
+        }
+        metadata = info.drop(columns="rate", errors="ignore").set_axis(keys).sort_index()
+        return nap.TsGroup(trains, time_support=support, metadata=metadata if len(metadata.columns) else None)
+
+    @property
+    def n_spikes(self) -> int:
+        """The number of spikes of all units."""
+        return len(self.spike_times)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The times of the first spike and the last."""
+        if not self.n_spikes:
+            raise ValueError("There are no spikes.")
+        edges = np.unique(self.offsets)
+        return float(self.spike_times[edges[:-1]].min()), float(self.spike_times[edges[1:] - 1].max())
+
+    def recorded_intervals(self) -> Floats:
+        """(intervals, 2): when any unit was recorded. Where the file doesn't say, the spikes' span."""
+        intervals = np.concatenate([[[-np.inf, np.inf]] if own is None else own for own in self.observed])
+        ends = np.where(np.isinf(intervals), np.add(self.span, [0, 1e-6]), intervals)
+        return merge(ends[ends[:, 0] < ends[:, 1]])
+
+    def times(self, unit: Any) -> Floats:
+        """The sorted spike times of the unit with this label."""
+        at = self._position(unit)
+        return self.spike_times[self.offsets[at] : self.offsets[at + 1]].copy()
+
+    def count(self, starts: ArrayLike, stops: ArrayLike) -> np.ndarray:
+        """Count each unit's spikes in the windows [start, stop), which may overlap and be in any order.
+
+        A spike within a nanosecond of an edge is on it.
+
+        Returns
+        -------
+        (windows, units) array
+            int32; or float32 with NaN, where a unit was not recorded for the whole of a window.
+        """
+        from .counting import count_spikes
+
+        starts, stops = check_windows(starts, stops)
+        if len(starts) * len(self) > MAX_CELLS:
+            raise ValueError(
+                f"{len(starts):,} windows × {len(self):,} units are over the limit of {MAX_CELLS:.0e} counts. "
+                "Use wider bins, or count a part of the recording at a time."
+            )
+        counts = count_spikes(self.spike_times, self.offsets, starts, stops)
+        sharing: dict[bytes, list[int]] = {}
+        for column, intervals in enumerate(self.observed):
+            if intervals is not None:
+                sharing.setdefault(intervals.tobytes(), []).append(column)
+        for shared, columns in sharing.items():
+            missed = ~are_within(starts, stops, np.frombuffer(shared).reshape(-1, 2))
+            if missed.any():
+                counts = counts.astype(np.float32, copy=False)
+                counts[np.ix_(missed, columns)] = np.nan
+        return counts
+
+    def bin(self, width: float, start: float | None = None, stop: float | None = None) -> pd.DataFrame:
+        """Counts in bins of ``width`` seconds, indexed by each bin's start, with a column for each unit.
+
+        By default the bins start at a multiple of ``width``, and cover every spike. With ``stop``, only
+        whole bins are made, so the last may end before it.
+        """
+        time_bins(0, 0, width)
+        if start is None:
+            start = np.floor((self.span[0] + EDGE) / width) * width
+        starts, stops = time_bins(start, self.span[1] + width if stop is None else stop, width)
+        return pd.DataFrame(
+            self.count(starts, stops), pd.Index(starts, name="start"), self.info.index, copy=False
+        )
+
+    def select(self, units: Any = None, **where: Any) -> Self:
+        """Some of the units: by label or pattern, and by values in ``info``, as in ``group="good"``."""
+        chosen = names.rows_where(self.info, where)
+        if units is not None:
+            chosen &= names.matching(units, self.units.tolist(), "unit")
+        labels, trains = self.units.tolist(), self._trains()
+        kept = np.flatnonzero(chosen)
+        return type(self)(
+            {labels[at]: trains[at] for at in kept},
+            observed={labels[at]: own for at in kept if (own := self.observed[at]) is not None},
+            info=self.info[chosen],
+        )
+
+    def _trains(self) -> Sequence[Floats]:
+        return np.split(self.spike_times, self.offsets[1:-1])
+
+    def _position(self, unit: Any) -> int:
+        found = np.flatnonzero(self.units == unit)
+        if not found.size:
+            raise ValueError(f"There is no unit {unit!r}. {near_names(unit, self.units.tolist())}")
+        return int(found[0])
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __repr__(self) -> str:
+        span = ", from {:g} to {:g} s".format(*self.span) if self.n_spikes else ""
+        return f"Spikes({len(self):,} units, {self.n_spikes:,} spikes{span})"
+
+
+def _sorted_times(unit: Any, times: ArrayLike) -> Floats:
+    times = as_floats(f"The spike times of unit {unit!r}", times).ravel()
+    if not (times[1:] >= times[:-1]).all():
+        times = np.sort(times)
+    if len(times) and not np.isfinite(times[[0, -1]]).all():
+        raise ValueError(f"Spike times must be finite, but unit {unit!r} has NaN or infinity.")
+    return times
