@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pynapple as nap
 import xarray as xr
-from scipy.ndimage import uniform_filter1d
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegressionCV, Ridge
@@ -107,10 +106,11 @@ def with_pynapple(data, fineness, uniform, window):
         curves = xr.DataArray(
             rates.to_numpy().T, {"unit": units, "point": seen}, attrs={"occupancy": visits[seen]}
         )
-        summed = uniform_filter1d(X[test], window, axis=0).clip(0) * window
-        counts = nap.TsdFrame(t=(np.arange(len(test)) + 0.5) * seconds * window, d=summed, columns=units)
+        counts = nap.TsdFrame(t=(np.arange(len(test)) + 0.5) * seconds, d=X[test], columns=units)
         parts.append(np.zeros((len(test), space.size)))
-        found = nap.decode_bayes(curves, counts, counts.time_support, seconds * window, uniform_prior=uniform)
+        found = nap.decode_bayes(
+            curves, counts, counts.time_support, seconds, sliding_window_size=window, uniform_prior=uniform
+        )
         parts[-1][:, seen] = np.nan_to_num(found[1].values)
     return judge(data, space, parts)
 
@@ -118,7 +118,7 @@ def with_pynapple(data, fineness, uniform, window):
 def tracks(folder):
     for name in TRACKS:
         data = dict(np.load(folder / f"{name}.npz"))
-        for sequence, windows in ((False, [1]), (True, [3, 5, 9])):
+        for sequence, windows in ((False, [None]), (True, [3, 5, 9])):
             settings = [(f, u, w) for f in (1 / 8, 1 / 4, 1 / 2, 1) for u in (True, False) for w in windows]
             peers = np.array([with_pynapple(data, *each) for each in settings])
             best = peers[:, 0].min(), *peers[peers[:, 1].argmin(), 1:]

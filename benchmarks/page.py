@@ -42,7 +42,8 @@ def machine() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((line.partition(": ")[2] for line in lines if "model name" in line), platform.processor())
     packages = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
-    return f"Measured on {os.cpu_count()} cores of an {name}, with Python {platform.python_version()}, {packages}."
+    python = platform.python_version()
+    return f"Measured on {os.cpu_count()} cores ({name}), with Python {python}, {packages}."
 
 
 @styled()
