@@ -166,6 +166,7 @@ CUE = pc.Estimate([0, 1], 1)
         (lambda: pc.CausalInference(p_common=1.5), "p_common must be at least 0 and at most 1, but got 1.5"),
         (lambda: pc.CausalInference(strategy="mean"), "one of 'averaging', 'selection', 'matching'"),
         (lambda: pc.RidgePrior(1).set_params(sigma_o=-1).combine(CUE, CUE), "sigma_o must be at least 0"),
+        (lambda: pc.RidgePrior(1e200), "from 1e-50 to 1e50"),
         (lambda: pc.CausalInference().combine(CUE, CUE), "needs a value for p_common and sigma_p"),
         (lambda: pc.CausalInference(0.5, np.inf).combine(CUE, CUE), "finite sigma_p"),
         (lambda: pc.ForcedFusion().combine(CUE, (0, 1)), "Estimate.* but got tuple"),

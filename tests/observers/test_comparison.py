@@ -44,7 +44,14 @@ def test_cross_validation_scores_only_what_was_left_out():
     sessions = [trials["session"] == each for each in range(3)]
     expected = sum(clone(RIVALS[1]).fit(trials[~held]).score(trials[held]) for held in sessions)
     comparison = pc.compare_observers(RIVALS[1:], trials, cv="session")
-    assert comparison.table["cv_log_likelihood"].item() == pytest.approx(expected, abs=0.1)
+    assert comparison.table["cv_log_likelihood"].item() == pytest.approx(expected, abs=0.7)
+
+
+def test_one_stray_report_does_not_decide_cross_validation():
+    trials = pc.Observer(pc.ForcedFusion(), parameters=NOISES).simulate(DESIGN)
+    trials.loc[0, "report_audio"] = 200
+    row = pc.compare_observers([pc.Observer(pc.ForcedFusion())], trials, cv=3).table.iloc[0]
+    assert row["cv_log_likelihood"] > row["log_likelihood"] - 15
 
 
 def test_results_do_not_depend_on_the_workers():

@@ -211,6 +211,14 @@ def test_bad_input(settings, trials, message):
         pc.Observer(pc.RidgePrior()).set_params(**settings).fit(trials)
 
 
+def test_trials_with_nothing_to_report_are_passed_over():
+    person = pc.Observer(pc.CausalInference(0.5, 10), parameters={"sigma_a": 6, "sigma_v": 2})
+    trials = person.simulate(design(1).assign(report_common=np.nan))
+    both = trials[["audio", "visual"]].notna().all(axis=1)
+    assert trials["report_common"].notna().equals(both)
+    assert (person.score_samples(trials)[both] < 0).all() and not person.score_samples(trials[~both]).any()
+
+
 def test_simulating_needs_parameters():
     with pytest.raises(ValueError, match=r"need a value for sigma_a\. Call fit"):
         pc.Observer(pc.ForcedFusion()).simulate(design(1))

@@ -30,7 +30,10 @@ _RULES: dict[str, dict[str, Any]] = {
 
 def check_parameter(name: str, value: Any) -> float:
     """``value`` as a float, if the model parameter ``name`` can take it."""
-    return check_number(name, value, **_RULES[name])
+    number = check_number(name, value, **_RULES[name])
+    if name.startswith("sigma") and 0 < number < np.inf and not 1e-50 <= number <= 1e50:
+        raise ValueError(f"{name} must be from 1e-50 to 1e50 unless it is 0 or inf, but got {number:g}.")
+    return number
 
 
 class FusionModel(BaseEstimator, ABC):

@@ -90,6 +90,17 @@ class BestFit:
     log_likelihood: float
     converged: bool
 
+    def predictions(self) -> Floats:
+        """Each answer's log-probability on new trials.
+
+        Having seen no lapse does not rule one out, so a fitted rate counts as at least half of one.
+        Otherwise a single stray report could decide a comparison.
+        """
+        objective, values = self.objective, self.values.copy()
+        lapses = objective.free[[name == "lapse" for name in objective.space.families]]
+        values[lapses] = np.maximum(values[lapses], 0.5 / (objective.counts.sum() + 1))
+        return objective.likelihood(values)
+
 
 def fit(spec: ObserverSpec, data: TrialAnswers, counts: Floats, n_starts: int, seed: int) -> BestFit:
     """The best of ``n_starts`` searches. It is never below the same fit of a model that ``spec`` contains."""

@@ -153,7 +153,7 @@ class Observer(BaseEstimator):
         spec, data, total, n_failed = self._spec(self.responses_), self.answers_, 0.0, 0
         for fold in np.unique(folds):
             best = self._search(spec, data, data.counts(folds != fold))
-            total += float(data.counts(folds == fold) @ best.objective.likelihood(best.values))
+            total += float(data.counts(folds == fold) @ best.predictions())
             n_failed += not best.converged
         return total, n_failed
 
@@ -184,6 +184,8 @@ class Observer(BaseEstimator):
     def score_samples(self, trials: pd.DataFrame) -> Floats:
         """The log-probability, or log density, of each trial's reports, (trials,); 0 if it has none."""
         spec = self._ready(trials)
+        if not answered(trials).any() and trials.columns.isin(REPORTS).any():
+            return np.zeros(len(trials))
         data = TrialAnswers.read(trials, spec.responses, self._columns())
         likelihood = fitting.ReportLikelihood(spec, data)
         return data.per_trial(likelihood(self._values(spec, likelihood.layout)))
@@ -265,8 +267,8 @@ class Observer(BaseEstimator):
         known, shown, values = self._known_parameters(spec), getattr(self, "names_", {}), []
         for name in layout.names:
             # A noise that was fitted at one level says nothing about another.
-            any_level = not shown or family(name) in shown or spec.values[family(name)] is not None
-            general = family(name) if any_level else name
+            one_level = family(name) in shown.values() and family(name) not in shown
+            general = name if one_level and spec.values[family(name)] is None else family(name)
             if (value := known.get(shown.get(name, name), known.get(general))) is None:
                 have = f"The fit has {listed(shown, 20)}" if shown else "Call fit, or give it in parameters"
                 raise ValueError(f"These trials need a value for {name}. {have}.")

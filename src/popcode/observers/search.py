@@ -18,6 +18,9 @@ from .trials import STIMULI, TrialAnswers
 _SMALL, _LARGE, _EDGE = 0.05, 10.0, 0.01
 POSITION, SPREAD, CHANCE = range(3)
 
+# The least noise, in a category's widths. Less only lets a stimulus sit on a boundary and act as a coin toss.
+_NOISE_IN_CATEGORIES = 0.08
+
 # The (low, start, high) of each kind of parameter. Sds and positions are in units of the data's scale.
 _RANGES = {
     "p_common": (1e-5, 0.5, 1 - 1e-5),
@@ -72,6 +75,8 @@ class SearchSpace:
             )
             if name in STIMULI and (own := weights * (layout.index[data.condition, SLOTS[name]] == k)).any():
                 ranges[1, i] = own @ reports / own.sum()
+            if name in ("sigma_a", "sigma_v") and responses.sets_the_axis:
+                ranges[0, i] = _NOISE_IN_CATEGORIES
             if name == "sigma_motor" and not isinstance(responses, ChoiceReports):
                 # Rounded reports repeat, and a narrow enough spike on one would have any likelihood at all.
                 rounding = np.diff(np.unique(reports[weights > 0])).min(initial=scale) / np.sqrt(12)

@@ -32,12 +32,16 @@ def with_reports(
     """
     # A stream of its own, or the noise would repeat stimuli that were drawn with the same seed.
     rng = np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
+    if not asked.any():
+        return trials.copy()
+    # A trial with no question has no parameters of its own, and what is drawn for it is dropped.
+    condition = np.where(asked.any(axis=0), condition, condition[asked.any(axis=0).argmax()])
     settings, group = np.unique(
         table[:, [slots.MU, slots.PRIOR, slots.COUPLING]], axis=0, return_inverse=True
     )
     percepts = np.empty(asked.shape)
-    for k, example in enumerate(np.unique(group, return_index=True)[1]):
-        rows = group[condition] == k if len(settings) > 1 else slice(None)
+    for k in np.unique(group[np.bincount(condition, minlength=len(table)) > 0]):
+        rows, example = group[condition] == k if len(settings) > 1 else slice(None), np.argmax(group == k)
         own = clone(model).set_params(**{name: table[example, SLOTS[name]] for name in model.parameters()})
         percepts[:, rows] = _perceive(own, spec, table, condition[rows], rng)
     reports = {}
