@@ -19,7 +19,7 @@ class RootDecoder:
 
 
 decoders = {"mine": RootDecoder(), "vector": pc.PopulationVectorDecoder(), "Kalman": pc.KalmanDecoder()}
-results = sweep(decoders, n_neurons=[12, 48, 192], smoothing=0.1)  # each at its own best gain
+results = sweep(decoders, n_neurons=[48, 96, 192])  # each at its own best gain and smoothing
 print(results.round(2).to_string())
 
 pc.plots.plot_sweep(results, "n_neurons")

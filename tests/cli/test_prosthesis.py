@@ -24,7 +24,22 @@ def test_prints_a_table_and_writes_paths_trials_and_an_animation(tmp_path, monke
 
 def test_json_has_null_without_a_success(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert run("--json", "--neurons", 1, "--trials", 1, "--decoder", "population_vector") == 0
+    assert (
+        run(
+            "--json",
+            "--neurons",
+            1,
+            "--trials",
+            1,
+            "--delay",
+            1,
+            "--bin-width",
+            1,
+            "--decoder",
+            "population_vector",
+        )
+        == 0
+    )
     figures = json.loads(capsys.readouterr().out)["decoders"]["population_vector"]
     assert (figures["success_rate"], figures["time_to_target"], figures["path_efficiency"]) == (0, None, None)
     assert not list(tmp_path.iterdir())

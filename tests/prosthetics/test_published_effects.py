@@ -45,9 +45,10 @@ def test_offline_error_favors_wider_bins_than_control_does():
         decoder, test = loop.calibrate(pc.LinearDecoder()), loop.watch(random_state=1)
         decoded = decoder.predict(test.counts).repeat(round(width / test.step), axis=0)
         errors.append(np.mean((decoded - test.velocity[: len(decoded)]) ** 2))
-    control = sweep({"linear": pc.LinearDecoder()}, bin_width=widths[:2], n_trials=64)
+    settings = {"gain": [0.7, 1, 1.4, 2], "smoothing": [0, 0.15], "bin_width": widths[:2], "n_trials": 24}
+    best = sweep({"linear": pc.LinearDecoder()}, **settings).groupby("bin_width")["throughput"].max()
     assert widths[np.argmin(errors)] == 0.2
-    assert control["time_to_target"][0] < 0.95 * control["time_to_target"][1]
+    assert best[0.04] > 1.05 * best[0.2]
 
 
 def test_retraining_on_intention_shortens_the_time_to_target():
@@ -55,7 +56,7 @@ def test_retraining_on_intention_shortens_the_time_to_target():
     loop = ClosedLoop(96)
 
     def at_best_gain(decoder):
-        best = loop.tune(decoder, gains=2 ** np.arange(-0.5, 1.3, 0.25), smoothings=0, random_state=1)
+        best = loop.tune(decoder, 24, gains=2 ** np.arange(-0.5, 1.3, 0.25), smoothings=0, random_state=1)
         return loop.run(decoder, 96, **best, random_state=2)
 
     first = at_best_gain(loop.calibrate(pc.KalmanDecoder()))

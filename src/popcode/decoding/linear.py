@@ -94,7 +94,7 @@ class LinearStream(MovementStream):
         self.pending = np.zeros(len(self.project.weights))
 
     def decode(self, X: Floats, starts: np.ndarray) -> Floats:
-        estimates, self.pending = np.empty((len(X), len(self.center))), self.pending.copy()
+        estimates, self.pending = np.empty((len(starts), len(self.center))), self.pending.copy()
         _accumulate(self.project(X)[0], starts, self.center, self.pending, estimates)
         return estimates
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
@@ -17,6 +18,8 @@ from ..core.checks import Floats
 from .movement_training import TrainingSet, chunk_rows
 from .runs import mark_starts, runs_of
 from .streaming import Stream
+
+SPARSE_ROWS = 2**15
 
 
 class MovementStream(Stream):
@@ -115,9 +118,14 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
         return tags
 
 
-def chunks(activity: Activity) -> Iterator[tuple[slice, Floats]]:
-    """Each chunk's rows, with their values."""
-    step = chunk_rows(activity.shape[1])
+def _chunks(activity: Activity) -> Iterator[tuple[slice, Any]]:
+    """Each chunk's rows, with their values. These stay sparse if they are, and hold no NaN."""
+    values, step = activity.values, chunk_rows(activity.shape[1])
+    if sparse.issparse(values) and activity.columns is None and np.isfinite(values.data.sum()):
+        for start in range(0, len(activity), SPARSE_ROWS):
+            rows = slice(start, start + SPARSE_ROWS)
+            yield rows, values[rows] if len(activity) > SPARSE_ROWS else values
+        return
     for first, block in activity.blocks():
         for start in range(0, len(block), step):
             values = block.take(slice(start, start + step))
@@ -129,6 +137,6 @@ def _decode_chunks(
 ) -> tuple[MovementStream, Floats]:
     live = copy(live)  # a Dask task may run twice, and must leave its input as it was
     estimates = np.empty((len(activity), *live.decoder.target_shape_))
-    for rows, values in chunks(activity):
+    for rows, values in _chunks(activity):
         estimates[rows] = live.decode(values, starts[rows]).reshape(estimates[rows].shape)
     return live, estimates

@@ -1,6 +1,7 @@
 """Weighted sums of activity, in which the recorded neurons stand in for missing ones."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +29,10 @@ class Projection:
         self.reweigh = reweigh
         self._latest = b"", self.weights
 
-    def __call__(self, X: Floats) -> tuple[Floats, np.ndarray | None]:
+    def __call__(self, X: Any) -> tuple[Floats, np.ndarray | None]:
         """The sums, (bins, outputs); and where ``X`` is NaN, or None if it is nowhere."""
+        if not isinstance(X, np.ndarray):  # sparse and finite
+            return np.ascontiguousarray(X @ self.weights.T - self.weights @ self.mean), None
         sums = np.empty((len(X), len(self.weights)))
         if _project(X, self.mean, self.weights, sums):
             return sums, None
