@@ -31,7 +31,7 @@ def bins_of_trials(rng, labels, lengths):
 
 @pytest.mark.parametrize("kind", ["classes", "line"])
 def test_neighboring_time_bins_do_not_leak(rng, drift, kind):
-    X, y = drift(rng, 2000, 20), drift(rng, 2000)
+    X, y = drift(rng, 1500, 20), drift(rng, 1500)
     model, y, chance = (
         (KNeighborsRegressor(1), y, 0) if kind == "line" else (KNeighborsClassifier(1), y > 0, 0.5)
     )
@@ -78,6 +78,12 @@ def test_trials_sorted_by_stimulus_need_no_extrapolation(rng, stimuli):
     result = pc.cross_validate(KNeighborsRegressor(), X, stimuli)
     assert result.scores.loc["r2", "value"] > 0.95
     assert not result.is_series
+
+
+def test_a_population_vector_trains_on_every_direction_of_sorted_trials(rng):
+    direction = np.repeat(np.arange(0, 360, 90), 20)
+    X = rng.poisson(20 + 15 * np.cos(np.radians(direction[:, None] - np.arange(0, 360, 30))))
+    assert pc.cross_validate(pc.PopulationVectorDecoder(360), X, direction).to_dict()["median_error"] < 10
 
 
 def test_drift_under_a_ramp_is_not_decoded_and_under_sorted_classes_is_flagged(rng, drift, textbook):

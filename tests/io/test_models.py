@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
@@ -39,7 +39,6 @@ plain_data = st.recursive(
 )
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
 @given(plain_data)
 def test_plain_data_comes_back_with_its_types(tmp_path_factory, value):
     assert repr(round_trip(value, tmp_path_factory.getbasetemp() / "plain.h5")) == repr(value)
@@ -55,7 +54,8 @@ def test_plain_data_comes_back_with_its_types(tmp_path_factory, value):
         np.float32(0.1),
         np.array(["links", "rechts ü"]),
         np.array([], dtype=str),
-        np.array([7, "a/b", None, ("x", 1)], dtype=object),
+        np.array([b"left", b"right"]),
+        np.array([7, "a/b", None, b"c", ("x", 1)], dtype=object),
         [-1, 2**63],
         slice(0, 50),
         range(3, 9, 2),
@@ -149,7 +149,7 @@ def loop(file):
         (lost_member, "members"),
         (link_out, "is a link"),
         (huge_array, "not all in the file"),
-        (loop, "recursion"),
+        (loop, "is a link"),
     ],
 )
 def test_a_changed_file_is_refused_with_its_cause(saved, change, cause):

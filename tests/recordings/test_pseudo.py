@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from popcode.recordings.pseudo import PseudoPopulation
@@ -13,7 +13,6 @@ def numbered_session(counts, rng, n_neurons=1):
     return np.repeat(np.arange(len(y))[:, None], n_neurons, axis=1), y
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     st.lists(st.lists(st.integers(1, 9), min_size=3, max_size=3), min_size=1, max_size=4), st.integers(0, 99)
 )

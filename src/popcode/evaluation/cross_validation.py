@@ -121,7 +121,12 @@ class CrossValidation:
             if score.needs in self._outcomes
         }
         if "probability" in self._outcomes:
-            rows["calibration_error"] = (calibration.calibration_error(self.calibration), *[np.nan] * 3)
+            rows["calibration_error"] = (
+                calibration.calibration_error(self.calibration),
+                np.nan,
+                np.nan,
+                np.nan,
+            )
         index = pd.Index(rows, name="score")
         return pd.DataFrame(list(rows.values()), index, ["value", "low", "high", "chance"])
 

@@ -62,7 +62,7 @@ def _fit_and_decode(task: Task, uncertainty: bool, fold: int) -> Outcomes:
 
 
 def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertainty: bool) -> Outcomes:
-    outcomes = {"prediction": targets.encode(routing.call(decoder, "predict", X, metadata))}
+    outcomes: Outcomes = {"prediction": targets.encode(routing.call(decoder, "predict", X, metadata))}
     if uncertainty and hasattr(decoder, "predict_proba"):
         assert targets.classes is not None
         # A fold may lack a class, and known tuning may have one more, which goes to a spare column.

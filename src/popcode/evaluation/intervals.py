@@ -20,7 +20,7 @@ def share_interval(terms: Floats, units: Indices) -> tuple[float, float]:
     variance, n_units = _variance_of_mean(terms, units)
     share = float(np.clip(terms.mean(), 0, 1))
     n = min(share * (1 - share) / variance, len(terms)) if variance > 1e-20 else n_units
-    spread = _quantile(n_units) ** 2 / n
+    spread = _quantile(max(n_units, 2)) ** 2 / n
     half = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
     low, high = (share + spread / 2 + np.array([-half, half])) / (1 + spread)
     return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))

@@ -52,7 +52,7 @@ def read_order(X: Any, targets: Targets, groups: Indices | None, is_sequential: 
     has_many_groups = groups is not None and groups.max() + 1 >= MANY_GROUPS
     if groups is not None and not has_many_groups:
         levels = pd.factorize(levels * MANY_GROUPS + groups)[0]
-    strata = None if is_sequential else _sorted_strata(targets, levels)
+    strata = _sorted_strata(targets, levels, is_sequential)
     if strata is None:
         is_series = is_sequential or neighbor_correlation(targets) > 3 / np.sqrt(len(targets))
     else:
@@ -108,14 +108,16 @@ def _trials_in(levels: Indices) -> Indices | None:
     return number_runs(levels) if np.diff(changes).min() >= _SHORTEST_TRIAL else None
 
 
-def _sorted_strata(targets: Targets, levels: Indices) -> Indices | None:
+def _sorted_strata(targets: Targets, levels: Indices, is_sequential: bool) -> Indices | None:
     runs, n_levels = number_runs(levels), levels.max() + 1
     has_repeats = 2 * n_levels <= len(levels)
     if targets.classes is not None:
         return levels if has_repeats and runs[-1] + 1 < 2 * n_levels else None
     if not targets.is_monotone:
         return None  # runs of one value in any other order may be the bins of trials
-    return levels if has_repeats and n_levels <= _FEW_LEVELS else runs // _SORTED_STRATUM
+    if has_repeats and n_levels <= _FEW_LEVELS:
+        return levels
+    return None if is_sequential else runs // _SORTED_STRATUM
 
 
 def _noise_correlation(X: Any, strata: Indices, most_rows: int = 5000) -> float:

@@ -122,9 +122,9 @@ def _cross_validated_score(task: Task, score: Score) -> float:
     return score.value(task.targets, held_out(task, score.needs_uncertainty))
 
 
-def _refitted_scores(task: Task, score: Score, shuffle: Permutation, keys: np.ndarray) -> list[float]:
+def _refitted_scores(task: Task, score: Score, shuffle: Permutation, keys: np.ndarray) -> Floats:
     sources = zip(*shuffle.sources(keys), strict=True)
-    return [_cross_validated_score(permuted(task, *rows), score) for rows in sources]
+    return np.array([_cross_validated_score(permuted(task, *rows), score) for rows in sources])
 
 
 def _summed_scores(

@@ -22,7 +22,7 @@ def parts(estimator: Any) -> list[Any]:
 
 def accepted(estimator: Any, method: str, names: Iterable[str]) -> list[str]:
     """Those of ``names`` that the method's own signature has."""
-    return [name for name in names if name in _parameters(type(estimator), method)]
+    return [name for name in names if name in _parameters(getattr(type(estimator), method, None))]
 
 
 def is_sequential(estimator: Any) -> bool:
@@ -94,6 +94,5 @@ def _request(model: Any, names: list[str]) -> set[str]:
 
 
 @cache
-def _parameters(kind: type, method: str) -> frozenset[str]:
-    function = getattr(kind, method, None)
+def _parameters(function: Any) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters if callable(function) else ())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -110,7 +111,7 @@ def _covered(truth: Targets, outcomes: Outcomes) -> Floats:
 def _best_guess(truth: Targets, outcomes: Outcomes) -> Outcomes:
     if truth.classes is not None:
         frequency = np.bincount(truth.values) / len(truth)
-        guess = {"prediction": frequency.argmax(), "probability": frequency}
+        guess: dict[str, Any] = {"prediction": frequency.argmax(), "probability": frequency}
     else:
         guess = {"prediction": truth.center(), "mode": truth.center(np.median)}
     guesses = {name: np.broadcast_to(one, (len(truth), *np.shape(one))) for name, one in guess.items()}

@@ -121,7 +121,7 @@ def in_memory(X: Any) -> Any:
         return X.tocsr()
     if hasattr(X, "columns"):
         return X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X), columns=X.columns)
-    X = X.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+    X = np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     if X.ndim < 2:
         raise ValueError(f"X must be samples × neurons, but has the shape {X.shape}.")
     return X

@@ -86,7 +86,7 @@ def tuning_curves(
     *,
     duration: ArrayLike | None = None,
     period: float | None = None,
-    n_bins: int = 12,
+    n_bins: int | None = None,
 ) -> TuningCurves:
     """Average each neuron's activity by target, beside the curves that a decoder fitted.
 
@@ -95,9 +95,9 @@ def tuning_curves(
     decoder : fitted estimator
         One without tuning curves, such as a linear decoder or a pipeline, gives only the observed tuning.
     X, y, duration, period
-        As in `cross_validate`. The default duration is the decoder's.
-    n_bins : int
-        The number of bins along each axis of a continuous target.
+        As in `cross_validate`. Give ``duration`` only if it was given to ``fit``.
+    n_bins : int, optional
+        The number of bins along each axis of a continuous target: by default 20 on one axis, or 12.
 
     Returns
     -------
@@ -115,6 +115,8 @@ def tuning_curves(
     neurons = pd.Index(range(activity.shape[1]) if labels is None else labels.tolist(), name="neuron")
 
     points = None if not has_curves else model.space_ if targets.classes is None else model.classes_
+    if n_bins is None:
+        n_bins = 20 if len(targets.periods) == 1 else 12
     bins, place = _bin_targets(targets, points, check_count("n_bins", n_bins, 2))
     seconds_known = known_duration(decoder) if seconds is None else seconds
     in_hz = getattr(model, "units", None) == "hz"

@@ -67,7 +67,7 @@ def restore(name: str, state: dict[str, Any]) -> Any:
 
 
 def _modules(name: str) -> Iterator[ModuleType]:
-    if name in popcode.__all__:
+    if name in dir(popcode):
         yield popcode
         return
     for folder in _FOLDERS:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .stored_classes import find_class, restore, state_of
 
-_SCALARS = {"bool": bool, "int": int, "float": float, "str": str}
+_SCALARS = {"bool": bool, "int": int, "float": float, "str": str, "bytes": bytes}
 _SEQUENCES = {"list": list, "tuple": tuple}
 _BEST_COMPRESSION = 1032  # deflate's limit: an array that claims more is not really in the file
 _BIT_GENERATORS = {
@@ -40,6 +40,8 @@ def read_value(parent: h5py.Group, name: str) -> Any:
     if not isinstance(parent.get(name, getlink=True), h5py.HardLink):
         raise ValueError(f"{name} is missing from {parent.name}, or is a link")
     node = parent[name]
+    if h5py.h5o.get_info(node.id).rc > 1:  # shared nodes could make a loop
+        raise ValueError(f"{node.name} is a link")
     if isinstance(node, h5py.Dataset):
         return _from_array(node.attrs["type"], _read_array(node))
     if len(node) != node.attrs["members"]:
@@ -52,13 +54,13 @@ def _take_apart(value: Any, place: str) -> tuple[str, np.ndarray | dict[str, Any
     match value:
         case None:
             return "none", {}
-        case np.generic() if value.dtype.kind in "biufU":
+        case np.generic() if value.dtype.kind in "biufSU":
             return "scalar", np.asarray(value)
-        case bool() | int() | float() | str():
+        case bool() | int() | float() | str() | bytes():
             kind = next(name for name, scalar in _SCALARS.items() if isinstance(value, scalar))
             array = np.asarray(value)
             return kind, np.asarray(str(value)) if array.dtype == object else array  # seeds have 128 bits
-        case np.ndarray() if value.dtype.kind in "biufcU":
+        case np.ndarray() if value.dtype.kind in "biufcSU":
             return "array", value
         case np.ndarray() if value.dtype == object:
             return "object array", {"shape": value.shape, "items": value.ravel().tolist()}
@@ -152,6 +154,6 @@ def _write_array(parent: h5py.Group, name: str, array: np.ndarray) -> h5py.Datas
 def _read_array(node: h5py.Dataset) -> np.ndarray:
     if node.external or node.is_virtual or node.nbytes > _BEST_COMPRESSION * node.id.get_storage_size():
         raise ValueError(f"the data of {node.name} are not all in the file")
-    if h5py.check_string_dtype(node.dtype):
+    if node.dtype == object:
         return np.asarray(node.asstr()[()], dtype=str)
     return np.asarray(node[()], order=node.attrs.get("order"))

@@ -80,7 +80,7 @@ def plot_calibration(result: evaluation.CrossValidation, *, ax: Axes | None = No
         ax.plot(table["stated"], table["observed"], "o-", color=BLUE, markersize=4, clip_on=False)
         ax.set(xlabel="Stated level of the region", ylabel="Share that holds the truth")
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02), aspect="equal")
-    _legend_above(ax)
+    ax.legend(loc="upper left")
     return ax
 
 
@@ -93,7 +93,8 @@ def plot_estimates(
     ax = get_axes(ax)
     opacity = float(np.clip(20 / np.sqrt(len(true)), 0.05, 0.7))
     ax.plot(true, decoded, ".", color=BLUE, markersize=4, markeredgewidth=0, alpha=opacity, rasterized=True)
-    ax.axline((true[0], true[0]), slope=1, **REFERENCE_LINE)
+    ends = [min(true.min(), np.nanmin(decoded)), max(true.max(), np.nanmax(decoded))]
+    ax.plot(ends, ends, **REFERENCE_LINE)
     ax.set(xlabel=f"True {literal(label)}", ylabel=f"Decoded {literal(label)}", box_aspect=1)
     return ax
 
@@ -150,7 +151,7 @@ def plot_null(test: evaluation.PermutationTest, *, ax: Axes | None = None) -> Ax
     _histogram(ax, test.null, color=GRAY, label="Permuted")
     ax.axvline(test.score, color=RED, label=f"Real, p = {test.p_value:.2g}")
     ax.set(xlabel=SCORE_LABELS[test.scoring], ylabel="Permutations")
-    _legend_above(ax)
+    ax.legend()
     return ax
 
 
@@ -161,7 +162,7 @@ def plot_draws(result: evaluation.ResampledScores, *, ax: Axes | None = None) ->
     _histogram(ax, result.scores, color=BLUE)
     ax.axvline(result.chance, label="Chance", **REFERENCE_LINE)
     ax.set(xlabel=SCORE_LABELS[result.scoring], ylabel="Draws")
-    _legend_above(ax)
+    ax.legend()
     return ax
 
 
@@ -236,7 +237,7 @@ def _curve(
     (line,) = ax.plot(x, y, label=literal(label), **style)  # type: ignore[arg-type]
     ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set(ylabel=SCORE_LABELS[result.scoring])
-    _legend_above(ax)
+    ax.legend()
 
 
 def _histogram(ax: Axes, scores: np.ndarray, **style: object) -> None:

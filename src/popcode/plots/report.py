@@ -52,7 +52,7 @@ def write_report(
     decoder, X, y : optional
         The decoder fitted to all rows, and those rows. They add tuning and the neurons that matter.
     duration : float or (samples,) array, optional
-        The seconds that a row covers, if the decoder doesn't say.
+        The seconds that a row covers, if they were given to ``fit``.
     permutation : PermutationTest, optional
     title : str
     target : str or list of str

@@ -90,7 +90,7 @@ def tuning_pictures(tuning: TuningCurves, names: list[str]) -> list[Picture]:
 
 @styled()
 def _draw(name: str, caption: str, plot: Callable[..., Any], size: tuple[float, float]) -> Picture:
-    figure, file = Figure(size), io.BytesIO()
+    figure, file = Figure(size, layout="compressed"), io.BytesIO()
     plot(ax=figure.subplots())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page and the tables show any script

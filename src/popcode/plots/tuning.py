@@ -83,5 +83,5 @@ def _draw_map(ax: Axes, tuning: TuningCurves, bins: Space, row: int) -> Any:
     if tuning.fitted is not None:
         seen = np.isfinite(observed)
         style = {"cmap": COLORMAP, "norm": norm, "edgecolors": "white", "linewidths": 0.3, "clip_on": False}
-        ax.scatter(*bins.points[seen].T, s=12, c=observed[seen], **style)  # type: ignore[arg-type]
+        ax.scatter(bins.points[seen, 0], bins.points[seen, 1], s=12, c=observed[seen], **style)  # type: ignore[arg-type]
     return mesh
