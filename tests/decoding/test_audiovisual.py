@@ -8,8 +8,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 
 import popcode as pc
+from popcode.core.parallel import TILE_CELLS
 from popcode.datasets.simulated import simulate
-from popcode.decoding import audiovisual
 
 DATA = simulate("audiovisual", n_samples=1000)
 AUDIO, VISUAL = slice(0, 20), slice(20, 40)
@@ -95,8 +95,8 @@ def test_columns_can_be_named_in_any_way(fitted):
         np.testing.assert_allclose(decoder.predict(shuffled), expected, atol=1e-9)
 
 
-def test_predict_in_blocks_equals_the_percept(fitted, monkeypatch):
-    monkeypatch.setattr(audiovisual, "_CELLS", 121 * 300)
+def test_predict_in_blocks_equals_the_percept(fitted):
+    assert len(DATA.X) * fitted.space_.size > TILE_CELLS
     seconds = np.linspace(0.5, 2, 1000)
     percept = fitted.percept(DATA.X, seconds)
     np.testing.assert_allclose(fitted.predict(DATA.X, seconds).T, [percept.audio, percept.visual], atol=1e-9)

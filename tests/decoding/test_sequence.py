@@ -53,6 +53,8 @@ def test_posteriors_are_exact_even_if_the_stimulus_leaps_far_outside_the_band(pa
     for smooth, expected in enumerate(dense_in_logs(space, 6, single.log_likelihood(X))):
         decoder = pc.SequenceDecoder.from_parts(single, pc.RandomWalk(6), bool(smooth))
         np.testing.assert_allclose(decoder.posterior(X).probability, expected, atol=1e-9)
+    best = decoder.most_likely_path(X)
+    assert space.distance(best[1:], best[:-1]).max() < 170  # a Gaussian walk never crosses in one step
 
 
 @pytest.mark.parametrize("smooth", [False, True])

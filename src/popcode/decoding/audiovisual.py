@@ -1,6 +1,7 @@
 """From an auditory and a visual population's spikes to one percept."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
+from ..core.parallel import TILE_CELLS, run_tiles
 from ..core.posterior import Posterior
-from ..core.spaces import Axis
+from ..core.spaces import Axis, Space
 from ..fusion.causal import CausalInference
 from ..fusion.model import FusionModel
 from ..fusion.percept import Percept
@@ -101,31 +103,34 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
 
     def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, Posterior]:
         """What the audio and the visual population each say alone. Any fusion model can combine them."""
-        check_is_fitted(self)
-        activity = read_activity(self, X)
-        return (
-            self.audio_decoder_.posterior(_select(activity, self.audio_columns_), duration),
-            self.visual_decoder_.posterior(_select(activity, self.visual_columns_), duration),
-        )
+        audio, visual = (decoder.posterior(own, duration) for decoder, own in self._senses(X))
+        return audio, visual
 
     def percept(self, X: Any, duration: ArrayLike | None = None) -> Percept:
         """Each trial's estimates, their spread and posteriors, and the probability of one source.
 
         For a trial without one of the cues, set that population's columns to NaN.
         """
-        cues = self.cues(X, duration)
-        return self.model_.combine(*cues)
+        audio, visual = (
+            _Cue(each.space_, each.log_likelihood(own, duration)) for each, own in self._senses(X)
+        )
+        return self.model_.combine(audio, visual)
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The perceived audio and visual sources, (trials, 2). The posteriors are never held whole."""
         check_is_fitted(self)
-        activity, step = read_activity(self, X), max(_CELLS // self.space_.size, 1)
-        seconds = _seconds(duration, len(activity), slice(None))
-        estimates = np.empty((len(activity), 2))
-        for start in range(0, len(activity), step):
-            rows = slice(start, start + step)
-            percept = self.percept(activity.take(rows), None if seconds is None else seconds[rows])
+        activity = read_activity(self, X)
+        seconds, estimates = _seconds(duration, len(activity), slice(None)), np.empty((len(activity), 2))
+
+        def work(first: int, block: Activity, start: int, stop: int) -> None:
+            rows, tile = slice(first + start, first + stop), replace(block, values=block.values[start:stop])
+            percept = self.percept(tile, None if seconds is None else seconds[rows])
             estimates[rows, 0], estimates[rows, 1] = percept.audio, percept.visual
+
+        # Matching's draws depend on which trials are combined together, so it keeps them together.
+        cells = _CELLS if getattr(self.model_, "strategy", None) == "matching" else TILE_CELLS
+        for first, block in activity.blocks():
+            run_tiles(partial(work, first, block), len(block), max(cells // self.space_.size, 1))
         return estimates
 
     def score(
@@ -135,6 +140,14 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         estimates = self.predict(X, duration)
         pairs = zip(_stimuli(y, len(estimates)).T, estimates.T, strict=True)
         return float(np.mean([r_squared(self.space_, *pair, sample_weight) for pair in pairs]))
+
+    def _senses(self, X: Any) -> list[tuple[ContinuousDecoder, Activity]]:
+        check_is_fitted(self)
+        activity = read_activity(self, X)
+        return [
+            (self.audio_decoder_, _select(activity, self.audio_columns_)),
+            (self.visual_decoder_, _select(activity, self.visual_columns_)),
+        ]
 
     def _decoders(self, stimuli: Floats) -> list[ContinuousDecoder]:
         given = ContinuousDecoder() if self.decoder is None else self.decoder
@@ -168,6 +181,13 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         tags = get_tags(ContinuousDecoder())
         tags.target_tags.single_output = False
         return tags
+
+
+class _Cue(Posterior):
+    """A likelihood alone, which is all that fusion reads, without the work of normalizing it."""
+
+    def __init__(self, space: Space, log_likelihood: Floats) -> None:
+        self.space, self._log_likelihood = space, np.asarray(log_likelihood)
 
 
 def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None, by_label: bool) -> Indices:

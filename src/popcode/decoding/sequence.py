@@ -1,7 +1,7 @@
 """Decoding through time: a decoder's likelihoods, chained by how the stimulus moves."""
 
+from contextlib import suppress
 from copy import copy
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,21 +10,21 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.activity import Activity, label_neurons, read_activity
-from ..core.checks import Floats, as_floats, check_option
+from ..core.activity import label_neurons, read_activity
+from ..core.checks import Floats, Indices, as_floats, check_option
 from ..core.posterior import Posterior, allocate
-from ..core.softmax import safe_log
 from ..core.spaces import Space
 from ..core.splits import run_starts
 from ..core.summaries import ESTIMATES
 from .continuous import ContinuousDecoder
 from .dynamics import RandomWalk, SwitchingWalk
+from .markov.calibration import fit_powers, hold_out
 from .markov.chain import Chain
 from .markov.likelihoods import likelihood_tiles
-from .markov.recursions import FILTER, Series, Sweep, TileWork, best_path, filter_series, smooth_series
-from .markov.tempering import Powers, calibration_rows, fit_powers, temper
+from .markov.recursions import Series, TileWork, best_path, filter_series, smooth_series
+from .markov.stream import SequenceStream
+from .markov.tempering import Powers, temper
 from .runs import runs_of
-from .streaming import Stream
 from .targets import r_squared
 
 Dynamics = RandomWalk | SwitchingWalk
@@ -112,26 +112,20 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
             folds, others = decoder._fit_with_folds(X, y, groups, duration)
         else:
             decoder, others = decoder.fit(X, y, groups=groups, duration=duration), {}
-        space = decoder.space_
-        path = as_floats("y", y).reshape(-1, space.ndim)
+        path = as_floats("y", y).reshape(-1, decoder.space_.ndim)
         starts = run_starts(groups, len(path))
-        chain = Chain(
-            copy(self.dynamics) or SwitchingWalk.from_path(space, path, starts), space, decoder.prior_
-        )
+        chain = self._learn_chain(decoder, path, starts)
         if not others:
             return self._adopt(decoder, chain)
 
-        known, evidence = ~np.isnan(path).any(axis=1), decoder._evidence(X, duration)
-        rows, starts = calibration_rows(known, starts, space.size)
-        activity, held_out = evidence.activity.pick(rows), np.empty((len(rows), space.size))
-        folds = np.where(known, folds, min(others))[rows]
-        for fold in np.unique(folds):
-            own = folds == fold
-            held_out[own] = others[fold].log_likelihood(activity[own], evidence.seconds[rows[own]])
-        truth = np.where(known[rows], space.index(np.nan_to_num(path[rows])), -1)
-        powers = [
-            fit_powers(each, chain.motion, held_out, starts, truth) for each in (filter_series, smooth_series)
-        ]
+        chains = dict.fromkeys(others, chain)
+        for fold, other in others.items():
+            with suppress(ValueError):  # this fold holds every step that there is
+                chains[fold] = self._learn_chain(
+                    other, np.where(folds[:, None] == fold, np.nan, path), starts
+                )
+        stretches = hold_out(decoder._evidence(X, duration), path, starts, folds, others, chains)
+        powers = [fit_powers(method, stretches) for method in (filter_series, smooth_series)]
         return self._adopt(decoder, chain, *powers)
 
     def posterior(
@@ -141,7 +135,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         series = self._series(X, groups, duration, self._powers())
         series.store = allocate(series.n_rows, series.n_points)
         self._decode(series, lambda *_: None)
-        return Posterior(self.space_, series.store, partial(_without_prior, series.store, self.chain_.prior))
+        return self.chain_.posterior(series.store)
 
     def predict(self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None) -> Floats:
         """The decoder's ``estimate`` for each bin: (bins,) or (bins, dims).
@@ -166,7 +160,9 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         series = self._series(X, groups, duration, self.smoother_powers_)
-        return self.space_.points[best_path(self.chain_.motion, series)]
+        path = np.empty(series.n_rows, dtype=np.intp)
+        self.chain_.run(lambda motion: best_path(motion, series, path))
+        return self.space_.points[path]
 
     def score(
         self,
@@ -180,7 +176,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         estimates = self.predict(X, groups, duration)
         return r_squared(self.space_, y, estimates, sample_weight)
 
-    def stream(self) -> "SequenceStream":
+    def stream(self) -> SequenceStream:
         """The live filter: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
         return SequenceStream(self)
 
@@ -203,6 +199,10 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
             )
         if not isinstance(self.smooth, bool | np.bool_):
             raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
+
+    def _learn_chain(self, decoder: ContinuousDecoder, path: Floats, starts: Indices) -> Chain:
+        dynamics = copy(self.dynamics) or SwitchingWalk.from_path(decoder.space_, path, starts)
+        return Chain(dynamics, decoder.space_, decoder.prior_)
 
     def _adopt(self, decoder: ContinuousDecoder, chain: Chain, *powers: Powers) -> Self:
         chain.motion  # noqa: B018  dynamics that don't suit the space should fail here
@@ -230,7 +230,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         if not self.smooth:
             filter_series(self.chain_.motion, series, emit)
         elif power == 1:
-            self.chain_.smooth(series, emit)
+            self.chain_.run(lambda motion: smooth_series(motion, series, emit))
         else:  # tempering raises the tails, so they must be exact too
             smooth_series(self.chain_.motion, series, emit)
 
@@ -249,38 +249,3 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.decoder or ContinuousDecoder())
-
-
-class SequenceStream(Stream):
-    """The causal filter, a bin at a time."""
-
-    def __init__(self, decoder: SequenceDecoder) -> None:
-        super().__init__(decoder)
-        self._single, self._chain, self._powers = decoder.decoder_, decoder.chain_, decoder.filter_powers_
-        self._estimate = ESTIMATES[check_option("estimate", self._single.estimate, ESTIMATES)]
-        self.reset()
-
-    @property
-    def posterior(self) -> Posterior:
-        """The posterior of the last bin, or the prior if there has been none."""
-        return Posterior(
-            self._chain.space, self._last, partial(_without_prior, self._last, self._chain.prior)
-        )
-
-    def reset(self) -> None:
-        self._sweep, self._last = Sweep(self._chain.motion), self._chain.prior[None]
-
-    def _advance(self, X: Floats) -> Floats:
-        space = self._chain.space
-        tile = allocate(len(X), space.size)
-        if len(X):
-            evidence = self._single._evidence(Activity(X))
-            likelihood_tiles(evidence, self._powers.evidence)(0, len(X), tile)
-            self._sweep.run(tile, np.zeros(len(X) + 1, dtype=bool), FILTER)
-            temper(tile, self._powers.posterior)
-            self._last = tile[-1:]
-        return space.from_columns(self._estimate(space, tile))
-
-
-def _without_prior(probability: Floats, prior: Floats) -> Floats:
-    return safe_log(probability) - np.log(np.where(prior > 0, prior, 1))

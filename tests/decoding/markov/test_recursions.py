@@ -56,6 +56,12 @@ def series_of(likelihood, starts=(0,), store=None):
     return Series(*likelihood.shape, np.array(starts), fill, store)
 
 
+def path_of(motion, series):
+    path = np.empty(series.n_rows, dtype=np.intp)
+    best_path(motion, series, path)
+    return path
+
+
 def run(method, motion, likelihood, starts=(0,), store=None):
     result = np.full_like(likelihood, np.nan)
 
@@ -93,7 +99,7 @@ def test_best_path_equals_dense_viterbi(space, monkeypatch):
     monkeypatch.setattr(recursions, "tile_rows", lambda _: 7)
     rng = np.random.default_rng(0)
     likelihood, prior = rng.random((60, space.size)) ** 8, rng.dirichlet(np.ones(space.size))
-    path = best_path(pc.RandomWalk(1.5).motion(space, prior), series_of(likelihood, (0, 21)))
+    path = path_of(pc.RandomWalk(1.5).motion(space, prior), series_of(likelihood, (0, 21)))
     expected = [viterbi(prior, walk_matrix(space, 1.5, 0), part) for part in np.split(likelihood, [21])]
     np.testing.assert_array_equal(path, np.concatenate(expected))
 
@@ -102,7 +108,7 @@ def test_best_path_takes_a_jump():
     space, truth = pc.Line(0, 99, 100), np.repeat([10, 90], 5)
     likelihood = np.exp(-0.5 * (space.points - truth[:, None]) ** 2)
     motion = pc.RandomWalk(1, jump=0.01).motion(space, np.full(100, 0.01))
-    np.testing.assert_array_equal(best_path(motion, series_of(likelihood)), truth)
+    np.testing.assert_array_equal(path_of(motion, series_of(likelihood)), truth)
 
 
 @pytest.mark.parametrize("space", [pc.Line(-1, 1, 20), pc.Line(-1, 1, 6) * pc.Circle(2, 5)], ids=str)
@@ -119,4 +125,4 @@ def test_a_switching_walk_equals_its_dense_chain(space):
     dense = motion.start.ravel(), matrix, np.tile(likelihood, n_modes)
     for method, expected in zip((filter_series, smooth_series), forward_backward(*dense), strict=True):
         np.testing.assert_allclose(run(method, motion, likelihood), expected.reshape(30, n_modes, -1).sum(1))
-    np.testing.assert_array_equal(best_path(motion, series_of(likelihood)), viterbi(*dense) % space.size)
+    np.testing.assert_array_equal(path_of(motion, series_of(likelihood)), viterbi(*dense) % space.size)

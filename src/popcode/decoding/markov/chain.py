@@ -1,14 +1,18 @@
 """Dynamics laid on a grid, with the choice of how wide a band to compute."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from popcode.core.checks import Floats
+from popcode.core.posterior import Posterior
+from popcode.core.softmax import safe_log
 from popcode.core.spaces import Space
 
 from .motion import Motion
-from .recursions import Series, TileWork, smooth_series
 
 _NARROW_FLOOR = 1e-19
 _TOLERANCE = 1e-9
@@ -32,11 +36,20 @@ class Chain:
         narrow = self.dynamics.motion(self.space, self.prior, _NARROW_FLOOR)
         return narrow if narrow.weights.size < self.motion.weights.size else None
 
-    def smooth(self, series: Series, emit: TileWork) -> None:
-        """As :func:`smooth_series`, but with a narrow band wherever that gives the same probabilities.
+    def run(self, recursion: Callable[[Motion], float]) -> None:
+        """Run the smoother or the best path with a narrow band, and again in full if that could matter.
 
-        The narrow motion rounds every smaller weight up to a floor. The posterior chance that a step used
-        the floor is at most floor / overlap, and only such a step can make the two results differ.
+        The narrow motion rounds every smaller weight up to a floor, and only a step that used the floor can
+        make the two results differ. ``recursion`` returns the chance of its most surprising step, and the
+        floor's share in that step is at most floor / chance.
         """
-        if self._narrow is None or smooth_series(self._narrow, series, emit) < _NARROW_FLOOR / _TOLERANCE:
-            smooth_series(self.motion, series, emit)
+        if self._narrow is None or recursion(self._narrow) < _NARROW_FLOOR / _TOLERANCE:
+            recursion(self.motion)
+
+    def posterior(self, probability: Floats) -> Posterior:
+        """A result of this chain, whose ``log_likelihood`` leaves out the prior so that it can be fused."""
+        return Posterior(self.space, probability, partial(_without_prior, probability, self.prior))
+
+
+def _without_prior(probability: Floats, prior: Floats) -> Floats:
+    return safe_log(probability) - np.log(np.where(prior > 0, prior, 1))

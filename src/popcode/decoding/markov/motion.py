@@ -125,14 +125,19 @@ def _weighted_sums(padded: Floats, width: int, w: Floats, stride: int, values: F
                 values[target + i] = low + high + (values[target + i] if k else 0.0)
 
 
-@compiled
+@compiled(fastmath=("nnan", "nsz"))
 def _weighted_maxima(padded: Floats, width: int, w: Floats, stride: int, values: Floats, span: int) -> None:
-    for k in range(w.size):
-        weight = w[k]
+    s = np.uint64(stride)
+    for k in range(0, w.size, 4):
+        w0, w1, w2, w3 = w[k], w[k + 1], w[k + 2], w[k + 3]
         for line in range(values.size // span):
             source, target = np.uint64(line * width + k * stride), np.uint64(line * span)
             for i in range(np.uint64(span)):
-                values[target + i] = max(values[target + i] if k else 0.0, weight * padded[source + i])
+                a = source + i
+                top = max(
+                    w0 * padded[a], w1 * padded[a + s], w2 * padded[a + s + s], w3 * padded[a + s + s + s]
+                )
+                values[target + i] = max(top, values[target + i] if k else 0.0)
 
 
 @compiled

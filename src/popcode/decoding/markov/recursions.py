@@ -190,16 +190,18 @@ def smooth_series(motion: Motion, series: Series, emit: TileWork) -> float:
     Returns the least overlap of past and future, which is the chance of the most surprising step.
     """
     motions, middle = (motion, motion.transposed()), series.n_rows // 2
+    if series.n_rows == series.block_rows(motion):  # too short to share
+        loaded, past, future = series.load(0, series.n_rows), Sweep(motion, series.n_rows), Sweep(motions[1])
+        past.run(*loaded, KEEP)
+        future.beliefs = past.beliefs
+        overlap = future.run(*loaded, MERGE)
+        emit(0, series.n_rows, loaded[0])
+        return overlap
+
     spans = (0, middle), (middle, series.n_rows)
+    replays = run_tiles(lambda side, _: _Replay(motions[side], series, *spans[side]), 2, 1)
 
-    def on_both_sides(work: Callable) -> list:
-        if series.n_rows == series.block_rows(motion):
-            return [work(0), work(1)]
-        return run_tiles(lambda side, _: work(side), 2, 1)
-
-    replays = on_both_sides(lambda side: _Replay(motions[side], series, *spans[side]))
-
-    def go_outward(side: int) -> float:
+    def go_outward(side: int, _: int) -> float:
         sweep, overlap = Sweep(motions[1 - side]), 1.0
         sweep.message, sweep.beliefs = replays[1 - side].message, replays[side].sweep.beliefs
         for start, stop, tile, borders in replays[side]:
@@ -207,24 +209,28 @@ def smooth_series(motion: Motion, series: Series, emit: TileWork) -> float:
             emit(start, stop, tile)
         return overlap
 
-    return min(on_both_sides(go_outward))
+    return min(run_tiles(go_outward, 2, 1))
 
 
-def best_path(motion: Motion, series: Series) -> Indices:
-    """The points of the most likely sequence of states (Viterbi's algorithm), (rows,)."""
-    path, reverse = np.empty(series.n_rows, dtype=np.intp), motion.transposed()
+def best_path(motion: Motion, series: Series, path: Indices) -> float:
+    """Write the points of the most likely sequence of states to ``path`` (Viterbi's algorithm).
+
+    Returns the chance of the least likely step on it.
+    """
     replay, toward = _Replay(motion, series, 0, series.n_rows, BEST), np.ones_like(motion.start)
-    for start, stop, _, borders in replay:
-        _trace_back(reverse, replay.sweep.beliefs, borders, toward, workspace(motion), path[start:stop])
-    return path
+    reverse, scratch = motion.transposed(), workspace(motion)
+    return min(
+        _trace_back(reverse, replay.sweep.beliefs, borders, toward, scratch, path[start:stop])
+        for start, stop, _, borders in replay
+    )
 
 
 @compiled
 def _trace_back(
     reverse: Motion, beliefs: Floats, borders: Flags, toward: Floats, scratch: tuple, path: Indices
-) -> None:
+) -> float:
     """Pick each bin's best state. ``toward`` is each state's chance of moving to the one picked last."""
-    picked = np.zeros_like(toward)
+    picked, least = np.zeros_like(toward), 1.0
     for t in range(path.size - 1, -1, -1):
         top, mode = -1.0, 0
         for m in range(toward.shape[0]):
@@ -232,6 +238,8 @@ def _trace_back(
                 value = _share(beliefs[t, m, x]) * (1.0 if borders[t + 1] else toward[m, x])
                 if value > top:
                     top, mode, path[t] = value, m, x
+        least = least if borders[t + 1] else min(least, toward[mode, path[t]] / TOTAL)
         picked[mode, path[t]] = TOTAL
-        move(reverse, picked, toward, scratch[0], scratch[1], np.bool_(True))
+        move(reverse, picked, toward, scratch[0], scratch[1], np.bool_(False))
         picked[mode, path[t]] = 0.0
+    return least
