@@ -1,7 +1,7 @@
 """From any of a lab's files to activity and targets."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,14 +71,17 @@ def read_samples(
 
 
 def select_samples(
-    path: str | os.PathLike, selection: Selection, for_spikes: dict[str, Any] | None = None
+    path: str | os.PathLike, selection: Selection, fitted: Mapping[str, Any] | None = None
 ) -> Samples:
-    """As :func:`read_samples`. ``for_spikes`` has defaults that apply if the file holds spike times."""
+    """As :func:`read_samples`. ``fitted`` has a fit's options, which are the defaults where they can apply."""
     contents = read_contents(path, sheet=selection.sheet, sample_rate=selection.sample_rate)
+    defaults = {name: value for name, value in (fitted or {}).items() if getattr(selection, name) is None}
+    if isinstance(contents, dict) and names.look_up(defaults.get("activity"), contents):
+        selection.activity = defaults["activity"]
+    if selection.fitted_neurons is None and isinstance(contents, dict) and defaults.get("neurons"):
+        selection.neurons = defaults["neurons"]
     if holds_spikes(contents, selection):
-        for name, value in (for_spikes or {}).items():
-            if getattr(selection, name) is None:
-                setattr(selection, name, value)
+        vars(selection).update({name: defaults[name] for name in _FOR_SPIKES if name in defaults})
         recording = as_recording(
             path, contents, selection.activity, selection.time_unit, selection.sample_rate
         )

@@ -17,6 +17,9 @@ from .layout import HEAD_ROWS, MISSING, find_layout, tidy
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+WRITTEN_SUFFIXES = (".csv", ".tsv", ".parquet")
+# A table has too few letters to tell one 8-bit code page from another, so only the commonest is offered.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 def read_table(path: str | os.PathLike, *, sheet: str | None = None) -> pd.DataFrame:
@@ -28,7 +31,8 @@ def read_table(path: str | os.PathLike, *, sheet: str | None = None) -> pd.DataF
     Parameters
     ----------
     path : path
-        An Excel or Parquet file. Any other is read as text, in any common encoding and separator.
+        An Excel or Parquet file. Any other is read as text, in UTF-8, UTF-16 or Windows-1252, with
+        commas, semicolons, tabs or spaces between its cells.
     sheet : str, optional
         The sheet of a workbook. By default, the first that holds a number.
 
@@ -63,7 +67,7 @@ def write_chunks(
     chunks: Iterable[pd.DataFrame], path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()
 ) -> None:
     """As :func:`write_table`, for a table whose rows come a chunk at a time."""
-    suffix = check_option("A table's suffix", Path(path).suffix.lower(), (".csv", ".tsv", ".parquet"))
+    suffix = check_option("A table's suffix", Path(path).suffix.lower(), WRITTEN_SUFFIXES)
     with atomic_write(path, inputs) as temporary:
         if suffix == ".parquet":
             _write_parquet(iter(chunks), temporary)
@@ -92,14 +96,13 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def _read_text(path: Path) -> pd.DataFrame:
-    import charset_normalizer
+    import chardet
 
-    match = charset_normalizer.from_path(path).best()
-    if match is None:
-        raise ValueError("it is not text")
-    text = io.TextIOWrapper(
-        io.BytesIO(match.raw), "utf-8-sig" if match.encoding == "utf_8" else match.encoding
-    )
+    data = path.read_bytes()
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    text = io.TextIOWrapper(io.BytesIO(data), encoding)
     head = list(islice(text, HEAD_ROWS))
     filled = [line for line in head if line.strip()]
     # The last lines hold no title, and about 8 kB of them are enough.

@@ -51,6 +51,11 @@ class Samples:
     notes: list[str] = field(default_factory=list)
     left_out: dict[Any, str] = field(default_factory=dict)
 
+    @property
+    def usual_duration(self) -> float | None:
+        """The seconds that a row covers, or their median where rows differ."""
+        return None if self.duration is None else float(np.median(self.duration))
+
     def kind(self, wanted: str | None = None) -> str:
         """Whether the target is "classes" or "continuous". ``wanted`` is checked, and overrides the guess.
 

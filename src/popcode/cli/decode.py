@@ -1,0 +1,119 @@
+"""``popcode decode``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .account import grouped, reading_of, tell
+from .option_groups import File, Reading, Recipe, with_options
+from .options import Jobs, Json, Scheduler, Seed, cluster
+from .output import print_json, print_table
+
+MAX_CELLS = 10**9  # cross-validation holds the activity in memory
+
+
+@with_options("reading", Reading)
+@with_options("recipe", Recipe)
+def decode(
+    file: File,
+    reading: Reading,
+    recipe: Recipe,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write report.html, with its figures and tables, here.")
+    ] = None,
+    folds: Annotated[int, typer.Option("--folds", min=2, help="Folds of the cross-validation.")] = 5,
+    permutations: Annotated[
+        int, typer.Option(min=0, help="Test against chance with this many shuffles.")
+    ] = 0,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
+    """Say how well a target can be decoded from a file, by cross-validation."""
+    import numpy as np
+
+    from ..evaluation.cross_validation import DRIFT_CAUTION, cross_validate
+    from ..io.disk_array import DiskArray
+    from ..io.samples import select_samples
+
+    if out is not None and out.exists() and not out.is_dir():
+        raise ValueError(f"--out must be a folder, but {out} is a file.")
+    samples = select_samples(file, reading.selection())
+    if isinstance(samples.X, DiskArray):
+        if np.prod(samples.X.shape) > MAX_CELLS:
+            raise ValueError(
+                f"decode holds the activity in memory, and {samples.X.shape} is over its limit of {MAX_CELLS:.0e} "
+                "values. Choose a part (--where, --neurons), or use fit and predict, which have no limit."
+            )
+        samples.X = np.asarray(samples.X)
+    decoder, unstable = recipe.build(samples), samples.unstable_units()
+    lines = reading_of(samples, recipe.kind_of(samples))
+    tell([*lines, *grouped("Left out", samples.left_out), *grouped("Unstable units", unstable)], json)
+
+    X, y = samples.X, np.asarray(samples.y)
+    given: Any = {
+        "cv": folds,
+        "groups": samples.groups,
+        "duration": samples.duration,
+        "n_jobs": -1 if scheduler else jobs,
+    }
+    test = None
+    with cluster(scheduler):
+        result = cross_validate(decoder, X, y, **given)
+        if permutations:
+            from ..evaluation.permutation import permutation_test
+
+            test = permutation_test(decoder, X, y, n_permutations=permutations, random_state=seed, **given)
+
+    page = None
+    if out is not None:
+        from ..plots.report import write_report
+        from .fit import fit_to
+
+        options = {name: value for name, value in vars(reading).items() if value is not None}
+        page = write_report(
+            out,
+            result,
+            decoder=fit_to(decoder, samples),
+            X=X,
+            y=y,
+            duration=samples.duration,
+            permutation=test,
+            title=file.resolve().name,
+            target=samples.target,
+            notes=[*lines, *grouped("Unstable units", unstable, len(unstable))],
+            left_out=samples.left_out,
+            settings=options | {"folds": folds},
+            inputs=reading.inputs(file),
+        )
+
+    if json:
+        facts = {"target": samples.target, "period": samples.period, "duration": samples.usual_duration}
+        facts |= {"decoder": type(decoder).__name__, "p_value": test and test.p_value, "report": page}
+        account = {
+            "notes": lines,
+            "neurons": samples.neurons,
+            "left_out": samples.left_out,
+            "unstable_units": unstable,
+        }
+        print_json(result.to_dict() | facts | account)
+    else:
+        rows = [
+            (
+                name.replace("_", " "),
+                f"{value:.4g}",
+                "" if np.isnan(low) else f"{low:.3g} to {high:.3g}",
+                "" if np.isnan(chance) else f"{chance:.4g}",
+            )
+            for name, value, low, high, chance in result.scores.itertuples()
+        ]
+        print_table(
+            ["score", "held out", "95% interval", "chance"],
+            rows,
+            f"\n{type(decoder).__name__}, {result.split}",
+        )
+    if test is not None:
+        tell([f"p = {test.p_value:.3g}, from {permutations:,} permutations ({test.method})."], json)
+    tell([DRIFT_CAUTION] * result.may_be_drift + [f"Wrote {page}."] * (page is not None), json)

@@ -1,0 +1,70 @@
+"""``popcode fit``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .account import grouped, reading_of, tell
+from .option_groups import File, Reading, Recipe, with_options
+from .options import Json, Scheduler, cluster
+from .output import print_json
+
+if TYPE_CHECKING:
+    from ..recordings.samples import Samples
+
+
+@with_options("reading", Reading)
+@with_options("recipe", Recipe)
+def fit(
+    file: File,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The HDF5 file to save the decoder in.")],
+    reading: Reading,
+    recipe: Recipe,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
+    """Train a decoder on all of a file, and save it."""
+    from ..core.activity import BLOCK_CELLS
+    from ..core.checks import require
+    from ..io.atomic import check_output
+    from ..io.disk_array import DiskArray
+    from ..io.predictions import save_fitted
+    from ..io.samples import select_samples
+
+    inputs, selection = reading.inputs(file), reading.selection()
+    check_output(out, inputs)
+    samples = select_samples(file, selection)
+    decoder, kind = recipe.build(samples), recipe.kind_of(samples)
+    on_disk = isinstance(samples.X, DiskArray)
+    lines = reading_of(samples, kind) + grouped("Left out", samples.left_out)
+    if not on_disk:
+        lines += grouped("Unstable units", samples.unstable_units())
+    if scheduler and not on_disk:
+        lines.append("The activity is already in memory here, so it is not sent to the cluster.")
+    tell(lines, json)
+
+    with cluster(scheduler):
+        if scheduler and on_disk:
+            chunks = max(BLOCK_CELLS // samples.X.shape[1], 1), -1
+            samples = replace(
+                samples, X=require("dask.array", "cluster").from_array(samples.X, chunks, name=False)
+            )
+        fit_to(decoder, samples)
+    save_fitted(decoder, samples, selection, out, inputs)
+    if json:
+        sizes = dict(zip(("n_samples", "n_neurons"), samples.X.shape, strict=True))
+        print_json({"model": out, "decoder": type(decoder).__name__, "kind": kind, **sizes, "notes": lines})
+    else:
+        print(f"Saved a {type(decoder).__name__} in {out}.")
+
+
+def fit_to(decoder: Any, samples: "Samples") -> Any:
+    """Fit a decoder with those of the samples' groups and durations that it takes."""
+    from ..io.predictions import takes
+
+    metadata = {
+        name: getattr(samples, name) for name in ("groups", "duration") if takes(decoder, "fit", name)
+    }
+    return decoder.fit(samples.X, samples.y, **metadata)

@@ -1,0 +1,87 @@
+"""``popcode inspect``."""
+
+import shlex
+from typing import Any
+
+from .account import grouped, tell
+from .option_groups import File, Reading, with_options
+from .options import Json
+from .output import print_json, print_table
+
+_MOST_ROWS = 40
+_FLAGS = ("activity", "sheet", "time_unit", "sample_rate")
+
+
+@with_options("reading", Reading, only=_FLAGS)
+def inspect(file: File, reading: Reading, json: Json = False) -> None:
+    """Say what a file holds, and which decode line to run next."""
+    from ..io.summary import describe
+
+    given = {name: value for name, value in vars(reading).items() if value is not None}
+    facts = describe(file, **given)
+    options = facts.pop("options")
+    words = ["popcode", "decode", str(file)]
+    words += [word for name, value in given.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+    facts["suggestion"] = None if options is None else shlex.join(words + options)
+    if json:
+        print_json(facts)
+        return
+    {"spikes": _print_spikes, "table": _print_columns, "arrays": _print_arrays}[facts["holds"]](facts)
+    tell(facts["notes"], json)
+    if facts["suggestion"]:
+        print(f"\nNext: {facts['suggestion']}")
+    elif facts["holds"] == "spikes":
+        print("\nIt has nothing to decode. Add a table of trials, or of behavior over time:")
+        print(f"Next: {shlex.join(words)} --trials TABLE --target COLUMN --window START STOP")
+        print(f"  or: {shlex.join(words)} --behavior TABLE --target COLUMN --bin 0.1")
+    else:
+        print(f"\nNext: {shlex.join(words)} --target NAME")
+
+
+def _print_spikes(facts: dict[str, Any]) -> None:
+    from ..core.checks import listed
+
+    span = ", from {:g} to {:g} s".format(*facts["span"]) if facts["span"] else ""
+    print(
+        f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}. Units: {listed(facts['units'])}."
+    )
+    tell(grouped("Unstable units", facts["unstable_units"]), json=False)
+    _print_rows("About the units", ["column", "values"], list(facts["unit_info"].items()))
+    for name, table in facts["intervals"].items():
+        _print_rows(
+            f"Intervals {name!r}, {table['n_rows']:,} rows",
+            ["column", "values"],
+            list(table["columns"].items()),
+        )
+    _print_rows("Behavior", ["series"], [[name] for name in facts["series"]])
+
+
+def _print_columns(facts: dict[str, Any]) -> None:
+    from ..core.checks import listed
+
+    print(
+        f"A table of {facts['n_rows']:,} rows. {facts['n_neurons']:,} columns look like neurons: {listed(facts['neurons'])}."
+    )
+    _print_rows("The other columns", ["column", "values"], list(facts["columns"].items()))
+
+
+def _print_arrays(facts: dict[str, Any]) -> None:
+    rows = [
+        (
+            name,
+            " × ".join(map(str, array["shape"])) or "1",
+            array["type"],
+            f"{array['sum']:.10g}" if "sum" in array else "",
+        )
+        for name, array in facts["arrays"].items()
+    ]
+    print(f"{len(rows):,} arrays.")
+    _print_rows("", ["array", "shape", "type", "sum"], rows)
+
+
+def _print_rows(title: str, header: list[str], rows: list[Any]) -> None:
+    if rows:
+        print()
+        print_table(header, rows[:_MOST_ROWS], title)
+    if len(rows) > _MOST_ROWS:
+        print(f"and {len(rows) - _MOST_ROWS:,} more, which --json lists")

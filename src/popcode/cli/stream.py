@@ -1,0 +1,47 @@
+"""``popcode stream``."""
+
+import csv
+import sys
+from json import dumps
+from typing import Annotated
+
+import typer
+
+from .option_groups import Model
+
+
+def stream(
+    model: Model,
+    json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each bin.")] = False,
+) -> None:
+    """Decode standard input to standard output, a line for each time bin.
+
+    A line has a number for each neuron. The first may be a header, which matches columns to neurons by
+    name. An empty line starts a new run.
+    """
+    import numpy as np
+    import pandas as pd
+
+    from ..decoding.streaming import StatelessStream
+    from ..io.csv_output import as_text
+    from ..io.lines import read_bins
+    from ..io.predictions import SavedDecoder
+
+    saved = SavedDecoder(model)
+    decoder, n_neurons = saved.decoder, saved.decoder.n_features_in_
+    live = decoder.stream() if hasattr(decoder, "stream") else StatelessStream(decoder)
+    live.step(np.zeros(n_neurons))  # loads the compiled code, so that the first real bin is not late
+    live.reset()
+    classes = pd.DataFrame({"label": getattr(decoder, "classes_", [])})
+    shown = dict(zip(classes["label"], as_text(classes)["label"], strict=True))
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for counts in read_bins(sys.stdin, n_neurons, saved.labels):
+        if counts is None:
+            live.reset()
+            continue
+        estimate = np.asarray(live.step(counts))
+        if json:
+            print(dumps({"prediction": estimate.tolist()}))
+        else:
+            writer.writerow(shown.get(cell, cell) for cell in estimate.ravel().tolist())
+        sys.stdout.flush()
