@@ -60,7 +60,7 @@ def test_groups_are_routed(fitted):
 def test_every_kind_of_array_gives_the_same_result(fitted, tmp_path, monkeypatch):
     dask_array = pytest.importorskip("dask.array")
     monkeypatch.setattr("popcode.core.activity.BLOCK_CELLS", 2000)
-    monkeypatch.setattr("popcode.decoding.movement.SPARSE_ROWS", 250)
+    monkeypatch.setattr("popcode.decoding.movement.chunk_rows", lambda n_neurons: 31)
     expected = fitted.predict(X, GROUPS)
     with h5py.File(tmp_path / "x.h5", "w") as file:
         lazy = dask_array.from_array(X, chunks=(170, 12))
@@ -69,6 +69,13 @@ def test_every_kind_of_array_gives_the_same_result(fitted, tmp_path, monkeypatch
             result = clone(fitted).fit(kind, Y, GROUPS).predict(kind, GROUPS)
             assert isinstance(result, dask_array.Array) == (kind is lazy)
             np.testing.assert_allclose(result, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array, np.asfortranarray])
+@pytest.mark.parametrize("value", [1.0, np.nan])
+def test_layouts_that_are_not_converted_give_the_same_result(fitted, layout, value):
+    values = np.where(X == 7, value, X)
+    np.testing.assert_allclose(fitted.predict(layout(values)), fitted.predict(values), atol=1e-9)
 
 
 def test_columns_are_matched_by_label(fitted):

@@ -145,7 +145,7 @@ class KalmanStream(MovementStream):
         self.filter.reset()
 
     def decode(self, X: Floats, starts: np.ndarray) -> Floats:
-        return self.readout.mean(self.filter.advance(X, starts).means)
+        return self.readout.mean(self.filter.advance(X, starts, keep=False).means)
 
     def __copy__(self) -> "KalmanStream":
         twin = object.__new__(KalmanStream)

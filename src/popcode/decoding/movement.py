@@ -19,8 +19,6 @@ from .movement_training import TrainingSet, chunk_rows
 from .runs import mark_starts, runs_of
 from .streaming import Stream
 
-SPARSE_ROWS = 2**15
-
 
 class MovementStream(Stream):
     """A stream that can also be told where new runs start, so that ``predict`` is its ``step``."""
@@ -119,12 +117,14 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
 
 
 def _chunks(activity: Activity) -> Iterator[tuple[slice, Any]]:
-    """Each chunk's rows, with their values. These stay sparse if they are, and hold no NaN."""
+    """Each chunk's rows, with their values. Sparse and column-major ones keep their layout."""
     values, step = activity.values, chunk_rows(activity.shape[1])
-    if sparse.issparse(values) and activity.columns is None and np.isfinite(values.data.sum()):
-        for start in range(0, len(activity), SPARSE_ROWS):
-            rows = slice(start, start + SPARSE_ROWS)
-            yield rows, values[rows] if len(activity) > SPARSE_ROWS else values
+    by_column = isinstance(values, np.ndarray) and values.dtype == np.float64 and np.isfortran(values)
+    if activity.columns is None and (by_column or sparse.issparse(values)):
+        step *= 8
+        for start in range(0, len(activity), step):
+            rows = slice(start, start + step)
+            yield rows, values[rows] if len(activity) > step else values
         return
     for first, block in activity.blocks():
         for start in range(0, len(block), step):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.activity import infinite_activity
-from ..core.checks import Floats
+from ..core.activity import Activity, infinite_activity
+from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 
 
@@ -31,9 +31,11 @@ class Projection:
 
     def __call__(self, X: Any) -> tuple[Floats, np.ndarray | None]:
         """The sums, (bins, outputs); and where ``X`` is NaN, or None if it is nowhere."""
-        if not isinstance(X, np.ndarray):  # sparse and finite
-            return np.ascontiguousarray(X @ self.weights.T - self.weights @ self.mean), None
-        sums = np.empty((len(X), len(self.weights)))
+        sums = np.empty((X.shape[0], len(self.weights)))
+        if not (isinstance(X, np.ndarray) and X.flags.c_contiguous):
+            if self._project_in_place(X, sums):
+                return sums, None
+            X = Activity(X).take(slice(None))
         if _project(X, self.mean, self.weights, sums):
             return sums, None
         if np.isinf(X).any():
@@ -43,6 +45,16 @@ class Projection:
         for start, stop in stretches(changes(missing)):
             _project(filled[start:stop], self.mean, self.weights_without(missing[start]), sums[start:stop])
         return sums, missing
+
+    def _project_in_place(self, X: Any, sums: Floats) -> bool:
+        """For a CSR or column-major ``X``, whose conversion would cost more than the sums. True if finite."""
+        with np.errstate(invalid="ignore"):
+            if isinstance(X, np.ndarray):
+                sums.T[:] = self.weights @ X.T
+            else:
+                _project_sparse(X.indptr, X.indices, X.data, self.weights, sums)
+        sums -= self.weights @ self.mean
+        return bool(np.isfinite(sums).all())
 
     def weights_without(self, missing: np.ndarray) -> Floats:
         """The weights for a bin that lacks some neurons. The same ones are usually missing next time."""
@@ -86,3 +98,15 @@ def _project(X: Floats, mean: Floats, weights: Floats, sums: Floats) -> bool:
         if not np.isfinite(sums[t, 0]):
             return False
     return True
+
+
+@compiled(fastmath=("contract", "reassoc"))
+def _project_sparse(
+    edges: Indices, neurons: Indices, values: np.ndarray, weights: Floats, sums: Floats
+) -> None:
+    for t in range(len(sums)):
+        for k in range(len(weights)):
+            total = 0.0
+            for at in range(np.uint64(edges[t]), np.uint64(edges[t + 1])):  # unsigned: no check for wrapping
+                total += values[at] * weights[k, np.uint64(neurons[at])]
+            sums[t, k] = total

@@ -122,8 +122,8 @@ class KalmanFilter:
     def reset(self) -> None:
         self.predicted, self.covariances, self.age = self.model.initial_mean, self.opening, 0
 
-    def advance(self, X: Floats, starts: np.ndarray) -> Filtered:
-        """Filter the next bins, with a reset before each one where ``starts`` is true."""
+    def advance(self, X: Floats, starts: np.ndarray, keep: bool = True) -> Filtered:
+        """Filter the next bins, with a reset where ``starts`` is true. ``keep`` returns their covariances."""
         surprises, missing = self.model.project(X)
         result = Filtered(np.empty(surprises.shape), surprises, [])
         for start, stop in stretches(starts if missing is None else starts | changes(missing)):
@@ -131,7 +131,8 @@ class KalmanFilter:
                 self.reset()
             covariances = self._covariances_for(self.none_missing if missing is None else missing[start])
             covariances.extend(self.age + stop - start)
-            result.stretches.append(Stretch(start, stop, covariances, self.age))
+            if keep:
+                result.stretches.append(Stretch(start, stop, covariances, self.age))
             self.predicted = self.predicted.copy()
             _filter_means(
                 self.transition,
