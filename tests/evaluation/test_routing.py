@@ -52,7 +52,7 @@ def piped(estimator):
     [
         Checker(),
         piped(piped(Checker())),
-        GridSearchCV(piped(Checker()), {"checker__offset": [1, 0]}, cv=GroupKFold(2), error_score="raise"),
+        piped(GridSearchCV(Checker(), {"offset": [1, 0]}, cv=GroupKFold(2), error_score="raise")),
     ],
 )
 def test_groups_and_durations_arrive_with_no_set_up(estimator, routing, rng):
