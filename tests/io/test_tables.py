@@ -76,6 +76,7 @@ def test_changes_are_reported(tmp_path):
         ("audio,visual\nB,G\nG,\n", ["audio", "visual"], 2),
         ("who,audio,level\nP1,B,\nP1,G,1\nP2,G,2\n", ["who", "audio", "level"], 3),
         ("time\n0.5\n0.7\n", ["time"], 2),
+        ("unit,time\n1,about 2\n1,3\n2,4\n", ["unit", "time"], 3),
     ],
 )
 def test_headers(tmp_path, text, columns, n_rows):

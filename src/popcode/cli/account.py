@@ -22,10 +22,15 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
     about = "about " if np.ndim(samples.duration) else ""
     seconds = f" of {about}{samples.usual_duration:.4g} s" if samples.duration is not None else ""
     lines = [f"Read {n_rows:,} samples{seconds} × {n_neurons:,} neurons."]
+    notes = list(samples.notes)
     if kind is not None:
         y = np.asarray(samples.y)
         if kind == "classes":
-            classes = np.sort(pd.unique(y))
+            sizes = pd.Series(y).value_counts().sort_index()
+            classes, rare = sizes.index, sizes.index[sizes == 1]
+            notes += [f"These classes have one row each, and may be typing mistakes: {listed(rare)}."] * bool(
+                len(rare)
+            )
             taken = f"{len(classes):,} classes: {listed(classes)}"
         elif samples.period:
             taken = f"continuous, an angle with a period of {samples.period:g}"
@@ -37,7 +42,7 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
         lines.append(
             f"Took {listed(samples.target)} as {taken}." + " (--kind and --period change this.)" * may_differ
         )
-    return lines + samples.notes
+    return lines + notes
 
 
 def grouped(start: str, reasons: Mapping[Any, str], most: int = _MOST_NAMED) -> list[str]:

@@ -90,7 +90,11 @@ def decode(
         )
 
     if json:
-        facts = {"target": samples.target, "period": samples.period, "duration": samples.usual_duration}
+        facts: dict[str, Any] = {
+            "target": samples.target,
+            "period": samples.period,
+            "duration": samples.usual_duration,
+        }
         facts |= {"decoder": type(decoder).__name__, "p_value": test and test.p_value, "report": page}
         account = {
             "notes": lines,

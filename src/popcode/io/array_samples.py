@@ -48,7 +48,7 @@ def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
     if period is not None and np.size(period) != 1:
         raise ValueError(f"period must be one number, but has shape {np.shape(period)}.")
     samples.period = None if period is None else float(np.ravel(period)[0])
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for each, values in targets.items():
         values = _per_row(values, each, n_rows, ndim=2)
         columns |= {each: values} if values.ndim == 1 else {f"{each}[{k}]": v for k, v in enumerate(values.T)}
@@ -103,7 +103,8 @@ def _array(arrays: dict[str, Any], name: str) -> Any:
         if len(set(map(np.shape, value))) > 1:
             raise ValueError(f"The cells of {name!r} differ in shape, so they are not one array.")
         value = np.array(value)
-    return np.char.decode(value, "utf-8") if value.dtype.kind == "S" else value
+    value = np.char.decode(value, "utf-8") if value.dtype.kind == "S" else value
+    return np.char.strip(value) if value.dtype.kind == "U" else value  # MATLAB pads text to one length
 
 
 def _optional(arrays: dict[str, Any], name: str | None, *usual: str) -> Any:

@@ -64,7 +64,8 @@ def find_layout(rows: list[list[str]]) -> Layout:
     wide = [at for at in fill if 2 * fill[at] > usual]
     first = next((at for at in wide if is_data(rows[at])), None)
     above = [at for at in wide if first is None or at < first]
-    units = [at for at in above[1:] if all(_UNIT.fullmatch(cell) for cell in rows[at] if cell)]
+    between = [at for at in fill if above and first is not None and above[0] < at < first]
+    units = [at for at in between if all(_UNIT.fullmatch(cell) for cell in rows[at] if cell)]
     above = [at for at in above if at not in units]
     if first is None:
         header = max(above, key=fill.__getitem__)
@@ -73,7 +74,7 @@ def find_layout(rows: list[list[str]]) -> Layout:
     ):
         header = first
     elif above:
-        header = max(reversed(above), key=fill.__getitem__)
+        header = max(reversed(above), key=lambda at: (fill[at], -sum(map(_is_number, rows[at]))))
     else:
         return Layout(None, [], first)
     below = [at for at in fill if at > header and at not in units]
@@ -198,7 +199,7 @@ def _as_labels(column: pd.Series, notes: list[str]) -> pd.Series:
         spellings[label.casefold().removesuffix(".")][label] = count
     if set(spellings) <= {"true", "false"}:
         return column.str.casefold().map({"true": True, "false": False})
-    renamed = {}
+    renamed: dict[str, str] = {}
     for key, counts in spellings.items():
         usual, count = counts.most_common(1)[0]
         label = usual if count > 0.75 * counts.total() else key

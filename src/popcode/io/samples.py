@@ -156,7 +156,8 @@ def _choose_units(spikes: Spikes, selection: Selection) -> tuple[Spikes, str]:
         return spikes.select(
             **{quality: np.setdiff1d(grades, "noise")}
         ) if has_noise else spikes, "labeled noise"
-    labels, where = [], {}
+    labels = []
+    where: dict[str, list[str]] = {}
     for wanted in map(str, selection.neurons):
         column, _, value = wanted.rpartition("=")
         if column or names.look_up(value, grades):

@@ -1,5 +1,7 @@
 """Samples from a table that has a row for each trial or time bin."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -19,7 +21,7 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
     groups = _group_column(table, selection.groups, target)
     if groups is not None:
         notes.append(f"Rows with the same {groups!r} are one group.")
-    duration = selection.duration
+    duration: Any = selection.duration
     if not isinstance(duration, int | float):
         duration = _duration(table, duration, target, notes)
 
@@ -46,6 +48,11 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
         check_numbers(X[name])
     # One block of memory: pandas keeps each column that it parses apart, which is slow to index.
     X = pd.DataFrame(as_floats("The neurons' columns", X), columns=selection.fitted_neurons or neurons)
+
+    if (infinite := np.argwhere(np.isinf(X.to_numpy()))).size:
+        raise ValueError(
+            f"The column {neurons[infinite[0, 1]]!r} has infinity in row {infinite[0, 0] + 1} of the data."
+        )
 
     samples = Samples(X, list(X), duration=duration, period=selection.period, notes=notes, left_out=left_out)
     samples.groups = None if groups is None else table[groups].to_numpy()

@@ -125,7 +125,8 @@ class Recording:
         :meth:`by_trial`. ``groups`` numbers the trials, or the runs between gaps in the target.
         """
         wanted = [] if target is None else names.as_list(target)
-        trials, notes = None, []
+        trials = None
+        notes: list[str] = []
         if (
             intervals
             or where

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..core.checks import Floats, check_option, listed, require
+from ..core.checks import Floats, Indices, check_option, listed, require
 from .stability import unstable_units
 
 MOST_CLASSES = 32  # numbers with more distinct values are taken as continuous
@@ -77,12 +77,17 @@ class Samples:
         return "classes" if len(pd.unique(y)) <= min(MOST_CLASSES, max(len(y) / 3, 2)) else "continuous"
 
     def take(self, chosen: np.ndarray) -> Self:
-        """The rows where ``chosen`` is true. An ``X`` on disk stays there."""
+        """The rows where ``chosen`` is true. An ``X`` on disk stays there.
+
+        In a time series, each gap starts a new group, so that no decoder carries its state over it.
+        """
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
         per_row = {name: getattr(self, name) for name in ("y", "groups", "duration", "starts")}
         kept = {name: np.asarray(values)[rows] for name, values in per_row.items() if np.ndim(values)}
+        if (runs := self._runs_among(rows)) is not None:
+            kept["groups"] = runs
         X = self.X.iloc[rows].reset_index(drop=True) if isinstance(self.X, pd.DataFrame) else self.X[rows]
         return replace(self, X=X, **kept)  # type: ignore[arg-type]
 
@@ -94,10 +99,6 @@ class Samples:
             raise ValueError(f"The target {listed(self.target)} has no values in the rows chosen.")
         if not known.all():
             self.notes.append(f"Left out {(~known).sum():,} of {len(y):,} rows, whose target is missing.")
-            if y.dtype.kind == "f" and (
-                self.starts is not None or self.groups is not None or self.kind() != "classes"
-            ):
-                self = self._cut_at(known)
         samples = self.take(known)
         y = np.asarray(samples.y)
         y = np.array(y.tolist()) if y.dtype == object else y
@@ -113,15 +114,18 @@ class Samples:
         y = columns[:, moves] if moves.sum() > 1 else columns[:, moves.argmax()]
         return replace(samples, y=y, target=target[moves].tolist())
 
-    def _cut_at(self, known: np.ndarray) -> Self:
-        """Start a new run after each gap of a time series, so that no decoder carries a state over it."""
-        y = np.asarray(self.y).reshape(len(known), -1)[known, 0]
-        if len(y) < 3 or np.var(np.diff(y)) >= np.var(y):
-            return self
-        is_first = np.append(True, ~known[:-1])
+    def _runs_among(self, rows: Indices) -> Indices | None:
+        """The unbroken runs that these rows make, if the target moves smoothly, as in a time series."""
+        if self.y is None or self.y.dtype.kind != "f":
+            return None
+        path = self.y.reshape(len(self.y), -1)[rows, 0]
+        path = path[~np.isnan(path)]
+        if len(np.unique(path)) <= MOST_CLASSES or np.var(np.diff(path)) >= np.var(path):
+            return None
+        is_first = np.diff(rows) > 1
         if self.groups is not None:
-            is_first[1:] |= np.diff(pd.factorize(np.asarray(self.groups))[0]) != 0
-        return replace(self, groups=np.cumsum(is_first) - 1)
+            is_first |= np.diff(pd.factorize(np.asarray(self.groups)[rows])[0]) != 0
+        return np.append(0, np.cumsum(is_first))
 
     def unstable_units(self) -> dict[Any, str]:
         """The units that appear, vanish or drift, beyond what their tuning to the target explains."""

@@ -97,7 +97,7 @@ class Spikes:
         trains = {
             key: nap.Ts(times, time_support=support) for key, times in zip(keys, self._trains(), strict=True)
         }
-        metadata = info.drop(columns="rate", errors="ignore").set_axis(keys).sort_index()
+        metadata = info.drop(columns="rate", errors="ignore").set_axis(keys)
         return nap.TsGroup(trains, time_support=support, metadata=metadata if len(metadata.columns) else None)
 
     @property
@@ -151,7 +151,7 @@ class Spikes:
             missed = ~are_within(starts, stops, np.frombuffer(shared).reshape(-1, 2))
             if missed.any():
                 counts = counts.astype(np.float32, copy=False)
-                counts[np.ix_(missed, columns)] = np.nan
+                counts[np.ix_(missed, np.array(columns))] = np.nan
         return counts
 
     def bin(self, width: float, start: float | None = None, stop: float | None = None) -> pd.DataFrame:
@@ -174,7 +174,7 @@ class Spikes:
         if units is not None:
             chosen &= names.matching(units, self.units.tolist(), "unit")
         labels, trains = self.units.tolist(), self._trains()
-        kept = np.flatnonzero(chosen)
+        kept = np.flatnonzero(chosen).tolist()
         return type(self)(
             {labels[at]: trains[at] for at in kept},
             observed={labels[at]: own for at in kept if (own := self.observed[at]) is not None},

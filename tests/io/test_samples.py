@@ -1,0 +1,133 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+
+from popcode.io import arrays, read_samples
+from popcode.io.disk_array import DiskArray
+
+RNG = np.random.default_rng(0)
+X = RNG.poisson(3, (40, 5))
+SIDE = RNG.choice(["left", "right"], 40)
+TABLE = pd.DataFrame(X).add_prefix("unit_").assign(side=SIDE)
+
+
+def from_table(tmp_path, table, target="side", **options):
+    table.to_csv(tmp_path / "table.csv", index=False)
+    return read_samples(tmp_path / "table.csv", target, **options)
+
+
+def test_labels_beside_the_neurons_are_left_out_with_a_reason(tmp_path):
+    extra = {
+        "trial": RNG.permutation(40),
+        "n": np.arange(40),
+        "code": (SIDE == "left") * 2 - 1,
+        "pupil": RNG.random(40),
+        "remarks": "fine",
+    }
+    samples = from_table(tmp_path, TABLE.assign(**extra))
+    np.testing.assert_array_equal(samples.X, X)
+    assert samples.left_out == {
+        "trial": "named like a label",
+        "n": "counts the rows",
+        "code": "repeats the target",
+        "pupil": "not named like the neurons",
+        "remarks": "not numbers",
+    }
+
+
+def test_neurons_with_names_of_their_own_are_kept(tmp_path):
+    table = TABLE.set_axis(["AVAL", "AVAR", "RIM", "rate_x", "RT", "side"], axis=1)
+    assert from_table(tmp_path, table).neurons == ["AVAL", "AVAR", "RIM", "rate_x"]
+    assert from_table(tmp_path, table, neurons=["av*", "RT"]).neurons == ["AVAL", "AVAR", "RT"]
+
+
+def test_the_bins_of_a_trial_are_grouped_and_timed(tmp_path):
+    samples = from_table(tmp_path, TABLE.assign(Trial=np.arange(40) // 4, time=np.arange(40) % 4 * 0.05))
+    assert samples.groups.tolist() == list(np.arange(40) // 4)
+    assert samples.X.shape == (40, 5)
+    assert from_table(tmp_path, TABLE.assign(time=np.arange(40) * 0.05)).duration == 0.05
+
+
+def test_rows_are_selected_and_missing_targets_counted(tmp_path):
+    table = TABLE.assign(ok=np.arange(40) % 2, side=[None, None, *SIDE[2:]])
+    samples = from_table(tmp_path, table, where={"ok": "1"})
+    np.testing.assert_array_equal(samples.X, X[3::2])
+    assert "Left out 1 of 20 rows" in " ".join(samples.notes)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({}, {"target": "sid"}, "Did you mean 'side'"),
+        ({}, {"target": None}, "--target"),
+        ({}, {"where": {"side": "lfet"}}, "Did you mean 'left'"),
+        ({}, {"window": (0, 1)}, "only for spike times"),
+        ({"side": "left"}, {}, "always 'left'"),
+        ({"unit_3": [1, np.inf, *X[2:, 3]]}, {}, "'unit_3' has infinity in row 2"),
+        ({"unit_2": ["about 3", *X[1:, 2]]}, {}, "'unit_2' has 'about 3' in row 1"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, change, options, message):
+    with pytest.raises(ValueError, match=message):
+        from_table(tmp_path, TABLE.assign(**change), **options)
+
+
+def write_arrays(path, **named):
+    if path.suffix == ".npz":
+        np.savez(path, **named)
+    elif path.suffix == ".mat":
+        savemat(path, named)
+    elif path.suffix == ".h5":
+        with h5py.File(path, "w") as file:
+            file.update(named)
+    else:
+        path.mkdir()
+        for name, values in named.items():
+            np.save(path / name, values)
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.mat", "a.h5", "folder"])
+def test_arrays_with_the_usual_names_need_no_options(tmp_path, name):
+    y, groups = RNG.random(40), np.arange(40) // 10
+    samples = read_samples(write_arrays(tmp_path / name, X=X, y=y, groups=groups, duration=0.2, period=1))
+    for ours, stored in [(samples.X, X), (samples.y, y), (samples.groups, groups)]:
+        np.testing.assert_array_equal(ours, stored)
+    assert (samples.duration, samples.period) == (0.2, 1)
+
+
+def test_matlab_habits(tmp_path):
+    velocity = np.vstack([RNG.random((2, 40)), np.zeros(40)])
+    path = write_arrays(tmp_path / "a.mat", spikes=X.T, vel=velocity, time=np.arange(40) / 20, side=SIDE)
+    samples = read_samples(path, "vel")
+    np.testing.assert_array_equal(samples.X, X)
+    np.testing.assert_array_equal(samples.y, velocity[:2].T)
+    assert samples.duration == 0.05
+    assert read_samples(path, "side").y.tolist() == SIDE.tolist()
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.h5", "folder"])
+@pytest.mark.parametrize("stored", [X, np.asfortranarray(X), X.T], ids=["rows", "fortran", "sideways"])
+def test_a_large_array_stays_on_disk(tmp_path, monkeypatch, name, stored):
+    monkeypatch.setattr(arrays, "LARGE_BYTES", 1000)
+    y = np.where(np.arange(40) % 7, np.arange(40), np.nan)
+    samples = read_samples(write_arrays(tmp_path / name, X=stored, y=y), neurons=[1, 4])
+    expected = X[~np.isnan(y)][:, [1, 4]]
+    assert isinstance(samples.X, DiskArray)
+    assert samples.X.shape == expected.shape
+    np.testing.assert_array_equal(samples.X, expected)
+    np.testing.assert_array_equal(samples.X[3:11], expected[3:11])
+
+
+def test_a_pickle_is_never_loaded(tmp_path):
+    path = write_arrays(tmp_path / "a.npz", X=X, y=SIDE.astype(object), code=SIDE == "left")
+    with pytest.raises(ValueError, match="pickled object"):
+        read_samples(path)
+    assert read_samples(path, "code").kind() == "classes"
+
+
+def test_arrays_that_disagree_in_length(tmp_path):
+    with pytest.raises(ValueError, match=r"40 rows, but 'y' has shape \(39,\)"):
+        read_samples(write_arrays(tmp_path / "a.npz", X=X, y=SIDE[1:]))
