@@ -79,3 +79,10 @@ def test_a_learned_walk_keeps_to_the_places_that_its_prior_visits():
         belief = motion.apply(belief)
     assert belief.sum() == pytest.approx(1)
     assert belief[:, ring].sum() > 0.97
+
+
+def test_momentum_is_found_under_tracking_that_is_slower_than_the_bins():
+    path = (80 * np.sin(np.arange(2000) / 20)).repeat(4)[:, None]
+    walk = SwitchingWalk.from_path(LINE, path, ONE_RUN)
+    assert np.abs(walk.drift).max() == pytest.approx(1, rel=0.15)
+    assert walk.switch.diagonal().min() > 0.9

@@ -77,7 +77,7 @@ def ridge_prior(_: np.random.Generator) -> Lesson:
 
 def ventriloquism(rng: np.random.Generator) -> Lesson:
     data = simulate("audiovisual", n_samples=6000, n_neurons=80, random_state=rng)
-    disparities, trials = np.linspace(-40, 40, 17), 300
+    disparities, trials = np.linspace(-40, 40, 17), 1500
     stimuli = np.zeros(len(disparities) * trials), disparities.repeat(trials)
     pairs = zip(data.populations, stimuli, strict=True)
     probes = np.hstack([each.sample(s, data.duration, random_state=rng) for each, s in pairs])

@@ -194,7 +194,7 @@ def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None,
     which = given if isinstance(given, slice) else np.ravel(given)
     kind = None if isinstance(which, slice) else which.dtype.kind
     if labels is not None and (kind in ("U", "O", "T") or (by_label and kind in ("i", "u", "f"))):
-        which = match_labels(labels, which)
+        which = match_labels(labels, np.ravel(given))
     try:
         positions = np.arange(n_neurons)[which]
     except (IndexError, TypeError):

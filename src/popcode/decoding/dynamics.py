@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import convolve1d, gaussian_filter
 from sklearn.base import BaseEstimator
 
 from popcode.core.checks import Floats, Indices, check_count, check_number, check_range
@@ -14,6 +14,7 @@ from popcode.core.spaces import Axis, Space, check_space
 from .markov.motion import FLOOR, Motion, convolution, offsets
 
 _STEPS_PER_MODE = 40
+_PERSISTENT = 0.2  # the correlation between steps that is worth modeling
 _MOST_STATES = 2**16  # modes × points, beyond which a learned walk takes fewer modes
 
 
@@ -119,10 +120,12 @@ class SwitchingWalk:
             )
         local = lengths[rows] <= max(5 * np.quantile(lengths[rows], 0.95), 3)
         jump = (np.count_nonzero(~local) + 1) / (rows.size + 2)
-        rows = rows[local]
+        steps[rows[~local]] = np.nan
+        steps, persistent = _velocities(steps)
+        rows = np.flatnonzero(~np.isnan(steps.sum(axis=1)))
         steps, chained = steps[rows], np.diff(rows) == 1
 
-        mode = _cluster(steps, chained, _MOST_STATES // space.size)
+        mode = _cluster(steps, _MOST_STATES // space.size if persistent or _heavy_tailed(steps) else 1)
         n_modes, share = mode.max() + 1, np.bincount(mode) / len(mode)
         drift = np.array([steps[mode == m].mean(axis=0) for m in range(n_modes)])
         sd = np.array([steps[mode == m].std(axis=0) for m in range(n_modes)])
@@ -167,16 +170,35 @@ def _drifting_weights(axis: Axis, drift: float, sd: float) -> Floats:
     return np.interp(moves - (whole + part), moves, weights, 0, 0, axis.n if axis.period else None)
 
 
-def _cluster(steps: Floats, chained: np.ndarray, most: int) -> Indices:
-    """A mode for each step. Steps that are independent and about Gaussian need just one."""
-    centered = steps - steps.mean(axis=0)
-    variance = (centered**2).mean(axis=0) + 1e-12
-    persistent = (centered[1:] * centered[:-1])[chained].sum(axis=0) > 0.2 * variance * chained.sum()
-    usual, large = np.quantile(np.abs(centered), [0.5, 0.98], axis=0)
-    heavy_tailed = large > 5 * usual  # 3.4 for a Gaussian
+def _velocities(steps: Floats) -> tuple[Floats, bool]:
+    """The steps, averaged over the window in which one best predicts the next, and whether any does.
+
+    Tracking that jitters, or that is slower than the bins, hides momentum from single steps.
+    """
+    best, highest = steps, _PERSISTENT
+    for window in 1, 2, 4, 8, 16:
+        average = convolve1d(steps, np.full(window, 1 / window), axis=0, mode="constant", cval=np.nan)
+        pairs = np.stack([average[:-window], average[window:]])
+        pairs = pairs[:, ~np.isnan(pairs.sum(axis=(0, 2)))]
+        if pairs.shape[1] < 50 * window**2:
+            break
+        before, after = pairs - pairs.mean(axis=(0, 1))
+        correlation = ((before * after).mean(axis=0) / ((before**2).mean(axis=0) + 1e-12)).max()
+        if correlation > highest:
+            best, highest = average, correlation
+    return best, highest > _PERSISTENT
+
+
+def _heavy_tailed(steps: Floats) -> bool:
+    usual, large = np.quantile(np.abs(steps - steps.mean(axis=0)), [0.5, 0.98], axis=0)
+    return bool((large > 5 * usual).any())  # 3.4 for a Gaussian
+
+
+def _cluster(steps: Floats, most: int) -> Indices:
+    """A mode for each step."""
     some = steps[:: len(steps) // 10_000 + 1].round(6)
     n_modes = min(4 * steps.shape[1] + 1, len(steps) // _STEPS_PER_MODE, len(np.unique(some, axis=0)), most)
-    if n_modes < 2 or not (persistent | heavy_tailed).any():
+    if n_modes < 2:
         return np.zeros(len(steps), dtype=np.intp)
     from sklearn.cluster import KMeans
 

@@ -56,7 +56,7 @@ def left_or_right(rates: Mapping[str, Floats], curves: pd.DataFrame, accuracy: p
     """
     figure, (one, belief, many) = _slide("Left or right: one neuron says little, many say a lot", 1, 3, 3.7)
     for (side, values), color in zip(rates.items(), (BLUE, ORANGE), strict=True):
-        one.hist(values, np.linspace(*curves.index[[0, -1]], 32), density=True, color=color, alpha=0.3)
+        one.hist(values, 31, range=(curves.index[0], curves.index[-1]), density=True, color=color, alpha=0.3)
         one.plot(curves[side], color=color, linewidth=2, label=side.capitalize())
     one.set(title="One neuron's rates", xlabel="Firing rate (Hz)", ylabel="p(rate | side) per Hz")
     one.legend(handlelength=1)

@@ -44,7 +44,7 @@ def hold_out(
 
     ``decoders`` and ``chains`` are, for each fold, those learned without it.
     """
-    known, space = ~np.isnan(path).any(axis=1), next(iter(chains.values())).space
+    known, space = ~np.isnan(path.sum(axis=1)), next(iter(chains.values())).space
     candidates, most = np.flatnonzero(known), int(np.clip(_CELLS // space.size, 400, 20_000))
     n = min(_STRETCHES, len(candidates) // 20 + 1)
     firsts = candidates[np.arange(n) * len(candidates) // n]
@@ -107,11 +107,12 @@ def fit_powers(method: Callable[[Motion, Series, TileWork], Any], stretches: lis
     def decode(power: float) -> _HeldOut:
         store = np.concatenate([each.log_likelihood for each in stretches])
 
+        def fill(start: int, stop: int, tile: Floats) -> None:
+            scaled_softmax(tile, power, tile)
+
         def work(index: int, _: int) -> None:
             stretch, part = stretches[index], np.split(store, ends)[index]
-            series = Series(
-                *part.shape, stretch.run_starts, lambda _, __, x: scaled_softmax(x, power, x), part
-            )
+            series = Series(len(part), part.shape[1], stretch.run_starts, fill, part)
             method(stretch.motion, series, lambda _, __, tile: take_logs(tile))
 
         run_tiles(work, len(stretches), 1)
