@@ -153,9 +153,10 @@ def test_every_form_of_input_gives_the_same_estimates(smooth, tmp_path, monkeypa
             np.testing.assert_allclose(decoder.predict(form, duration=seconds), expected)
 
 
-def test_a_dask_array_gives_a_lazy_result(fitted):
+def test_a_dask_array_gives_a_lazy_result_that_can_be_sent_to_a_worker(fitted):
     result = fitted.predict(pytest.importorskip("dask.array").from_array(COUNTS[:500], chunks=(200, 7)))
-    np.testing.assert_allclose(result.compute(), fitted.predict(COUNTS[:500]))
+    sent = pickle.loads(pytest.importorskip("cloudpickle").dumps(result))
+    np.testing.assert_allclose(sent.compute(), fitted.predict(COUNTS[:500]))
 
 
 def test_columns_are_matched_by_label():

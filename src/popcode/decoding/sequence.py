@@ -149,7 +149,9 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         import dask.array
 
         shape = series.n_rows, *self.space_.points.shape[1:]
-        return dask.array.from_delayed(dask.delayed(lambda: self._estimates(series))(), shape, np.float64)
+        frozen = copy(self)  # X stays inside the task, where it is read a block at a time
+        task = dask.delayed(lambda: frozen._estimates(frozen._series(X, groups, duration, frozen._powers())))
+        return dask.array.from_delayed(task(), shape, np.float64)
 
     def most_likely_path(
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
