@@ -38,8 +38,10 @@ def run(command):
 
 @pytest.fixture
 def stream(run, monkeypatch):
-    def stream(text):
-        monkeypatch.setattr("sys.stdin", io.StringIO(text))
+    def stream(text, encoding="utf-8"):
+        monkeypatch.setattr(
+            "sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode(encoding))))
+        )
         return run("stream model.h5").splitlines()
 
     return stream
@@ -64,7 +66,7 @@ def test_decode_gives_the_library_result(run):
     assert "Took 'side' as 2 classes" in run("decode table.csv --target side")
 
 
-def test_an_untidy_table_gives_the_clean_result_in_every_command(run, tmp_path):
+def test_an_untidy_table_gives_the_clean_result_in_every_command(run, stream, tmp_path):
     untidy = TABLE.assign(
         side=[[label, label.upper(), f"{label.title()} "][row % 3] for row, label in enumerate(SIDE)]
     )
@@ -78,6 +80,7 @@ def test_an_untidy_table_gives_the_clean_result_in_every_command(run, tmp_path):
         return scores["log_loss"], facts["neurons"], facts["columns"], (tmp_path / "result.csv").read_text()
 
     assert results("untidy.csv") == results("table.csv")
+    assert stream(text, "utf-16") == stream(TABLE.to_csv(index=False))
 
 
 def test_an_angle_and_its_sequence(run):
@@ -104,6 +107,7 @@ def test_predict_and_stream_match_neurons_by_name(run, stream):
         np.testing.assert_allclose(file["probability"], decoder.predict_proba(RATES))
     assert stream(shuffled.to_csv(index=False, sep=";", decimal=",")) == decoder.predict(RATES).tolist()
     assert stream("9 1 nan\n1 9 2\n") == ["left", "right"]
+    assert stream("") == []
 
 
 @pytest.mark.parametrize(
@@ -133,6 +137,16 @@ def test_predict_counts_spikes_as_the_fit_did(run, session):
     np.testing.assert_allclose(
         result["p(left)"], pc.DiscreteDecoder().fit(counts, SIDE).predict_proba(counts)[:, 0]
     )
+
+
+def test_a_decoder_of_rates_gets_rates_from_spikes(run, session):
+    rates = 4 * RATES[:, :2]
+    decoder = pc.DiscreteDecoder(units="hz", duration=0.5).fit(pd.DataFrame(rates, columns=[7, 8]), SIDE)
+    pc.save(decoder, "model.h5")
+    assert run("inspect model.h5 --json")["n_neurons"] == 2
+    run("predict model.h5 spikes.csv --trials trials.csv --window 0 2 --out result.csv")
+    expected = decoder.predict_proba(rates / 4, duration=2)[:, 0]
+    np.testing.assert_allclose(pd.read_csv("result.csv")["p(left)"], expected)
 
 
 def test_behavior_in_two_dimensions(run, session):

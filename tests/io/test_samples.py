@@ -23,7 +23,8 @@ def test_labels_beside_the_neurons_are_left_out_with_a_reason(tmp_path):
         "trial": RNG.permutation(40),
         "n": np.arange(40),
         "code": (SIDE == "left") * 2 - 1,
-        "pupil": RNG.random(40),
+        "lick_count": RNG.poisson(4, 40),
+        **{f"stim{k}": RNG.random(40) for k in range(3)},
         "remarks": "fine",
     }
     samples = from_table(tmp_path, TABLE.assign(**extra))
@@ -32,7 +33,8 @@ def test_labels_beside_the_neurons_are_left_out_with_a_reason(tmp_path):
         "trial": "named like a label",
         "n": "counts the rows",
         "code": "repeats the target",
-        "pupil": "not named like the neurons",
+        "lick_count": "not named like the neurons",
+        **{f"stim{k}": "named like a label" for k in range(3)},
         "remarks": "not numbers",
     }
 

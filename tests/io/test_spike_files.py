@@ -141,6 +141,20 @@ def test_tables_of_spikes(tmp_path, text):
     assert trains(pc.read_spikes(tmp_path / "spikes.csv")) == {3: [0.5, 2], 7: [1.25]}
 
 
+def test_times_that_restart_in_each_trial(tmp_path):
+    rows = [
+        "trial,side,unit,time",
+        "1,left,3,-0.2",
+        "1,left,3,0.1",
+        "1,left,7,0.9",
+        "2,right,3,0.2",
+        "2,right,3,0.3",
+    ]
+    (tmp_path / "spikes.csv").write_text("\n".join(rows))
+    samples = read_samples(tmp_path / "spikes.csv", "side", window=(0, 1))
+    assert (samples.X.to_numpy().tolist(), samples.y.tolist()) == ([[1, 1], [2, 0]], ["left", "right"])
+
+
 def test_ids_that_repeat_across_populations_are_different_units(tmp_path):
     (tmp_path / "spikes.csv").write_text("timestamps population node_ids\n100 v1 0\n200 lgn 0\n300 v1 1\n")
     spikes = pc.read_spikes(tmp_path / "spikes.csv", time_unit="ms")

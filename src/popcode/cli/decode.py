@@ -44,8 +44,8 @@ def decode(
     if isinstance(samples.X, DiskArray):
         if np.prod(samples.X.shape) > MAX_CELLS:
             raise ValueError(
-                f"decode holds the activity in memory, and {samples.X.shape} is over its limit of {MAX_CELLS:.0e} "
-                "values. Choose a part (--where, --neurons), or use fit and predict, which have no limit."
+                f"decode holds the activity in memory, and {samples.X.shape} is over its limit of "
+                f"{MAX_CELLS:.0e} values. Choose a part (--where, --neurons), or use fit and predict."
             )
         samples.X = np.asarray(samples.X)
     decoder, unstable = recipe.build(samples), samples.unstable_units()

@@ -26,6 +26,10 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
     if json:
         print_json(facts)
         return
+    if facts["holds"] == "decoder":
+        print(f"A saved {facts['decoder']} of {facts['n_neurons']:,} neurons.")
+        print(f"\nNext: {shlex.join(['popcode', 'predict', str(file)])} FILE --out RESULT")
+        return
     {"spikes": _print_spikes, "table": _print_columns, "arrays": _print_arrays}[facts["holds"]](facts)
     tell(facts["notes"], json)
     if facts["suggestion"]:
@@ -43,7 +47,8 @@ def _print_spikes(facts: dict[str, Any]) -> None:
 
     span = ", from {:g} to {:g} s".format(*facts["span"]) if facts["span"] else ""
     print(
-        f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}. Units: {listed(facts['units'])}."
+        f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}."
+        f" Units: {listed(facts['units'])}."
     )
     tell(grouped("Unstable units", facts["unstable_units"]), json=False)
     _print_rows("About the units", ["column", "values"], list(facts["unit_info"].items()))
@@ -60,7 +65,8 @@ def _print_columns(facts: dict[str, Any]) -> None:
     from ..core.checks import listed
 
     print(
-        f"A table of {facts['n_rows']:,} rows. {facts['n_neurons']:,} columns look like neurons: {listed(facts['neurons'])}."
+        f"A table of {facts['n_rows']:,} rows. {facts['n_neurons']:,} columns look like neurons: "
+        f"{listed(facts['neurons'])}."
     )
     _print_rows("The other columns", ["column", "values"], list(facts["columns"].items()))
 

@@ -1,6 +1,7 @@
 """``popcode stream``."""
 
 import csv
+import io
 import sys
 from json import dumps
 from typing import Annotated
@@ -26,6 +27,7 @@ def stream(
     from ..io.csv_output import as_text
     from ..io.lines import read_bins
     from ..io.predictions import SavedDecoder
+    from ..io.tables import find_encoding
 
     saved = SavedDecoder(model)
     decoder, n_neurons = saved.decoder, saved.decoder.n_features_in_
@@ -35,6 +37,8 @@ def stream(
     classes = pd.DataFrame({"label": getattr(decoder, "classes_", [])})
     shown = dict(zip(classes["label"], as_text(classes)["label"], strict=True))
     writer = csv.writer(sys.stdout, lineterminator="\n")
+    if isinstance(sys.stdin, io.TextIOWrapper) and isinstance(sys.stdin.buffer, io.BufferedReader):
+        sys.stdin.reconfigure(encoding=find_encoding(sys.stdin.buffer.peek()), errors="replace", newline=None)
     for counts in read_bins(sys.stdin, n_neurons, saved.labels):
         if counts is None:
             live.reset()

@@ -32,7 +32,8 @@ class Reports:
     citation: str
 
     def __repr__(self) -> str:
-        return f"Reports({len(self.trials):,} trials of {self.trials['subject'].nunique()} people; {self.citation})"
+        n_people = self.trials["subject"].nunique()
+        return f"Reports({len(self.trials):,} trials of {n_people} people; {self.citation})"
 
 
 def load_mcgurk() -> Reports:

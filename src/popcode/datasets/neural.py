@@ -47,7 +47,8 @@ class Dataset:
     trials: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
-        return f"Dataset({len(self.X):,} samples of {self.duration:g} s × {self.X.shape[1]} neurons; {self.citation})"
+        n_rows, n_neurons = self.X.shape
+        return f"Dataset({n_rows:,} samples of {self.duration:g} s × {n_neurons} neurons; {self.citation})"
 
 
 def load_hand_velocity() -> Dataset:
@@ -58,8 +59,8 @@ def load_hand_velocity() -> Dataset:
     arrays = read_arrays(fetch("hand_velocity"))
     X = np.ascontiguousarray(arrays["spikes"].T, dtype=np.int32)
     citation = (
-        "Stevenson et al. (2011), Statistical assessment of the stability of neural movement representations, "
-        "J Neurophysiol 106:764-774. From github.com/KordingLab/spykesML."
+        "Stevenson et al. (2011), Statistical assessment of the stability of neural movement "
+        "representations, J Neurophysiol 106:764-774. From github.com/KordingLab/spykesML."
     )
     velocity, position = (100 * arrays[name][:2].T.copy() for name in ("handVel", "handPos"))  # from meters
     return Dataset(X, velocity, np.zeros(len(X), dtype=int), 0.05, citation, position=position)

@@ -23,12 +23,12 @@ def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
             raise ValueError(f"There is no array 'y'. Say which to decode (--target): {listed(arrays)}.")
         target = [names.find(name, arrays, "array") for name in selection.target or ["y"]]
     name = activity_array(arrays, selection.activity, target)
-    targets = {each: _squeezed(np.asarray(_array(arrays, each))) for each in target}
+    targets = {each: _loaded(_array(arrays, each)) for each in target}
     X = _as_rows(_array(arrays, name), name, targets, selection, notes)
     n_rows, n_columns = X.shape
 
     labels = _optional(arrays, None, *_LABEL_NAMES)
-    labels = np.asarray(labels).tolist() if np.shape(labels) == (n_columns,) else None
+    labels = _loaded(labels).tolist() if np.shape(labels) == (n_columns,) else None
     kept, left_out = None, {}
     if labels is not None and selection.fitted_neurons is not None:
         kept, labels = np.array(selection.pick(labels)), list(selection.fitted_neurons)
@@ -48,16 +48,10 @@ def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
     if period is not None and np.size(period) != 1:
         raise ValueError(f"period must be one number, but has shape {np.shape(period)}.")
     samples.period = None if period is None else float(np.ravel(period)[0])
-    columns: dict[str, np.ndarray] = {}
-    for each, values in targets.items():
-        values = _per_row(values, each, n_rows, ndim=2)
-        columns |= {each: values} if values.ndim == 1 else {f"{each}[{k}]": v for k, v in enumerate(values.T)}
-    if columns:
-        samples.y, samples.target = pd.DataFrame(columns).to_numpy(), list(columns)
+    if targets:
+        samples.set_target({each: _per_row(values, each, n_rows, ndim=2) for each, values in targets.items()})
     if selection.where:
-        table = {
-            each: _per_row(np.asarray(_optional(arrays, each)), each, n_rows) for each in selection.where
-        }
+        table = {each: _per_row(_loaded(_optional(arrays, each)), each, n_rows) for each in selection.where}
         chosen = names.rows_where(pd.DataFrame(table), selection.where)
         notes.append(f"Kept {chosen.sum():,} of {n_rows:,} rows.")
         samples = samples.take(chosen)
@@ -80,7 +74,7 @@ def activity_array(arrays: dict[str, Any], name: str | None, target: list[str]) 
     if only := [found[0] for found in (matrices, counts + stacks) if len(set(found)) == 1]:
         return only[0]
     raise ValueError(
-        f"There is no array 'X'. Say which has the neurons' activity (--activity): {listed(matrices or arrays)}."
+        f"There is no array 'X'. Say which has the activity (--activity): {listed(matrices or arrays)}."
     )
 
 
@@ -96,15 +90,24 @@ def _array(arrays: dict[str, Any], name: str) -> Any:
     value = arrays[name]
     if value is None:
         raise ValueError(
-            f"{name!r} is a pickled object or a MATLAB string, which can't be read as plain data. Save labels "
+            f"{name!r} is a pickled object or a MATLAB string, which is not plain data. Save labels "
             "with .astype(str) in NumPy, or with cellstr in MATLAB."
         )
     if isinstance(value, list):
         if len(set(map(np.shape, value))) > 1:
             raise ValueError(f"The cells of {name!r} differ in shape, so they are not one array.")
         value = np.array(value)
-    value = np.char.decode(value, "utf-8") if value.dtype.kind == "S" else value
-    return np.char.strip(value) if value.dtype.kind == "U" else value  # MATLAB pads text to one length
+    return value
+
+
+def _loaded(value: Any) -> np.ndarray:
+    """An array in memory. HDF5 keeps text as bytes, and MATLAB pads it to one length."""
+    value = _squeezed(np.asarray(value))
+    if value.dtype.kind not in "OSU":
+        return value
+    labels = np.unique(value)
+    text = [(label.decode() if isinstance(label, bytes) else str(label)).strip() for label in labels]
+    return np.array(text, dtype=object)[np.searchsorted(labels, value)]
 
 
 def _optional(arrays: dict[str, Any], name: str | None, *usual: str) -> Any:

@@ -15,7 +15,8 @@ from .errors import reading
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat", *HDF5_SUFFIXES)
-LARGE_BYTES = 2**24  # larger numeric arrays stay on disk, where the format allows
+LARGE_BYTES = 2**24  # larger arrays stay on disk, where the format allows
+_STRING_BYTES = 64  # what a short label takes in memory
 
 
 def read_arrays(path: str | os.PathLike) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _read_npz(path: Path) -> dict[str, Any]:
 
 
 def _npy_member(file: Any, path: Path, offset: int | None, size: int) -> Any:
-    """The array in ``file``, whose ``size`` bytes lie at ``offset`` in ``path`` unless they are compressed."""
+    """The array in ``file``, whose ``size`` bytes lie at ``offset`` in ``path`` unless compressed."""
     npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, is_fortran, dtype = read_header(file)
@@ -70,7 +71,7 @@ def _npy_member(file: Any, path: Path, offset: int | None, size: int) -> Any:
         raise ValueError(
             f"an array of shape {shape} needs {needed:,.0f} bytes and has {size:,}, so it was cut short"
         )
-    if offset is not None and size > LARGE_BYTES and dtype.kind in "biuf":
+    if offset is not None and size > LARGE_BYTES:
         return DiskArray(
             path.resolve(), offset + file.tell(), shape[::-1] if is_fortran else shape, dtype, is_fortran
         )
@@ -84,14 +85,15 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
     def add(name: str, item: Any) -> None:
         if not isinstance(item, h5py.Dataset) or item.shape is None:
             return
-        if h5py.check_string_dtype(item.dtype):
-            arrays[name] = np.asarray(item.asstr("utf-8")[()])
-        elif item.dtype.kind in "biuf" and item.nbytes > LARGE_BYTES:
+        is_text = h5py.check_string_dtype(item.dtype) is not None
+        if h5py.check_vlen_dtype(item.dtype) and not is_text:
+            arrays[name] = list(item[()])
+        elif item.size * (_STRING_BYTES if is_text else item.dtype.itemsize) > LARGE_BYTES:
             arrays[name] = DiskArray(path.resolve(), name, item.shape, item.dtype)
-        elif item.nbytes <= LARGE_BYTES:
-            arrays[name] = list(item[()]) if h5py.check_vlen_dtype(item.dtype) else np.asarray(item[()])
+        else:
+            arrays[name] = np.asarray(item[()])
 
-    with reading(path, "HDF5"), h5py.File(path, "r", locking=False) as file:
+    with reading(path, "HDF5"), h5py.File(path, "r") as file:
         arrays: dict[str, Any] = {
             name: np.asarray(file.attrs[name]) for name in ("duration", "period") if name in file.attrs
         }

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..recordings import names
 
+TRIAL_NAMES = ("trial", "trial_id", "trial_number", "trial_index")
 _BOOKKEEPING = re.compile(
     r"\b(trials?|index|idx|row|id|unnamed|time|times|timestamps?|t|bin|frame|sample|session|block|run|groups?|fold|subject"
     r"|animal|mouse|monkey|rat|day|date|rep|repeat|repetition|start|stop|end|onset|duration|period|label|class|target"
@@ -28,6 +29,7 @@ def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], d
             left_out[name] = "not numbers"
     numeric = [name for name in table if name not in left_out and name not in target]
     stems = Counter(map(_stem, table))
+    largest = max(stems.values())
     in_family = {name for name in table if stems[_stem(name)] >= _FAMILY}
     are_numbered = 2 * sum(name in in_family for name in numeric) > len(numeric)
     for name in list(left_out):
@@ -41,16 +43,17 @@ def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], d
     is_empty, copies = np.isnan(values).all(axis=0), is_sure & _copies(values, table[target])
     for at, name in enumerate(numeric):
         words = re.sub(r"[^a-z]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
-        is_named_otherwise = name not in in_family and not _NEURAL.search(words)
+        is_named_otherwise = stems[_stem(name)] < max(largest, _FAMILY) and not _NEURAL.search(words)
+        is_odd = are_numbered and not re.search(r"\d", str(name))
         if is_empty[at]:
             left_out[name] = "empty"
         elif counts_rows[at]:
             left_out[name] = "counts the rows"
-        elif copies[at] and (is_named_otherwise or isinstance(name, int)):
+        elif copies[at] and (is_named_otherwise or is_odd or isinstance(name, int)):
             left_out[name] = "repeats the target"
         elif is_named_otherwise and _BOOKKEEPING.search(words):
             left_out[name] = "named like a label"
-        elif is_named_otherwise and are_numbered and not re.search(r"\d", str(name)):
+        elif is_odd:
             left_out[name] = "not named like the neurons"
     return [name for name in numeric if name not in left_out], left_out
 

@@ -84,5 +84,5 @@ class DiskArray:
             else:
                 import h5py
 
-                with h5py.File(self.path, "r", locking=False) as file:
+                with h5py.File(self.path, "r") as file:
                     yield file[self.place]

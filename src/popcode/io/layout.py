@@ -54,12 +54,12 @@ def find_layout(rows: list[list[str]]) -> Layout:
     usual = np.median([sum(map(bool, row)) for row in body])
     columns = [[cell for cell in column if cell not in MISSING] for column in zip(*body, strict=False)]
     numeric = [
-        at for at, column in enumerate(columns) if 2 * sum(map(_is_number, column[-9:])) > len(column[-9:])
+        at for at, column in enumerate(columns) if 2 * sum(map(is_number, column[-9:])) > len(column[-9:])
     ]
 
     def is_data(row: list[str]) -> bool:
         cells = [row[at] for at in numeric if at < len(row) and row[at] not in MISSING]
-        return not row[0].startswith("#") and 2 * sum(map(_is_number, cells)) > len(cells)
+        return not row[0].startswith("#") and 2 * sum(map(is_number, cells)) > len(cells)
 
     wide = [at for at in fill if 2 * fill[at] > usual]
     first = next((at for at in wide if is_data(rows[at])), None)
@@ -74,7 +74,7 @@ def find_layout(rows: list[list[str]]) -> Layout:
     ):
         header = first
     elif above:
-        header = max(reversed(above), key=lambda at: (fill[at], -sum(map(_is_number, rows[at]))))
+        header = max(reversed(above), key=lambda at: (fill[at], -sum(map(is_number, rows[at]))))
     else:
         return Layout(None, [], first)
     below = [at for at in fill if at > header and at not in units]
@@ -128,13 +128,13 @@ def _plain(cell: str) -> str:
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
 def _has_numbers_as_names(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row such as ``side,6,191,206`` or ``0,1,2`` is a header of unit ids."""
-    if len(set(row)) < len(row) or not all(cell.isdigit() for cell in row if _is_number(cell)):
+    if len(set(row)) < len(row) or not all(cell.isdigit() for cell in row if is_number(cell)):
         return False
     words = [(at, cell) for at, cell in enumerate(row) if cell and not cell.isdigit()]
     if not words:
@@ -166,7 +166,7 @@ def _plain_column(column: pd.Series) -> pd.Series:
 
 
 def _shows_decimal_comma(column: pd.Series) -> bool:
-    cells = (cell for cell in column.dropna().unique()[:1000] if _is_number(cell))
+    cells = (cell for cell in column.dropna().unique()[:1000] if is_number(cell))
     return any(re.search(r",\d+$", cell) and not re.fullmatch(_THOUSANDS, cell) for cell in cells)
 
 
@@ -175,7 +175,7 @@ def _as_numbers(column: pd.Series, decimal_comma: bool) -> pd.Series | None:
     cells = column.dropna()
     if cells.empty:
         return column.astype(float)
-    if not all(map(_is_number, cells.unique())):
+    if not all(map(is_number, cells.unique())):
         return None
     cells = cells.str.replace("−", "-").str.replace(r" (?=\d{3}\b)", "", regex=True)
     with_comma = cells[cells.str.contains(",")]

@@ -1,14 +1,18 @@
 """Activity that arrives as text, a line for each time bin."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..core.checks import Floats
-from .layout import MISSING
+from ..recordings import names
+from .layout import MISSING, is_number
 from .selection import Selection
 from .tables import find_separator, split_lines
+
+_SURE_HEADER = 4  # fewer unit numbers than this could be a bin's counts by chance
 
 
 def read_bins(
@@ -16,19 +20,36 @@ def read_bins(
 ) -> Iterator[Floats | None]:
     """Yield each line's numbers as soon as it comes, and None for an empty line.
 
-    The first line may be a header. Its columns are then matched to ``labels``, and the others are ignored.
+    Titles and a header may come first. Of the header's columns, those in ``labels`` are read.
     """
-    separator, columns, width = None, list(range(n_neurons)), n_neurons
-    for number, line in enumerate(lines, 1):
+    numbered = enumerate(lines, 1)
+    header: list[str] = []
+    first_bin, separator = [], ","
+    for number, line in numbered:
         if not line.strip():
-            yield None
             continue
-        is_first = separator is None
-        separator = separator or find_separator([line])
-        cells = [cell.strip() for cell in next(split_lines([line.removeprefix("\ufeff")], separator))]
-        if is_first and _is_header(cells, labels, separator):
-            if labels is not None:
-                columns, width = Selection(fitted_neurons=labels).pick(cells), len(cells)
+        separator = find_separator([line])
+        cells = _cells(line, separator)
+        if _has_labels(cells, labels):
+            header = cells
+            break
+        filled = [cell for cell in cells if cell]
+        if 2 * sum(cell in MISSING or is_number(cell) for cell in filled) > len(filled):
+            header = header if len(header) == len(cells) else []
+            first_bin = [(number, line)]
+            break
+        header = cells if len(filled) >= sum(map(bool, header)) else header
+    if header and labels is not None:
+        columns, width = Selection(fitted_neurons=labels).pick(header), len(header)
+    elif header and not first_bin:
+        raise ValueError(f"No line of the input holds {n_neurons} numbers.")
+    else:
+        columns, width = list(range(n_neurons)), n_neurons
+
+    for number, line in chain(first_bin, numbered):
+        cells = _cells(line, separator)
+        if not line.strip() or (header and not any(cells)):
+            yield None
             continue
         if len(cells) != width:
             raise ValueError(f"Line {number} has {len(cells)} values, where {width} are wanted.")
@@ -39,15 +60,15 @@ def read_bins(
         yield values
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(split_lines([line], separator))]
+
+
 def _number(cell: str, separator: str) -> float:
     return np.nan if cell in MISSING else float(cell.replace(",", ".") if separator in ";\t" else cell)
 
 
-def _is_header(cells: list[str], labels: Sequence[Any] | None, separator: str) -> bool:
-    """Whether a first line has names: text, or all of the fitted units' numbers."""
-    try:
-        for cell in cells:
-            _number(cell, separator)
-    except ValueError:
-        return True
-    return labels is not None and len(labels) > 3 and set(map(str, labels)) <= set(cells)
+def _has_labels(cells: list[str], labels: Sequence[Any] | None) -> bool:
+    if labels is None or not set(map(names.key, labels)) <= set(map(names.key, cells)):
+        return False
+    return len(labels) >= _SURE_HEADER or not all(map(is_number, cells))

@@ -72,7 +72,7 @@ class _SeriesOnDisk(Mapping[str, Signal]):
 
 @contextmanager
 def _open(path: str | os.PathLike) -> Iterator[h5py.File]:
-    with reading(path, "NWB 2"), h5py.File(path, "r", locking=False) as file:
+    with reading(path, "NWB 2"), h5py.File(path, "r") as file:
         if _type(file) != "NWBFile":
             raise ValueError("it has no NWBFile at its root. It may be NWB 1, which must be converted first")
         yield file

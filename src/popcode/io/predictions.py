@@ -20,7 +20,8 @@ from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
 from .atomic import atomic_write
 from .disk_array import DiskArray
-from .models import load, load_settings, save
+from .errors import reading
+from .models import FORMAT, load, load_settings, save
 from .samples import select_samples
 from .selection import Selection
 from .tables import WRITTEN_SUFFIXES, write_chunks
@@ -34,6 +35,13 @@ Chunk = dict[str, np.ndarray]
 def takes(decoder: Any, method: str, name: str) -> bool:
     """Whether a decoder's method has this argument."""
     return name in inspect.signature(getattr(decoder, method)).parameters
+
+
+def is_saved_model(path: str | os.PathLike) -> bool:
+    if not h5py.is_hdf5(path):
+        return False
+    with reading(path, "HDF5"), h5py.File(path, "r") as file:
+        return str(file.attrs.get("format")) == FORMAT
 
 
 def save_fitted(
@@ -67,7 +75,8 @@ class SavedDecoder:
             raise ValueError(f"{path} holds a {type(self.decoder).__name__}, and not a fitted decoder.")
         labels = self._settings.get("labels", getattr(self.decoder, "neuron_labels_", None))
         self.labels = None if labels is None else list(labels)
-        own = getattr(getattr(self.decoder, "decoder_", self.decoder), "duration", 1.0)
+        self._single = getattr(self.decoder, "decoder_", self.decoder)  # a sequence decoder's, of single bins
+        own = getattr(self._single, "duration", 1.0)
         self.duration = self._settings.get("duration", None if own == 1 else own)
 
     def read(self, path: str | os.PathLike, selection: Selection | None = None) -> Samples:
@@ -89,6 +98,8 @@ class SavedDecoder:
                 f"The decoder was fitted on {self.decoder.n_features_in_:,} neurons, but {path} has "
                 f"{samples.X.shape[1]:,}."
             )
+        if samples.starts is not None and getattr(self._single, "units", None) == "hz":
+            samples.X = samples.X.div(samples.duration, axis=0)
         if samples.duration is None:
             return samples
         if self.duration is None:
@@ -99,7 +110,8 @@ class SavedDecoder:
         elif not takes(self.decoder, "predict", "duration"):
             if not np.isclose(samples.usual_duration or 0, self.duration, rtol=0.01):
                 raise ValueError(
-                    f"The decoder was fitted on bins of {self.duration:g} s, but these have {samples.usual_duration:g} s."
+                    f"The decoder was fitted on bins of {self.duration:g} s, but these have "
+                    f"{samples.usual_duration:g} s."
                 )
             samples.duration = None
         return samples

@@ -73,7 +73,7 @@ def read_samples(
 def select_samples(
     path: str | os.PathLike, selection: Selection, fitted: Mapping[str, Any] | None = None
 ) -> Samples:
-    """As :func:`read_samples`. ``fitted`` has a fit's options, which are the defaults where they can apply."""
+    """As :func:`read_samples`. ``fitted`` has a fit's options, which are defaults where they can apply."""
     contents = read_contents(path, sheet=selection.sheet, sample_rate=selection.sample_rate)
     defaults = {name: value for name, value in (fitted or {}).items() if getattr(selection, name) is None}
     if isinstance(contents, dict) and names.look_up(defaults.get("activity"), contents):

@@ -48,6 +48,7 @@ class Selection:
         exact = {str(label): at for at, label in enumerate(labels)}
         if missing := [label for label in fitted if names.key(label) not in position]:
             raise ValueError(
-                f"The file lacks neurons that the decoder was fitted on: {listed(missing)}. It has {listed(labels)}."
+                f"The file lacks neurons that the decoder was fitted on: {listed(missing)}. "
+                f"It has {listed(labels)}."
             )
         return [exact.get(str(label), position[names.key(label)]) for label in fitted]

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.checks import as_floats, check_number, check_option, listed
+from ..core.checks import Floats, as_floats, check_number, check_option, listed
 from ..recordings import names
+from ..recordings.recording import Recording
 from ..recordings.spikes import Spikes
+from .columns import TRIAL_NAMES, check_numbers
 
 SECONDS = {"s": 1.0, "ms": 1e3, "us": 1e6}
 _MOST_COLUMNS = 10  # a wider table has a column for each neuron
@@ -41,7 +43,7 @@ def spike_columns(table: pd.DataFrame) -> tuple[Any, Any] | None:
 
 def spikes_in_table(
     table: pd.DataFrame, time_unit: str | None, sample_rate: float | None, notes: list[str]
-) -> Spikes:
+) -> Recording:
     if (found := spike_columns(table)) is None:
         raise ValueError(
             f"a table of spikes needs columns such as 'unit' and 'time', but it has {listed(table)}"
@@ -53,7 +55,29 @@ def spikes_in_table(
         units = table[population].astype(str) + "/" + units.astype(str)
         notes.append(f"Unit ids repeat, so units are named {population}/{unit}.")
     per_second = _per_second(time, time_unit, sample_rate, notes, table.attrs.get("units", {}).get(time))
-    return Spikes.from_events(as_floats(f"The column {time!r}", table[time]) / per_second, units)
+    check_numbers(table[time])
+    times, trials = _lay_out_trials(table, as_floats(f"The column {time!r}", table[time]) / per_second)
+    if trials is not None:
+        notes.append(
+            "Spike times restart in each trial, so the trials were laid end to end. "
+            "A trial with no spikes is not in the file."
+        )
+    return Recording(Spikes.from_events(times, units), None if trials is None else {"trials": trials})
+
+
+def _lay_out_trials(table: pd.DataFrame, times: Floats) -> tuple[Floats, pd.DataFrame | None]:
+    """Where times restart in each trial, lay the trials end to end. Gives the times, and the trials."""
+    trial = names.first_of(TRIAL_NAMES, table)
+    if trial is None or table[trial].nunique() < 2 or not np.isfinite(times).all():
+        return times, None
+    codes = pd.factorize(table[trial], sort=True, use_na_sentinel=False)[0]
+    spans = pd.Series(times).groupby(codes).agg(["min", "max"]).sort_values("min")
+    if np.mean(spans["min"].to_numpy()[1:] < spans["max"].to_numpy()[:-1]) < 0.5:
+        return times, None
+    trials = table.groupby(codes).first().loc[:, table.groupby(codes).nunique(dropna=False).max() <= 1]
+    # Trials lie far enough apart that no window of one reaches the next.
+    zeros = np.arange(len(trials)) * 10 * np.ceil(np.abs(times).max())
+    return times + zeros[codes], trials.assign(start_time=zeros)
 
 
 def spike_array(arrays: dict[str, Any], name: str | None = None) -> str | None:
@@ -143,6 +167,7 @@ def _per_second(
     unit = (match["unit"] if match else None) or stated
     if not unit or unit == "-":
         notes.append(
-            "The file doesn't state the unit of its spike times. Took them as seconds; --time-unit changes that."
+            "The file doesn't state the unit of its spike times. "
+            "Took them as seconds; --time-unit changes that."
         )
     return {"ms": 1e3, "msec": 1e3, "us": 1e6, "μs": 1e6}.get(unit or "s", 1.0)

@@ -79,7 +79,7 @@ def as_recording(
     notes: list[str] = []
     with reading(path, "spike times"):
         if isinstance(contents, pd.DataFrame):
-            recording = Recording(spikes_in_table(contents, time_unit, sample_rate, notes))
+            recording = spikes_in_table(contents, time_unit, sample_rate, notes)
         else:
             recording = Recording(spikes_in_arrays(contents, name, time_unit, sample_rate, notes))
     recording.notes = notes

@@ -12,6 +12,7 @@ from ..recordings.samples import MOST_CLASSES
 from ..recordings.stability import unstable_units
 from .array_samples import activity_array, shape_of
 from .columns import neuron_columns
+from .predictions import SavedDecoder, is_saved_model
 from .samples import holds_spikes
 from .selection import Selection
 from .spikes import as_recording, read_contents
@@ -32,14 +33,18 @@ _STABILITY_BINS = 100
 
 
 def describe(path: str | os.PathLike, **options: Any) -> dict[str, Any]:
-    """Say what a file holds, as ``popcode inspect --json`` does. ``options`` are those of :func:`read_samples`.
+    """Say what a file holds, as ``popcode inspect`` does. ``options`` are those of :func:`read_samples`.
 
     Returns
     -------
     dict
-        ``holds`` is "spikes", "table" or "arrays". ``options`` has the arguments that ``popcode decode`` would
-        need for the likeliest target, or None if there is no target. The other keys depend on ``holds``.
+        ``holds`` is "spikes", "table", "arrays" or "decoder", and the other keys depend on it. ``options``
+        has the arguments of ``popcode decode`` for the likeliest target, or None if there is no target.
     """
+    if is_saved_model(path):
+        decoder = SavedDecoder(path).decoder
+        facts = {"decoder": type(decoder).__name__, "n_neurons": decoder.n_features_in_}
+        return {"holds": "decoder", **facts, "options": None}
     selection = Selection(**options)
     contents = read_contents(path, sheet=selection.sheet, sample_rate=selection.sample_rate)
     if holds_spikes(contents, selection):
@@ -80,9 +85,10 @@ def _describe_recording(recording: Recording) -> dict[str, Any]:
         labels = [
             column for column in table if 1 < table[column].nunique() <= min(MOST_CLASSES, len(table) / 2)
         ]
-        if labels and names.first_of(STOP_NAMES, table):
+        if labels:
+            window = [] if names.first_of(STOP_NAMES, table) else ["--window", "0", "1"]
             which = [] if name == "trials" else ["--intervals", name]
-            facts["options"] = ["--target", _likeliest(labels, table), *which]
+            facts["options"] = ["--target", _likeliest(labels, table), *which, *window]
     return facts
 
 
@@ -157,7 +163,7 @@ def _columns(table: pd.DataFrame) -> dict[str, str]:
         counts = column.value_counts(sort=False).sort_index()
         if counts.empty:
             words[str(name)] = "empty"
-        elif len(counts) <= 6 and (column.dtype.kind != "f" or counts.min() > 1):
+        elif len(counts) == 1 or (len(counts) <= 6 and (column.dtype.kind != "f" or counts.min() > 1)):
             words[str(name)] = ", ".join(f"{value} ({count:,})" for value, count in counts.items())
         elif column.dtype.kind in "iuf":
             words[str(name)] = f"{len(counts):,} values, from {column.min():.6g} to {column.max():.6g}"

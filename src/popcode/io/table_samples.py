@@ -8,10 +8,10 @@ import pandas as pd
 from ..core.checks import as_floats, listed
 from ..recordings import names
 from ..recordings.samples import Samples
-from .columns import check_numbers, neuron_columns
+from .columns import TRIAL_NAMES, check_numbers, neuron_columns
 from .selection import Selection
 
-_GROUP_NAMES = ("groups", "trial", "trial_id", "trial_number", "trial_index", "run")
+_GROUP_NAMES = ("groups", *TRIAL_NAMES, "run")
 _TIME_NAMES = ("time", "t", "time_s", "time (s)")
 
 
@@ -60,7 +60,7 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
         for name in target:
             if table[name].nunique() > len(table) / 2:
                 check_numbers(table[name], unless_text=True)
-        samples.y, samples.target = table[target].to_numpy(), list(map(str, target))
+        samples.set_target({name: table[name].to_numpy() for name in target})
     if selection.where:
         chosen = names.rows_where(table, selection.where)
         notes.append(f"Kept {chosen.sum():,} of {len(table):,} rows.")

@@ -79,6 +79,16 @@ def write_chunks(
                 )
 
 
+def find_encoding(data: bytes) -> str:
+    """The encoding of the text in these bytes."""
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return encoding
+
+
 def find_separator(lines: list[str]) -> str:
     """The character between the cells of these lines."""
     import clevercsv
@@ -96,13 +106,8 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def _read_text(path: Path) -> pd.DataFrame:
-    import chardet
-
     data = path.read_bytes()
-    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    text = io.TextIOWrapper(io.BytesIO(data), encoding)
+    text = io.TextIOWrapper(io.BytesIO(data), find_encoding(data))
     head = list(islice(text, HEAD_ROWS))
     filled = [line for line in head if line.strip()]
     # The last lines hold no title, and about 8 kB of them are enough.

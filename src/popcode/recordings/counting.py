@@ -1,4 +1,4 @@
-"""The loop that counts spikes in windows."""
+"""The loops that count spikes, and add up behavior, in windows of time."""
 
 import numpy as np
 
@@ -20,10 +20,23 @@ def count_spikes(times: Floats, offsets: Indices, starts: Floats, stops: Floats)
     return counts
 
 
+def average_points(
+    times: Floats, points: Floats, starts: Floats, stops: Floats, longest_step: float
+) -> Floats:
+    """(windows, dims) means. An empty window is interpolated, unless its step is over ``longest_step``."""
+    means = np.empty((len(starts), points.shape[1]))
+    _average(times, points, starts - EDGE, stops - EDGE, longest_step, means)
+    return means
+
+
 @compiled
 def _first_from(times: Floats, low: int, high: int, edge: float) -> int:
-    """The first index in [low, high] whose time is not before ``edge``, found without branches."""
-    size = high - low
+    """The first index in [low, high] whose time is not before ``edge``. It is found soonest near ``low``."""
+    size = 8
+    while low + size <= high and times[low + size - 1] < edge:
+        low += size
+        size *= 2
+    size = min(size, high - low)
     while size > 1:
         half = size >> 1
         low += half * (times[low + half - 1] < edge)
@@ -55,6 +68,29 @@ def _count(times: Floats, offsets: Indices, lows: Floats, highs: Floats, counts:
                     row += 1
                 counts[row, unit] += 1
         else:
+            before = first
             for row in range(n_windows):
-                before = _first_from(times, first, last, lows[row])
-                counts[row, unit] = _first_from(times, first, last, highs[row]) - before
+                before = _first_from(times, before if lows[row] >= lows[row - 1] else first, last, lows[row])
+                counts[row, unit] = _first_from(times, before, last, highs[row]) - before
+
+
+@compiled
+def _average(
+    times: Floats, points: Floats, lows: Floats, highs: Floats, longest_step: float, means: Floats
+) -> None:
+    first = 0
+    for row in range(len(lows)):
+        first = _first_from(times, first if lows[row] >= lows[row - 1] else 0, len(times), lows[row])
+        last = _first_from(times, first, len(times), highs[row])
+        step = times[first] - times[first - 1] if 0 < first < len(times) else np.inf
+        for axis in range(points.shape[1]):
+            if last > first:
+                total = 0.0
+                for at in range(first, last):
+                    total += points[at, axis]
+                means[row, axis] = total / (last - first)
+            elif step <= longest_step:
+                share = ((lows[row] + highs[row]) / 2 - times[first - 1]) / step
+                means[row, axis] = (1 - share) * points[first - 1, axis] + share * points[first, axis]
+            else:
+                means[row, axis] = np.nan

@@ -1,7 +1,6 @@
 """A session's spikes, trials and behavior, and the two ways to cut them into samples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from .windows import EDGE, time_bins
 START_NAMES = ("start_time", "start", "onset", "trial_start", "t_start", "time", "timestamp")
 STOP_NAMES = ("stop_time", "stop", "end", "end_time", "offset", "trial_end", "t_end", "t_stop")
 _LEAST_OVERLAP = 0.5  # the share of windows that must lie among the spikes
-_CLOCK_FACTOR = 100  # spikes that last this many times longer than the windows are on another clock
+_CLOCK_FACTOR = 300  # spikes that last this many times longer than the windows are on another clock
 
 
 class Recording:
@@ -61,7 +60,7 @@ class Recording:
         """An interval table: by default ``"trials"``, or the only one."""
         if not self.intervals:
             raise ValueError(
-                "The recording has no trials. Give a table of them (--trials), or behavior (--behavior)."
+                "The recording has no trials. Give a table of them (--trials), or time bins (--bin, --behavior)."
             )
         if name is None and "trials" not in self.intervals and len(self.intervals) > 1:
             raise ValueError(f"Say which interval table to use (--intervals): {listed(self.intervals)}.")
@@ -150,9 +149,7 @@ class Recording:
                 f"No bin of {width:g} s fits: the longest span is {np.ptp(spans, axis=1).max():g} s."
             )
         if (rest := np.ptp(spans, axis=1).sum() - len(starts) * width) > 1e-5 * len(spans):
-            notes.append(
-                f"Left out {rest:.3g} s at the end of {'the run' if len(spans) == 1 else 'runs'}, short of a whole bin."
-            )
+            notes.append(f"Left out {rest:.3g} s in all, too short for a whole bin at the end of a run.")
         runs = np.repeat(np.arange(len(spans)), [len(own) for own, _ in bins])
         rows = None if trials is None else trials.iloc[runs]
         return self._samples(
@@ -191,7 +188,7 @@ class Recording:
         is_timed = stops > starts
         if not is_timed.any():
             raise ValueError(
-                f"None of the {len(trials):,} trials has a window: {event} is missing, or not before the stop."
+                f"None of the {len(trials):,} trials has a window: {event} is missing, or after the stop."
             )
         if not is_timed.all():
             notes.append(f"Left out {(~is_timed).sum():,} trials whose times are missing or out of order.")
@@ -211,8 +208,9 @@ class Recording:
             0 < end < last / _CLOCK_FACTOR and end - begin < (last - first) / _CLOCK_FACTOR
         ):
             raise ValueError(
-                f"The spikes miss {what}: they run from {first:g} to {last:g} s, against {begin:g} to {end:g} s. "
-                "Both must be on one clock, in seconds; --time-unit or --sample-rate converts spike times."
+                f"The spikes miss {what}: they run from {first:g} to {last:g} s, against {begin:g} to "
+                f"{end:g} s. Both must be on one clock, in seconds; --time-unit or --sample-rate converts "
+                "spike times."
             )
 
     def _samples(
@@ -247,10 +245,8 @@ class Recording:
                 continue
             signal = self.signal(name)
             samples.period = period or signal.period
-            values = Signal(signal.times, signal.values, period=samples.period).average(starts, stops)
-            columns |= (
-                {name: values} if values.ndim == 1 else {f"{name}[{k}]": v for k, v in enumerate(values.T)}
-            )
+            columns[name] = Signal(signal.times, signal.values, period=samples.period).average(starts, stops)
+        samples.set_target(columns)
         first, last = self.spikes.span
         is_bounded = any(own is None or np.isinf(own).any() for own in self.spikes.observed)
         is_recorded = ~np.isnan(counts).all(axis=1) & ~(is_bounded & ((stops <= first) | (starts > last)))
@@ -258,7 +254,6 @@ class Recording:
             notes.append(
                 f"Left out {(~is_recorded).sum():,} of {len(starts):,} rows, in which nothing was recorded."
             )
-        samples = replace(samples, y=pd.DataFrame(columns).to_numpy(), target=list(map(str, columns)))
         return samples.take(is_recorded).with_target_only()
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """Activity and targets that are ready for a decoder, with an account of how they were made."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -54,7 +55,24 @@ class Samples:
     @property
     def usual_duration(self) -> float | None:
         """The seconds that a row covers, or their median where rows differ."""
-        return None if self.duration is None else float(np.median(self.duration))
+        return (
+            None
+            if self.duration is None
+            else float(np.median(self.duration[:100_000] if np.ndim(self.duration) else self.duration))
+        )
+
+    def set_target(self, parts: Mapping[Any, np.ndarray]) -> None:
+        """Make ``y`` and ``target`` from named arrays, each (samples,) or (samples, dims)."""
+        self.y = np.column_stack(list(parts.values()))
+        self.target = [
+            f"{name}[{axis}]" if values.ndim > 1 else str(name)
+            for name, values in parts.items()
+            for axis in range(values[:1].size)
+        ]
+        if len(self.target) > 1 and self.y.dtype.kind not in "biuf":
+            raise ValueError(
+                f"A target with several columns must be numbers, but {listed(self.target)} are not."
+            )
 
     def kind(self, wanted: str | None = None) -> str:
         """Whether the target is "classes" or "continuous". ``wanted`` is checked, and overrides the guess.
@@ -101,12 +119,12 @@ class Samples:
             self.notes.append(f"Left out {(~known).sum():,} of {len(y):,} rows, whose target is missing.")
         samples = self.take(known)
         y = np.asarray(samples.y)
-        y = np.array(y.tolist()) if y.dtype == object else y
+        y = np.array(y.tolist()) if y.dtype == object and not isinstance(y.flat[0], str) else y
         columns = y.reshape(len(y), -1)
         moves = (columns != columns[0]).any(axis=0)
         if not moves.any():
             raise ValueError(
-                f"The target {listed(self.target)} is always {listed(columns[0])}, so there is nothing to decode."
+                f"The target {listed(self.target)} is always {listed(columns[0])}: nothing to decode."
             )
         target = np.array(self.target)
         if not moves.all():

@@ -1,12 +1,13 @@
 """Behavior that was sampled on its own clock, and its average in windows of time."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, as_floats, check_number, check_range
-from .windows import EDGE, check_windows
+from .windows import check_windows
 
 LONGEST_STEP = 2.5  # usual steps; a longer one between samples is a gap
 
@@ -51,29 +52,23 @@ class Signal:
         A window that is too short to hold a sample takes the value between its two neighbors. One that
         lies in a gap gets NaN.
         """
-        starts, stops = check_windows(starts, stops)
-        values = self.values.reshape(len(self.times), -1)
-        known = np.isfinite(values).all(axis=1)
-        times, points = self.times[known], values[known]
-        if len(times) < 2:
-            return np.full((len(starts), *self.values.shape[1:]), np.nan)
-        if self.period:
-            points = np.exp(2j * np.pi / self.period * points)
-        first, last = np.searchsorted(times, starts - EDGE), np.searchsorted(times, stops - EDGE)
-        sums = np.cumsum(np.concatenate([points[:1], points]) - points[0], axis=0)
-        means = points[0] + (sums[last] - sums[first]) / np.maximum(last - first, 1)[:, None]
+        from .counting import average_points
 
-        empty = np.flatnonzero(first == last)
-        after = first[empty].clip(1, len(times) - 1)
-        step = np.maximum(times[after] - times[after - 1], EDGE)
-        share = ((starts[empty] + stops[empty]) / 2 - times[after - 1]) / step
-        means[empty] = points[after - 1] + share[:, None] * (points[after] - points[after - 1])
-        if empty.size:
-            in_gap = (after != first[empty]) | (step > LONGEST_STEP * np.median(np.diff(self.times)))
-            means[empty[in_gap]] = np.nan
+        times, points, usual_step = self._known
+        means = average_points(times, points, *check_windows(starts, stops), LONGEST_STEP * usual_step)
         if self.period:
-            means = np.angle(means) * self.period / (2 * np.pi) % self.period
-        return means.reshape(len(starts), *self.values.shape[1:])
+            means = np.arctan2(*np.hsplit(means, 2)) * self.period / (2 * np.pi) % self.period
+        return means.reshape(len(means), *self.values.shape[1:])
+
+    @cached_property
+    def _known(self) -> tuple[Floats, Floats, float]:
+        """The times that have a value, those values (angles as sines and cosines), and the usual step."""
+        values = self.values.reshape(len(self.times), -1)
+        is_known = np.isfinite(values).all(axis=1)
+        points = values[is_known]
+        if self.period:
+            points = np.hstack([wave(2 * np.pi / self.period * points) for wave in (np.sin, np.cos)])
+        return self.times[is_known], np.ascontiguousarray(points), float(np.median(np.diff(self.times)))
 
     def __repr__(self) -> str:
         angle = f", period {self.period:g}" if self.period else ""

@@ -139,8 +139,8 @@ class Spikes:
         starts, stops = check_windows(starts, stops)
         if len(starts) * len(self) > MAX_CELLS:
             raise ValueError(
-                f"{len(starts):,} windows × {len(self):,} units are over the limit of {MAX_CELLS:.0e} counts. "
-                "Use wider bins, or count a part of the recording at a time."
+                f"{len(starts):,} windows × {len(self):,} units are over the limit of {MAX_CELLS:.0e} "
+                "counts. Use wider bins, or count a part of the recording at a time."
             )
         counts = count_spikes(self.spike_times, self.offsets, starts, stops)
         sharing: dict[bytes, list[int]] = {}

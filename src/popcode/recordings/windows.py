@@ -37,8 +37,8 @@ def time_bins(start: float, stop: float, width: float) -> tuple[Floats, Floats]:
     n_bins = (check_number("stop", stop, start) - start + EDGE) / width
     if n_bins > MAX_BINS:
         raise ValueError(
-            f"{stop - start:g} s in bins of {width:g} s are {n_bins:.3g} bins, over the limit of {MAX_BINS:.0e}. "
-            "Are the times in seconds?"
+            f"{stop - start:g} s in bins of {width:g} s are {n_bins:.3g} bins, over the limit of "
+            f"{MAX_BINS:.0e}. Are the times in seconds?"
         )
     edges = start + width * np.arange(int(n_bins) + 1)
     return edges[:-1], edges[1:]

@@ -1,0 +1,81 @@
+"""The commands as whole processes: their start-up time, and their peak memory on a large file."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from .harness import Comparison, Figure
+
+POPCODE = (sys.executable, "-c", "from popcode.cli.app import main; main()")
+N_NEURONS = 250
+BLOCK_ROWS = 100_000  # of float32, so a block is 100 MB
+
+
+def run(*words: object) -> None:
+    subprocess.run(list(map(str, words)), check=True, capture_output=True)
+
+
+def peak_mib(*arguments: object) -> float:
+    """A command's peak resident memory. Linux counts its parent's too, so a small process starts it."""
+    starter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = subprocess.check_output([sys.executable, "-c", starter, *POPCODE, *map(os.fspath, arguments)])
+    return int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def write_recording(path: Path, n_blocks: int) -> Path:
+    """Head direction and the counts of cells that are tuned to it, with one block repeated."""
+    rng = np.random.default_rng(0)
+    angle = rng.uniform(0, 2 * np.pi, BLOCK_ROWS)
+    counts = rng.poisson(0.3 * np.exp(np.cos(angle[:, None] - np.linspace(0, 2 * np.pi, N_NEURONS))))
+    with h5py.File(path, "w") as file:
+        file.update({"y": np.tile(angle, n_blocks), "duration": 0.1, "period": 2 * np.pi})
+        X = file.create_dataset("X", (n_blocks * BLOCK_ROWS, N_NEURONS), np.float32)
+        for block in range(n_blocks):
+            X[block * BLOCK_ROWS : (block + 1) * BLOCK_ROWS] = counts.astype(np.float32)
+    return path
+
+
+def start_up(folder: Path) -> Iterator[Comparison]:
+    rng = np.random.default_rng(0)
+    side = rng.choice(["left", "right"], 200)
+    counts = rng.poisson(3 + np.outer(side == "left", rng.random(50)))
+    pd.DataFrame(counts).add_prefix("unit_").assign(side=side).to_csv(folder / "small.csv", index=False)
+    yield Comparison(
+        "popcode decode --json, 200 trials × 50 neurons",
+        "import pandas, sklearn",
+        partial(run, *POPCODE, "decode", folder / "small.csv", "--target", "side", "--json"),
+        partial(run, sys.executable, "-c", "import pandas, sklearn"),
+        target=1 / 2.5,
+        check=None,
+    )
+
+
+def memory(folder: Path) -> Iterator[Figure]:
+    model, result = folder / "model.h5", folder / "result.h5"
+    for size, n_blocks in [("0.2 GB", 2), ("2 GB", 20)]:
+        recording = write_recording(folder / "recording.h5", n_blocks)
+        if not model.exists():
+            run(*POPCODE, "fit", recording, "--noise", "poisson", "--out", model)
+            run(*POPCODE, "predict", model, recording, "--out", result)  # compiles, which takes memory
+        yield Figure(
+            f"popcode predict on {size} of HDF5, peak memory",
+            peak_mib("predict", model, recording, "--out", result),
+            "MiB",
+        )
+
+
+def comparisons() -> Iterator[Comparison | Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        yield from start_up(Path(name))
+        yield from memory(Path(name))

@@ -1,0 +1,139 @@
+"""Binning spikes and reading files."""
+
+import tempfile
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pynapple as nap
+import pynwb
+
+import popcode as pc
+
+from .harness import Comparison, same_numbers
+
+SECONDS = 3600
+
+
+def random_trains(n_spikes: int, n_units: int) -> dict[int, np.ndarray]:
+    rng = np.random.default_rng(0)
+    return {unit: np.sort(rng.uniform(0, SECONDS, n_spikes // n_units)) for unit in range(n_units)}
+
+
+def same_counts(ours: np.ndarray, theirs: np.ndarray) -> None:
+    """Equal but for the few spikes within a nanosecond of an edge, which the peers put on the other side."""
+    assert ours.shape == theirs.shape
+    assert np.count_nonzero(ours != np.asarray(theirs)) <= 2 + ours.sum() * 1e-6
+
+
+def count_with_numpy(trains: dict[int, np.ndarray], starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    return np.transpose([train.searchsorted(stops) - train.searchsorted(starts) for train in trains.values()])
+
+
+def binning(n_spikes: int, n_units: int, target: float | None) -> Iterator[Comparison]:
+    trains = random_trains(n_spikes, n_units)
+    spikes, session = pc.Spikes(trains), nap.IntervalSet(0, SECONDS)
+    group = nap.TsGroup({unit: nap.Ts(train) for unit, train in trains.items()}, session)
+    size = f"{n_spikes // 10**6} million spikes of {n_units} units"
+    yield Comparison(
+        f"Bin {size} in 100 ms",
+        "pynapple count",
+        lambda: spikes.bin(0.1, 0, SECONDS).to_numpy(),
+        lambda: group.count(0.1).values,
+        target,
+        same_counts,
+    )
+    for n_trials in (1, 1000) if target is None else (1000,):
+        starts = np.sort(np.random.default_rng(1).uniform(0, SECONDS, n_trials))
+        yield Comparison(
+            f"Count {size} in {'one window' if n_trials == 1 else '1,000 trials'}",
+            "NumPy searchsorted",
+            partial(spikes.count, starts, starts + 0.5),
+            partial(count_with_numpy, trains, starts, starts + 0.5),
+            check=same_counts,
+        )
+
+
+def behavior(n_samples: int) -> Comparison:
+    times = np.arange(n_samples) / 50 + 0.003
+    values = np.sin(times)
+    signal, series = pc.recordings.Signal(times, values), nap.Tsd(times, values)
+    starts, stops = pc.recordings.time_bins(0, n_samples / 50, 0.1)
+    return Comparison(
+        f"Average {n_samples:,} samples of behavior in 100 ms",
+        "pynapple bin_average",
+        lambda: signal.average(starts, stops),
+        lambda: series.bin_average(0.1, nap.IntervalSet(0, stops[-1])).values,
+    )
+
+
+def nwb(folder: Path, n_spikes: int) -> Comparison:
+    path = folder / f"{n_spikes}.nwb"
+    file = pynwb.NWBFile("random spikes", "benchmark", datetime(2020, 1, 1, tzinfo=UTC))
+    spikes = pc.Spikes(random_trains(n_spikes, 100))
+    times = pynwb.core.VectorData(name="spike_times", description="seconds", data=spikes.spike_times)
+    index = pynwb.core.VectorIndex(name="spike_times_index", data=spikes.offsets[1:], target=times)
+    file.units = pynwb.misc.Units(name="units", id=spikes.units, columns=[times, index])
+    with pynwb.NWBHDF5IO(path, "w") as io:
+        io.write(file)
+
+    def with_pynwb() -> list[np.ndarray]:
+        with pynwb.NWBHDF5IO(path) as io:
+            return io.read().units["spike_times"][:]
+
+    return Comparison(
+        f"Read {n_spikes:,} spikes from NWB",
+        "pynwb",
+        lambda: pc.read_spikes(path),
+        with_pynwb,
+        check=lambda ours, theirs: same_numbers(ours.spike_times, np.concatenate(theirs)),
+    )
+
+
+def phy(folder: Path, n_spikes: int) -> Comparison:
+    rng = np.random.default_rng(0)
+    folder = folder / f"phy{n_spikes}"
+    folder.mkdir()
+    np.save(folder / "spike_times.npy", np.sort(rng.integers(0, 30_000 * SECONDS, n_spikes, np.uint64)))
+    np.save(folder / "spike_clusters.npy", rng.integers(0, 300, n_spikes, np.int32))
+
+    def with_numpy() -> list[np.ndarray]:
+        times, clusters = np.load(folder / "spike_times.npy") / 30_000, np.load(folder / "spike_clusters.npy")
+        return np.split(times[np.argsort(clusters, kind="stable")], np.cumsum(np.bincount(clusters))[:-1])
+
+    return Comparison(
+        f"Read {n_spikes:,} spikes from Phy",
+        "NumPy",
+        lambda: pc.read_spikes(folder, sample_rate=30_000),
+        with_numpy,
+        check=lambda ours, theirs: same_numbers(ours.spike_times, np.concatenate(theirs)),
+    )
+
+
+def table(folder: Path, n_rows: int) -> Comparison:
+    path, rng = folder / f"{n_rows}.csv", np.random.default_rng(0)
+    counts = pd.DataFrame(rng.poisson(3, (n_rows, 200))).add_prefix("unit_")
+    counts.assign(side=rng.choice(["left", "right"], n_rows)).to_csv(path, index=False)
+    return Comparison(
+        f"Read a CSV table, {n_rows:,} × 200, of unknown layout",
+        "pandas, finding the separator",
+        lambda: pc.io.read_table(path),
+        lambda: pd.read_csv(path, sep=None, engine="python"),
+        check=pd.testing.assert_frame_equal,
+    )
+
+
+def comparisons() -> Iterator[Comparison]:
+    yield from binning(2 * 10**6, 50, None)
+    yield from binning(20 * 10**6, 500, 5)
+    yield from map(behavior, (180_000, 1_800_000))
+    with tempfile.TemporaryDirectory() as name:
+        for make, sizes in [
+            (nwb, (500_000, 5_000_000)),
+            (phy, (500_000, 5_000_000)),
+            (table, (1000, 10_000)),
+        ]:
+            yield from (make(Path(name), size) for size in sizes)
