@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/popcode demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -28,7 +28,7 @@ test-lowest: $(VENV)/.base
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct -e ".[all]" --group test
-	$(VENV)/lowest/bin/pytest -n 2 --dist worksteal
+	$(VENV)/lowest/bin/pytest -n 2 --dist loadfile
 
 clean:
 	rm -rf $(VENV) site dist popcode-demo popcode-prosthesis

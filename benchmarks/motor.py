@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 
 import popcode as pc
 from popcode.decoding.runs import mark_starts
-from popcode.decoding.state_space import estimate_states
+from popcode.decoding.motor.state_space import estimate_states
 from popcode.prosthetics import VelocityTuning
 
 from .harness import Comparison, Figure

@@ -1,7 +1,6 @@
 """The ``popcode`` command."""
 
 import importlib
-import importlib.util
 import sys
 from typing import Annotated
 
@@ -28,8 +27,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for _name in COMMANDS:
-    if importlib.util.find_spec(f".{_name}", __package__):
-        app.command(_name)(getattr(importlib.import_module(f".{_name}", __package__), _name))
+    app.command(_name)(getattr(importlib.import_module(f".{_name}", __package__), _name))
 
 
 def _print_version(wanted: bool) -> None:

@@ -16,15 +16,15 @@ from ..core.evidence import Evidence
 from ..core.parallel import single_threaded_blas
 from ..core.softmax import safe_log
 from ..encoding.noise import Noise
-from .attribution import neuron_evidence
-from .curves import Curves, KnownCurves, check_known_rates
-from .inner_folds import group_keys
-from .learning import Folds, Learner, needs_counts
-from .model import Model
+from .learning.attribution import neuron_evidence
+from .learning.curves import Curves, KnownCurves, check_known_rates
+from .learning.inner_folds import group_keys
+from .learning.learner import Folds, Learner, needs_counts
+from .learning.model import Model
+from .learning.sums import Rows
+from .learning.trainer import Batch, Trainer
+from .learning.training import Training
 from .streaming import StatelessStream, Stream
-from .sums import Rows
-from .trainer import Batch, Trainer
-from .training import Training
 
 NOISES = ("auto", "poisson", "gaussian", "negative_binomial", "correlated")
 

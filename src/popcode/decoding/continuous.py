@@ -18,9 +18,9 @@ from ..encoding.noise import Noise, PoissonNoise
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
 from .bayes import BayesDecoder
-from .curves import Curves, FixedShrinkage
-from .learning import Folds
-from .smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
+from .learning.curves import Curves, FixedShrinkage
+from .learning.learner import Folds
+from .learning.smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
 from .targets import check_targets, r_squared, space_around
 
 

@@ -17,8 +17,8 @@ from ..encoding.noise import Noise
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
 from .bayes import BayesDecoder, most_probable
-from .curves import Curves, EmpiricalBayes, FixedShrinkage
-from .learning import Folds
+from .learning.curves import Curves, EmpiricalBayes, FixedShrinkage
+from .learning.learner import Folds
 
 MAX_CLASSES = 2000
 

@@ -10,11 +10,11 @@ from ..core.activity import Activity
 from ..core.checks import Floats, check_count, check_number, check_option
 from ..core.parallel import single_threaded_blas
 from .gaussian_posterior import GaussianPosterior
-from .kalman_fit import MAX_LEAD, ModelSums, find_lead, window
-from .kalman_readout import SpeedReadout
-from .movement import MovementDecoder, MovementStream
-from .movement_training import TrainingSet, chunk_rows, each_fold
-from .state_space import KalmanFilter, StateSpaceModel, estimate_states
+from .motor.base import MovementDecoder, MovementStream
+from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
+from .motor.kalman_readout import SpeedReadout
+from .motor.state_space import KalmanFilter, StateSpaceModel, estimate_states
+from .motor.training import TrainingSet, chunk_rows, each_fold
 
 MAX_DIMS = 32
 MAX_NEURONS = 6_000  # the sums of their products then take 3 GiB

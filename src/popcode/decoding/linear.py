@@ -8,9 +8,9 @@ from scipy.linalg.blas import dtrsv
 
 from ..core.checks import Floats, Indices, check_count, check_number, check_option
 from ..core.compiled import compiled
-from .movement import MovementDecoder, MovementStream
-from .movement_training import N_FOLDS, TrainingSet, each_fold, leave_out
-from .projection import Projection, without_neurons
+from .motor.base import MovementDecoder, MovementStream
+from .motor.projection import Projection, without_neurons
+from .motor.training import N_FOLDS, TrainingSet, each_fold, leave_out
 
 MAX_WEIGHTS = 12_000  # the sums of their products then take 5 GiB
 LEAST_PENALTY = 1e-11  # as a share of the neurons' mean power: keeps duplicated channels solvable

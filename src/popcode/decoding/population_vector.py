@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core.checks import Floats, Indices, check_number
 from ..core.spaces import Circle
-from .movement import MovementDecoder, MovementStream
-from .movement_training import NeuronRegression, TrainingSet
-from .projection import Projection
+from .motor.base import MovementDecoder, MovementStream
+from .motor.projection import Projection
+from .motor.training import NeuronRegression, TrainingSet
 from .targets import check_targets, r_squared
 
 

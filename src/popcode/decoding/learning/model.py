@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.activity import Activity
-from ..core.checks import Floats
-from ..core.evidence import Evidence
-from ..core.kernel import Kernel
-from ..core.readout import Readout
-from ..core.softmax import safe_log
-from ..encoding.noise import Noise
+from ...core.activity import Activity
+from ...core.checks import Floats
+from ...core.evidence import Evidence
+from ...core.kernel import Kernel
+from ...core.readout import Readout
+from ...core.softmax import safe_log
+from ...encoding.noise import Noise
 
 
 @dataclass(frozen=True)

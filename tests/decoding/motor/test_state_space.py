@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from popcode.decoding.motor.state_space import StateSpaceModel, estimate_states
 from popcode.decoding.runs import mark_starts
-from popcode.decoding.state_space import StateSpaceModel, estimate_states
 
 
 def random_model(rng, n_states=3, n_channels=6):

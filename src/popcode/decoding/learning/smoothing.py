@@ -7,9 +7,9 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import fft
 
-from ..core.checks import Floats
-from ..core.parallel import run_tiles
-from ..core.spaces import Axis, Space
+from ...core.checks import Floats
+from ...core.parallel import run_tiles
+from ...core.spaces import Axis, Space
 from .curves import Curves
 from .moments import Moments, over_points, ratio
 

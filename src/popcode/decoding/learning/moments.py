@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import Floats
+from ...core.checks import Floats
 
 _TRUSTED_SPIKES = 3.0  # a neuron with this many spikes in all counts half
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 
-from ..core.checks import Indices, check_count
-from ..core.splits import assign_folds, group_codes
+from ...core.checks import Indices, check_count
+from ...core.splits import assign_folds, group_codes
 
 _LARGEST_GROUP = 0.55  # leaving out a larger share of the rows would leave too little to learn from
 

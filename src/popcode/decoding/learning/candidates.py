@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.checks import Floats
-from ..core.readout import Readout
-from ..encoding import likelihoods
-from ..encoding.noise import RATE_FLOOR
+from ...core.checks import Floats
+from ...core.readout import Readout
+from ...encoding import likelihoods
+from ...encoding.noise import RATE_FLOOR
 from .covariance import Spectrum, noise_spectrum
 from .curves import Curves, FixedShrinkage
 from .moments import Moments, over_points, ratio

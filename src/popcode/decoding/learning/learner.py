@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.checks import Floats
-from ..core.kernel import Kernel
-from ..core.parallel import run_tiles
-from ..core.readout import Readout, pool
-from ..core.softmax import safe_log
-from ..encoding.noise import Noise
+from ...core.checks import Floats
+from ...core.kernel import Kernel
+from ...core.parallel import run_tiles
+from ...core.readout import Readout, pool
+from ...core.softmax import safe_log
+from ...encoding.noise import Noise
 from .candidates import Models
 from .curves import Curves, FixedShrinkage
 from .model import Model

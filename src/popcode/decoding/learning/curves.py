@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import Floats, check_range
+from ...core.checks import Floats, check_range
 from .moments import Moments, ratio
 
 _VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.activity import Activity
-from ..core.checks import Floats, Indices
+from ...core.activity import Activity
+from ...core.checks import Floats, Indices
 from .sums import Frame, Rows, Summer, Sums
 
 SAMPLE_ROWS = 4096

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.activity import Activity
-from ..core.checks import Indices
-from ..core.kernel import negative_activity
+from ...core.activity import Activity
+from ...core.checks import Indices
+from ...core.kernel import negative_activity
 from .inner_folds import inner_folds, later_folds
 from .sums import Rows, Summer, Sums
 from .training import SAMPLE_ROWS, Sample, Training

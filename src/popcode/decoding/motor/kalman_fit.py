@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, eigh
 
-from ..core.checks import Floats, Indices
-from .movement_training import N_FOLDS, NeuronRegression, TrainingSet, leave_out
+from ...core.checks import Floats, Indices
 from .state_space import StateSpaceModel
+from .training import N_FOLDS, NeuronRegression, TrainingSet, leave_out
 
 MAX_LEAD = 128
 LEADS = np.array(

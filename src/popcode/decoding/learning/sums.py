@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.activity import Activity, infinite_activity
-from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
-from ..core.parallel import run_tiles, tile_rows
-from ..core.readout import root
+from ...core.activity import Activity, infinite_activity
+from ...core.checks import Floats, Indices
+from ...core.compiled import compiled
+from ...core.parallel import run_tiles, tile_rows
+from ...core.readout import root
 from .moments import Moments
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from ..core.checks import Floats
-from ..core.readout import Readout, SharedCovariance
-from ..encoding import likelihoods
+from ...core.checks import Floats
+from ...core.readout import Readout, SharedCovariance
+from ...encoding import likelihoods
 from .curves import Curves
 from .moments import Moments, over_points, ratio
 from .sums import Frame, Sums

@@ -13,11 +13,11 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.activity import Activity, read_activity
-from ..core.checks import Floats
-from .movement_training import TrainingSet, chunk_rows
-from .runs import mark_starts, runs_of
-from .streaming import Stream
+from ...core.activity import Activity, read_activity
+from ...core.checks import Floats
+from ..runs import mark_starts, runs_of
+from ..streaming import Stream
+from .training import TrainingSet, chunk_rows
 
 
 class MovementStream(Stream):

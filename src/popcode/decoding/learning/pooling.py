@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import linalg, optimize, special
 
-from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
-from ..core.parallel import run_tiles, tile_rows
-from ..core.softmax import exp, larger
+from ...core.checks import Floats, Indices
+from ...core.compiled import compiled
+from ...core.parallel import run_tiles, tile_rows
+from ...core.softmax import exp, larger
 
 _COST_OF_POWER = 0.5  # nats for each unit: keeps the power finite when no held-out row is wrong
 _COST_OF_STRAYING = 5.0  # nats for leaving the mix that each candidate's own loss suggests

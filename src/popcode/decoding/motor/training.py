@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils import check_array
 
-from ..core.activity import Activity, infinite_activity
-from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
-from ..core.parallel import run_tiles
-from ..core.splits import assign_folds
+from ...core.activity import Activity, infinite_activity
+from ...core.checks import Floats, Indices
+from ...core.compiled import compiled
+from ...core.parallel import run_tiles
+from ...core.splits import assign_folds
 
 N_FOLDS = 4
 N_BLOCKS = 5 * N_FOLDS  # folds take blocks in turn, so that trials may be sorted by target

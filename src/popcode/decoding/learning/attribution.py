@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..core.checks import Floats, Indices
-from ..core.evidence import Evidence
-from ..core.parallel import tile_rows
-from ..core.posterior import allocate
+from ...core.checks import Floats, Indices
+from ...core.evidence import Evidence
+from ...core.parallel import tile_rows
+from ...core.posterior import allocate
 
 
 def neuron_evidence(evidence: Evidence, points: Indices, prior: Floats) -> Floats:

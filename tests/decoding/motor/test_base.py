@@ -60,7 +60,7 @@ def test_groups_are_routed(fitted):
 def test_every_kind_of_array_gives_the_same_result(fitted, tmp_path, monkeypatch):
     dask_array = pytest.importorskip("dask.array")
     monkeypatch.setattr("popcode.core.activity.BLOCK_CELLS", 2000)
-    monkeypatch.setattr("popcode.decoding.movement.chunk_rows", lambda n_neurons: 31)
+    monkeypatch.setattr("popcode.decoding.motor.base.chunk_rows", lambda n_neurons: 31)
     expected = fitted.predict(X, GROUPS)
     with h5py.File(tmp_path / "x.h5", "w") as file:
         lazy = dask_array.from_array(X, chunks=(170, 12))

@@ -1,0 +1,1 @@
+"""How the discrete and continuous decoders learn: from sums to curves, noise models and their pool."""

@@ -1,0 +1,1 @@
+"""What the Kalman, linear and population-vector decoders are built from."""

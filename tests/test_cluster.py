@@ -1,0 +1,77 @@
+"""On a real cluster of worker processes, every result is the single machine's."""
+
+import os
+import signal
+import time
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+import popcode as pc
+
+distributed = pytest.importorskip("distributed")
+da = pytest.importorskip("dask.array")
+
+SPACE = pc.Line(-30, 30, 31)
+Y = np.random.default_rng(0).uniform(-30, 30, 6000)
+X = pc.Population(pc.GaussianTuning.tile(SPACE, 12, baseline=1)).sample(Y, 0.1, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **settings
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def observers(n_jobs):
+    trials = pd.DataFrame(
+        {"subject": np.repeat([1, 2], 60), "audio": Y[:120] // 10, "visual": Y[120:240] // 10}
+    )
+    trials["report_audio"] = 0.3 * trials["audio"] + 0.7 * trials["visual"] + Y[240:360] / 30
+    return pc.compare_observers([pc.Observer(pc.ForcedFusion())], trials, n_jobs=n_jobs).parameters()
+
+
+JOBS = {
+    "cross-validation": lambda n: pc.cross_validate(
+        pc.DiscreteDecoder(), X[:300], Y[:300] > 0, n_jobs=n
+    ).predictions,
+    "permutations": lambda n: pd.DataFrame(
+        pc.permutation_test(pc.DiscreteDecoder("poisson", cv=2), X[:60], Y[:60] > 0, 2, 12, n_jobs=n).null
+    ),
+    "observers": observers,
+    "sweep": lambda n: pc.prosthetics.sweep(
+        {"linear": pc.LinearDecoder()}, gain=[1, 2], smoothing=0.1, n_trials=4, n_neurons=24, n_jobs=n
+    ),
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_jobs_through_joblib(client, job):
+    with joblib.parallel_config("dask"), distributed.get_task_stream(client) as stream:
+        found = JOBS[job](-1)
+    assert stream.data
+    pd.testing.assert_frame_equal(found, JOBS[job](1))
+
+
+def test_fit_and_predict_survive_a_killed_worker(client, tmp_path):
+    def die_once(chunk, marker, block_id=(0,)):  # nested, so that workers get its code
+        if block_id[0] == 3 and not marker.exists():
+            marker.touch()
+            time.sleep(0.2)  # so that finished chunks are lost with the worker
+            os.kill(os.getpid(), signal.SIGKILL)
+        return chunk
+
+    chunks = da.from_array(X, chunks=(500, -1)).map_blocks(die_once, tmp_path / "died", meta=X[:0])
+    decoder = pc.ContinuousDecoder(SPACE).fit(chunks, Y)
+    assert (tmp_path / "died").exists()
+    np.testing.assert_allclose(
+        decoder.predict(chunks).compute(), pc.ContinuousDecoder(SPACE).fit(X, Y).predict(X), atol=1e-6
+    )

@@ -1,0 +1,61 @@
+"""The examples, and the Python in the README and the docs, run as they stand."""
+
+import os
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import popcode as pc
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if BLOCK.search(page.read_text("utf-8"))
+]
+ARGUMENTS = {"mcgurk.py": ["--people", "1"]}
+
+
+@pytest.fixture
+def folder(request, tmp_path, monkeypatch):
+    """An empty folder to run in. Public data come from the test data, and never from the network."""
+
+    def prepare(source):
+        monkeypatch.chdir(tmp_path)
+        shutil.copytree(ROOT / "datasets", "datasets")
+        monkeypatch.setenv("POPCODE_DATA_DIR", str(tmp_path / "cache"))
+        if "datasets.load_" in source:
+            data = request.getfixturevalue("shared_data")
+            shutil.copytree(data / "originals", "cache", copy_function=shutil.copyfile)
+            Path("cache").chmod(0o700)
+            shutil.copyfile(
+                data / "files" / "licking.nwb",
+                "cache/sub_anm00239123_ses_20170627T093549_ecephys_and_ogen.nwb",
+            )
+
+    monkeypatch.setattr("pooch.HTTPDownloader.__call__", lambda *_, **__: pytest.fail("tried to download"))
+    yield prepare
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, folder):
+    source = "\n".join(BLOCK.findall(page.read_text("utf-8")))
+    folder(source)
+    names = {"__name__": "__main__"}
+    exec(compile(source, str(page), "exec"), names)
+    assert names["pc"] is pc
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
+def test_example(script, folder, monkeypatch, capsys):
+    folder(script.read_text("utf-8"))
+    monkeypatch.setattr(sys, "argv", [script.name, *ARGUMENTS.get(script.name, [])])
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out or list(Path().glob("*.p[nd][gf]"))
