@@ -45,6 +45,19 @@ def test_neurons_with_names_of_their_own_are_kept(tmp_path):
     assert from_table(tmp_path, table, neurons=["av*", "RT"]).neurons == ["AVAL", "AVAR", "RT"]
 
 
+def test_a_narrow_table_with_an_id_and_a_time_is_not_a_list_of_spikes(tmp_path):
+    assert from_table(tmp_path, TABLE.assign(id=3, time=RNG.random(40))).X.shape == (40, 5)
+
+
+def test_a_missing_count_in_parquet_is_not_recorded(tmp_path):
+    pytest.importorskip("pyarrow")
+    table = TABLE.astype({"unit_0": "Int64", "side": "category"})
+    table.loc[3, "unit_0"] = pd.NA
+    table.to_parquet(tmp_path / "table.parquet")
+    samples = read_samples(tmp_path / "table.parquet", "side")
+    assert np.argwhere(samples.X.isna()).tolist() == [[3, 0]]
+
+
 def test_the_bins_of_a_trial_are_grouped_and_timed(tmp_path):
     samples = from_table(tmp_path, TABLE.assign(Trial=np.arange(40) // 4, time=np.arange(40) % 4 * 0.05))
     assert samples.groups.tolist() == list(np.arange(40) // 4)

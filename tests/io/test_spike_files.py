@@ -71,6 +71,10 @@ def test_nwb_intervals_and_series_in_physical_units(nwb):
     np.testing.assert_allclose(recording.signal("heading").average(0, 1), 10)
 
 
+def test_nwb_under_another_suffix(nwb):
+    assert pc.read_spikes(nwb.rename(nwb.with_suffix(".h5"))).units.tolist() == [6, 191, 206]
+
+
 def test_units_labeled_noise_are_left_out_openly(nwb):
     samples = read_samples(nwb, "color")
     assert (samples.neurons, samples.left_out) == ([6, 206], {191: "labeled noise"})

@@ -105,7 +105,7 @@ class Reading:
     def selection(self) -> "Selection":
         from ..io.selection import Selection
 
-        where = {}
+        where: dict[str, list[str]] = {}
         for condition in self.where or []:
             column, equals, values = condition.partition("=")
             if not equals:
@@ -117,8 +117,13 @@ class Reading:
             duration: float | str | None = float(self.duration or "")
         except ValueError:
             duration = self.duration
-        parsed = {"target": _split(self.target), "neurons": _split(self.neurons), "where": where or None}
-        return Selection(**vars(self) | parsed | {"duration": duration})
+        parsed: dict[str, Any] = {
+            "target": _split(self.target),
+            "neurons": _split(self.neurons),
+            "where": where or None,
+            "duration": duration,
+        }
+        return Selection(**vars(self) | parsed)
 
     def inputs(self, *files: Path) -> list[Path]:
         """Every file that is read, which no output may replace."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.checks import listed
+from ..core.checks import check_number, listed
 from ..recordings import names
 from ..recordings.samples import Samples
 from .selection import Selection
@@ -47,7 +47,7 @@ def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
     period = selection.period or _optional(arrays, None, "period")
     if period is not None and np.size(period) != 1:
         raise ValueError(f"period must be one number, but has shape {np.shape(period)}.")
-    samples.period = None if period is None else float(np.ravel(period)[0])
+    samples.period = None if period is None else check_number("period", np.ravel(period)[0], 0, above=True)
     if targets:
         samples.set_target({each: _per_row(values, each, n_rows, ndim=2) for each, values in targets.items()})
     if selection.where:
@@ -158,7 +158,7 @@ def _duration(arrays: dict[str, Any], given: float | str | None, n_rows: int, no
     duration = _optional(arrays, given, "duration")
     if duration is not None:
         return (
-            float(np.ravel(duration)[0])
+            check_number("duration", np.ravel(duration)[0], 0, above=True)
             if max(duration.shape, default=1) == 1
             else _per_row(duration, "duration", n_rows)
         )

@@ -40,6 +40,16 @@ def read_arrays(path: str | os.PathLike) -> dict[str, Any]:
     return {".npz": _read_npz, ".mat": _read_mat}.get(suffix, _read_hdf5)(path)
 
 
+def root_attributes(path: str | os.PathLike) -> dict[str, Any]:
+    """The attributes that say what an HDF5 file is. Any other file has none."""
+    import h5py
+
+    if not h5py.is_hdf5(path):
+        return {}
+    with reading(path, "HDF5"), h5py.File(path, "r") as file:
+        return dict(file.attrs)
+
+
 def _read_npy(path: Path) -> Any:
     with reading(path, "a NumPy array"), path.open("rb") as file:
         return _npy_member(file, path, 0, path.stat().st_size)

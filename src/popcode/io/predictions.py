@@ -20,8 +20,7 @@ from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
 from .atomic import atomic_write
 from .disk_array import DiskArray
-from .errors import reading
-from .models import FORMAT, load, load_settings, save
+from .models import load, load_settings, save
 from .samples import select_samples
 from .selection import Selection
 from .tables import WRITTEN_SUFFIXES, write_chunks
@@ -35,13 +34,6 @@ Chunk = dict[str, np.ndarray]
 def takes(decoder: Any, method: str, name: str) -> bool:
     """Whether a decoder's method has this argument."""
     return name in inspect.signature(getattr(decoder, method)).parameters
-
-
-def is_saved_model(path: str | os.PathLike) -> bool:
-    if not h5py.is_hdf5(path):
-        return False
-    with reading(path, "HDF5"), h5py.File(path, "r") as file:
-        return str(file.attrs.get("format")) == FORMAT
 
 
 def save_fitted(

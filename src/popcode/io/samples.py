@@ -96,15 +96,14 @@ def select_samples(
 
 def holds_spikes(contents: Any, selection: Selection) -> bool:
     """Whether a file's contents are spike times, and not rows of counts."""
+    is_cut = any(getattr(selection, name) is not None for name in _FOR_SPIKES)
     if isinstance(contents, pd.DataFrame):
-        is_headless = list(contents) == [0, 1]
-        return spike_columns(contents) is not None and not (
-            is_headless and selection.target in (["0"], ["1"])
-        )
+        # Two columns with no header could also be a target and a neuron, or two neurons.
+        may_be_rows = selection.target in (["0"], ["1"]) or (selection.n_fitted == 2 and not is_cut)
+        return spike_columns(contents) is not None and not (list(contents) == [0, 1] and may_be_rows)
     if isinstance(contents, dict):
         if selection.activity is None:
             return "X" not in contents and spike_array(contents) is not None
-        is_cut = any(getattr(selection, name) is not None for name in _FOR_SPIKES)
         found = spike_array(contents, selection.activity)
         return found is not None and (is_cut or isinstance(contents[found], list))
     return True

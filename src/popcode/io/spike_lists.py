@@ -20,7 +20,7 @@ _TIME = re.compile(
 _UNIT = re.compile(
     r"(spike)?(unit|neuron|cluster|cell|node|template)s?(ids?|number|no|label|name)?|clu|gid|senders?"
 )
-_OTHER_UNIT = ("id", "ids", "channel", "electrode")
+_VAGUE_UNIT = ("id", "ids", "channel", "electrode")
 _POPULATION = ("population", "probe", "shank", "tetrode", "electrode", "channel", "area", "region")
 
 
@@ -35,9 +35,8 @@ def spike_columns(table: pd.DataFrame) -> tuple[Any, Any] | None:
         )
         return None if unit is None else (1 - unit, unit)
     time = next((name for name in table if _TIME.fullmatch(names.key(name))), None)
-    unit = next(
-        (name for name in table if _UNIT.fullmatch(names.key(name))), names.first_of(_OTHER_UNIT, table)
-    )
+    vague = names.first_of(_VAGUE_UNIT, table) if table.shape[1] <= 3 else None  # or it may number trials
+    unit = next((name for name in table if _UNIT.fullmatch(names.key(name))), vague)
     return None if time is None or unit is None else (time, unit)
 
 
@@ -119,6 +118,9 @@ def spikes_in_arrays(
     if not isinstance(value, list) and (units := _unit_array(arrays, name)):
         return Spikes.from_events(as_floats(name, value) / per_second, arrays[units])
     trains = value if isinstance(value, list) else [value]  # a cell with one unit comes as a bare array
+    notes.append(
+        f"Took {name!r} as the spike times of {'one unit' if len(trains) == 1 else 'units numbered from 0'}."
+    )
     return Spikes({unit: as_floats(name, train) / per_second for unit, train in enumerate(trains)})
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..recordings.recording import Recording
 from ..recordings.spikes import Spikes
-from .arrays import ARRAY_SUFFIXES, read_arrays
+from .arrays import ARRAY_SUFFIXES, HDF5_SUFFIXES, read_arrays, root_attributes
 from .errors import reading
 from .phy import is_phy, read_phy
 from .spike_lists import spikes_in_arrays, spikes_in_table
@@ -87,4 +87,6 @@ def as_recording(
 
 
 def is_nwb(path: Path) -> bool:
-    return path.suffix.lower() == ".nwb"
+    if path.suffix.lower() not in HDF5_SUFFIXES:
+        return path.suffix.lower() == ".nwb"
+    return "nwb_version" in root_attributes(path)

@@ -11,8 +11,10 @@ from ..recordings.recording import STOP_NAMES, Recording
 from ..recordings.samples import MOST_CLASSES
 from ..recordings.stability import unstable_units
 from .array_samples import activity_array, shape_of
+from .arrays import root_attributes
 from .columns import neuron_columns
-from .predictions import SavedDecoder, is_saved_model
+from .models import FORMAT
+from .predictions import SavedDecoder
 from .samples import holds_spikes
 from .selection import Selection
 from .spikes import as_recording, read_contents
@@ -41,7 +43,7 @@ def describe(path: str | os.PathLike, **options: Any) -> dict[str, Any]:
         ``holds`` is "spikes", "table", "arrays" or "decoder", and the other keys depend on it. ``options``
         has the arguments of ``popcode decode`` for the likeliest target, or None if there is no target.
     """
-    if is_saved_model(path):
+    if str(root_attributes(path).get("format")) == FORMAT:
         decoder = SavedDecoder(path).decoder
         facts = {"decoder": type(decoder).__name__, "n_neurons": decoder.n_features_in_}
         return {"holds": "decoder", **facts, "options": None}

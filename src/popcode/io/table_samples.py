@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.checks import as_floats, listed
+from ..core.checks import listed
 from ..recordings import names
 from ..recordings.samples import Samples
 from .columns import TRIAL_NAMES, check_numbers, neuron_columns
@@ -47,7 +47,7 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
     for name in X.select_dtypes(exclude="number"):
         check_numbers(X[name])
     # One block of memory: pandas keeps each column that it parses apart, which is slow to index.
-    X = pd.DataFrame(as_floats("The neurons' columns", X), columns=selection.fitted_neurons or neurons)
+    X = pd.DataFrame(X.to_numpy(np.float64, na_value=np.nan), columns=selection.fitted_neurons or neurons)
 
     if (infinite := np.argwhere(np.isinf(X.to_numpy()))).size:
         raise ValueError(

@@ -60,7 +60,7 @@ class Recording:
         """An interval table: by default ``"trials"``, or the only one."""
         if not self.intervals:
             raise ValueError(
-                "The recording has no trials. Give a table of them (--trials), or time bins (--bin, --behavior)."
+                "The recording has no trials. Give a table of them (--trials), or bins (--bin, --behavior)."
             )
         if name is None and "trials" not in self.intervals and len(self.intervals) > 1:
             raise ValueError(f"Say which interval table to use (--intervals): {listed(self.intervals)}.")
