@@ -1,5 +1,7 @@
 """``popcode fit``."""
 
+import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -30,8 +32,8 @@ def fit(
     from ..core.checks import require
     from ..io.atomic import check_output
     from ..io.disk_array import DiskArray
-    from ..io.predictions import save_fitted
     from ..io.samples import select_samples
+    from ..io.saved_decoder import save_fitted
 
     inputs, selection = reading.inputs(file), reading.selection()
     check_output(out, inputs)
@@ -62,9 +64,12 @@ def fit(
 
 def fit_to(decoder: Any, samples: "Samples") -> Any:
     """Fit a decoder with those of the samples' groups and durations that it takes."""
+    from rich.console import Console
+
     from ..io.predictions import takes
 
     metadata = {
         name: getattr(samples, name) for name in ("groups", "duration") if takes(decoder, "fit", name)
     }
-    return decoder.fit(samples.X, samples.y, **metadata)
+    with Console(stderr=True).status("Fitting") if sys.stderr.isatty() else nullcontext():
+        return decoder.fit(samples.X, samples.y, **metadata)

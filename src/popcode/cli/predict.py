@@ -27,7 +27,8 @@ def predict(
 ) -> None:
     """Apply a saved decoder to a file, which is read as the fit's was."""
     from ..io.atomic import check_output
-    from ..io.predictions import SavedDecoder
+    from ..io.predictions import write_predictions
+    from ..io.saved_decoder import SavedDecoder
 
     inputs = reading.inputs(model, file)
     check_output(out, inputs)
@@ -36,7 +37,7 @@ def predict(
     lines = reading_of(samples)
     tell(lines, json)
     with cluster(scheduler):
-        saved.write(samples, out, inputs, n_jobs=-1 if scheduler else 1)
+        write_predictions(saved.decoder, samples, out, inputs, n_jobs=-1 if scheduler else 1)
     if json:
         print_json(
             {"result": out, "n_samples": samples.X.shape[0], "n_neurons": samples.X.shape[1], "notes": lines}

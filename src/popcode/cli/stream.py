@@ -26,7 +26,7 @@ def stream(
     from ..decoding.streaming import StatelessStream
     from ..io.csv_output import as_text
     from ..io.lines import read_bins
-    from ..io.predictions import SavedDecoder
+    from ..io.saved_decoder import SavedDecoder
     from ..io.tables import find_encoding
 
     saved = SavedDecoder(model)

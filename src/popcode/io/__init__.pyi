@@ -2,8 +2,9 @@ from .arrays import read_arrays as read_arrays
 from .models import load as load
 from .models import load_settings as load_settings
 from .models import save as save
-from .predictions import SavedDecoder as SavedDecoder
+from .predictions import write_predictions as write_predictions
 from .samples import read_samples as read_samples
+from .saved_decoder import SavedDecoder as SavedDecoder
 from .spikes import read_recording as read_recording
 from .spikes import read_spikes as read_spikes
 from .summary import describe as describe

@@ -14,8 +14,8 @@ from .array_samples import activity_array, shape_of
 from .arrays import root_attributes
 from .columns import neuron_columns
 from .models import FORMAT
-from .predictions import SavedDecoder
 from .samples import holds_spikes
+from .saved_decoder import SavedDecoder
 from .selection import Selection
 from .spikes import as_recording, read_contents
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, as_floats, listed, near_names, require
+from ..core.checks import Floats, as_floats, check_number, listed, near_names, require
 from . import names
 from .windows import EDGE, MAX_CELLS, are_within, check_windows, merge, time_bins
 
@@ -160,7 +160,7 @@ class Spikes:
         By default the bins start at a multiple of ``width``, and cover every spike. With ``stop``, only
         whole bins are made, so the last may end before it.
         """
-        time_bins(0, 0, width)
+        check_number("The bin width", width, 0, above=True)
         if start is None:
             start = np.floor((self.span[0] + EDGE) / width) * width
         starts, stops = time_bins(start, self.span[1] + width if stop is None else stop, width)
