@@ -59,6 +59,14 @@ def start_up(folder: Path) -> Iterator[Comparison]:
         target=1 / 2.5,
         check=None,
     )
+    yield Comparison(
+        "popcode --help",
+        "import numpy",
+        partial(run, *POPCODE, "--help"),
+        partial(run, sys.executable, "-c", "import numpy"),
+        target=1 / 3,
+        check=None,
+    )
 
 
 def memory(folder: Path) -> Iterator[Figure]:
