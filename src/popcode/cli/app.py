@@ -1,6 +1,9 @@
 """The ``popcode`` command."""
 
+import atexit
+import gc
 import importlib
+import io
 import sys
 from typing import Annotated
 
@@ -52,3 +55,13 @@ def main(arguments: list[str] | None = None) -> None:
     except (ValueError, OSError, ImportError, MemoryError) as error:
         note(f"Error: {' '.join(str(error).split())}")
         sys.exit(1)
+
+
+def start() -> None:
+    """Run `main` in a process that is ours alone."""
+    # The collector would walk the scientific libraries' many objects as they load, and again at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    main()

@@ -19,7 +19,7 @@ def compiled(function: Callable[..., Any] | None = None, *, fastmath: Any = ("co
     """Compile with Numba, release the GIL, and keep the machine code on disk.
 
     Numba's own thread pools are each unsafe under either threads or ``fork``, so threads come from
-    :func:`popcode.core.parallel.run_tiles`. ``fastmath`` lists LLVM's flags: add ``"reassoc"`` for a
+    `popcode.core.parallel.run_tiles`. ``fastmath`` lists LLVM's flags: add ``"reassoc"`` for a
     sum to use SIMD.
     """
     if function is None:

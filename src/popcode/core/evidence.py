@@ -71,7 +71,7 @@ class Evidence:
         return out
 
     def summarize(self, log_prior: Floats | None, summary: Callable[[Floats], np.ndarray]) -> Any:
-        """``summary`` of each tile of :meth:`table`, which is never held whole."""
+        """``summary`` of each tile of `table`, which is never held whole."""
         if self.activity.is_dask:
             return self._lazily(partial(Evidence.summarize, log_prior=log_prior, summary=summary))
 

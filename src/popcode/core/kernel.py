@@ -25,7 +25,7 @@ def negative_activity(lowest: float) -> ValueError:
 
 
 class Kernel:
-    """A :class:`Readout` packed into one matrix. It holds no state, so threads can share it."""
+    """A `Readout` packed into one matrix. It holds no state, so threads can share it."""
 
     def __init__(self, readout: Readout, counts_only: bool = False) -> None:
         self.readout = readout

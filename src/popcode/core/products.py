@@ -49,7 +49,7 @@ def _dot_products(features: Floats, by_point: Floats, out: Floats) -> None:
 
 
 def lay_out(weights: Floats) -> Floats:
-    """(features, points) weights in the order that :func:`multiply` reads them."""
+    """(features, points) weights in the order that `multiply` reads them."""
     ordered = weights.T if weights.shape[1] <= FEW_POINTS else weights
     memory = np.empty(ordered.size + 8)
     aligned = memory[-memory.ctypes.data % 64 // 8 :][: ordered.size].reshape(

@@ -70,7 +70,7 @@ def exp(x: float) -> float:
 
 @compiled(fastmath=("contract", "nsz", "reassoc"))
 def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
-    """:func:`normalize` for compiled callers. It also counts each row's zeros."""
+    """`normalize` for compiled callers. It also counts each row's zeros."""
     for i in range(tile.shape[0]):
         peak, total, count = -1e308, 0.0, 0
         for j in range(tile.shape[1]):
