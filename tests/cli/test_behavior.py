@@ -63,3 +63,9 @@ def test_tables_and_figures(command, reports, tmp_path):
 def test_mistakes(command, reports, options, message):
     status, _, err = command("behavior", reports, *QUICK, *options)
     assert status == 1 and message in err
+
+
+def test_labeled_reports_ask_for_their_order(tmp_path, command):
+    (tmp_path / "trials.csv").write_text("audio,visual,report_audio\nB,G,D\nB,B,B\n")
+    status, _, errors = command("behavior", tmp_path / "trials.csv")
+    assert status == 1 and "'D', 'B'" in errors and "--choices" in errors and "continuous" not in errors

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -28,7 +29,15 @@ def test_the_demo_prints_a_table_and_has_a_default_folder(tmp_path, monkeypatch)
     assert (tmp_path / "popcode-demo" / "1-ridge-prior.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_a_file_is_not_taken_for_the_folder(tmp_path):
+def test_the_neuron_that_is_drawn_has_the_one_neuron_accuracy():
+    figure, results = lessons.left_or_right(np.random.default_rng(1))
+    left, right = (line.get_xydata() for line in figure.axes[0].lines)
+    best = np.trapezoid(np.maximum(left[:, 1], right[:, 1]), left[:, 0]) / 2
+    assert figure.axes[2].lines[0].get_ydata()[0] == pytest.approx(best, abs=0.002)
+    assert results["Accuracy, 1 neuron"] == pytest.approx(best, abs=0.025)
+
+
+def test_a_file_is_not_taken_for_the_folder(tmp_path, command):
     (tmp_path / "notes").write_text("mine")
-    with pytest.raises(ValueError, match="must be a folder"):
-        CliRunner().invoke(app, ["demo", "--out", str(tmp_path / "notes")], catch_exceptions=False)
+    status, _, errors = command("demo", "--out", tmp_path / "notes")
+    assert status == 2 and "is a file" in errors

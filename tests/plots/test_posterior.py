@@ -23,3 +23,10 @@ def test_a_plane_is_a_map_with_the_truth_marked():
     assert ax.lines[0].get_xydata().tolist() == [[0.5, 1.5]]
     with pytest.raises(ValueError, match="no sample 2"):
         plot_posterior(posterior, 2)
+
+
+def test_the_truth_of_every_sample_marks_the_one_that_is_drawn():
+    posterior = pc.Posterior.from_log_likelihood(pc.Line(0, 9, 10), np.zeros((3, 10)))
+    assert plot_posterior(posterior, 2, truth=[1, 4, 7], ax=Figure().subplots()).lines[1].get_xdata()[0] == 7
+    with pytest.raises(ValueError, match="one sample or for all 3, but has 2"):
+        plot_posterior(posterior, truth=[1, 4])

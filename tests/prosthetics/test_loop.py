@@ -129,3 +129,8 @@ def test_a_sweep_depends_on_its_seed_and_not_on_its_workers():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_unfitted_decoder_is_sent_to_calibrate():
+    with pytest.raises(ValueError, match=r"loop\.calibrate"):
+        ClosedLoop(8).run(pc.KalmanDecoder())

@@ -28,8 +28,8 @@ def behavior(
         ),
     ],
     models: Annotated[
-        str, typer.Option(help="The models to compare.")
-    ] = "forced,segregation,ridge,averaging,selection,matching",
+        str, typer.Option(help="The models to compare. The last three are causal inference.")
+    ] = "forced, segregation, ridge, averaging, selection, matching",
     choices: Annotated[
         str | None,
         typer.Option(
@@ -57,19 +57,19 @@ def behavior(
         typer.Option(min=0, metavar="N", help="Simulate each of the first person's fits N times, and refit."),
     ] = 0,
     starts: Annotated[int, typer.Option(min=1, help="Searches for each maximum.")] = 4,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write tables and figures here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write tables and figures here.")
+    ] = None,
     seed: Seed = 0,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Fit the fusion models to each person's reports, and compare them."""
+    """Fit and compare fusion models on each person's reports."""
     from ..io.tables import read_table, write_table
     from ..observers.comparison import compare_observers, standard_observers
     from ..observers.trials import check_table, usual_name
 
-    if out and out.exists() and not out.is_dir():
-        raise ValueError(f"--out must be a folder, but {out} is a file.")
     table = read_table(file)
     for line in table.attrs["notes"]:
         note(line)
@@ -127,13 +127,21 @@ def _choices(given: str | None, trials: "pd.DataFrame") -> Any:
     """The choices that were given or that the reports show, with a note of that reading."""
     import pandas as pd
 
+    from ..core.checks import listed
     from ..observers.responses import choice_reports, few_values
     from ..observers.trials import position_reports
 
     reports = position_reports(trials)
     choices: Any = given
-    if given is None and reports and all(map(pd.api.types.is_numeric_dtype, reports)):
-        choices = few_values(pd.concat(reports).astype(float))
+    if given is None and reports:
+        values = pd.concat(reports).dropna()
+        numbers = pd.to_numeric(values, errors="coerce")
+        if numbers.isna().any():
+            raise ValueError(
+                f"Reports must be numbers, but there are {listed(values[numbers.isna()].unique())}. If these "
+                "are categories, list them in --choices, in their order along one axis."
+            )
+        choices = few_values(numbers.astype(float))
     elif given not in (None, "continuous"):
         words = pd.Series(str(given).split(",")).str.strip()
         numbers = pd.to_numeric(words, errors="coerce")

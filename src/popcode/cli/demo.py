@@ -10,9 +10,9 @@ from .output import print_json, print_table
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the figures.")] = Path(
-        "popcode-demo"
-    ),
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", file_okay=False, help="The folder for the figures.")
+    ] = Path("popcode-demo"),
     format: Annotated[str, typer.Option(help="The figures' format: png, pdf or svg.")] = "png",
     seed: Seed = 0,
     json: Json = False,
@@ -26,9 +26,6 @@ def demo(
     from .lessons import LESSONS
 
     check_option("--format", format, ("png", "pdf", "svg"))
-    if out.exists() and not out.is_dir():
-        raise ValueError(f"--out must be a folder, but {out} is a file.")
-    out.mkdir(parents=True, exist_ok=True)
     results, paths = {}, []
     for number, name in enumerate(track(LESSONS, len(LESSONS), "Simulating and decoding"), 1):
         figure, results[name] = LESSONS[name](np.random.default_rng([seed, number]))

@@ -49,7 +49,10 @@ def fuse(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Add a fusion model's percepts to a table of estimates. A blank estimate is an absent cue."""
+    """Add a fusion model's percepts to a table of estimates.
+
+    A blank estimate is an absent cue.
+    """
     from ..io.csv_output import as_text
     from ..io.tables import read_table, write_table
 

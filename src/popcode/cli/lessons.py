@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from scipy.special import ndtr
 
 import popcode as pc
-from popcode.core.checks import Floats
-from popcode.datasets.simulated import simulate
-from popcode.plots import lecture
+
+from ..core.checks import Floats
+from ..datasets.simulated import simulate
+from ..plots import lecture
 
 Lesson = tuple[Figure, dict[str, float]]
 
@@ -43,18 +44,15 @@ def left_or_right(rng: np.random.Generator) -> Lesson:
         ideal = ndtr(np.linalg.norm((means[1] - means[0])[neurons]) / sd / 2)
         return decoder.fit(X[:2000, neurons], y[:2000]).score(X[2000:, neurons], y[2000:]), ideal
 
-    sizes = 2 ** np.arange(7)
-    scores = [np.mean([accuracies(part) for part in np.arange(64).reshape(-1, n)[:8]], axis=0) for n in sizes]
-    accuracy = pd.DataFrame(scores, sizes, ["decoded", "ideal"])
-
-    neuron = means[0].argmax()
+    sizes, neuron = 2 ** np.arange(7), 0  # each set holds the last, and the first is the neuron that is drawn
+    accuracy = pd.DataFrame([accuracies(np.arange(n)) for n in sizes], sizes, ["decoded", "ideal"])
     rates = {side: X[y == side, neuron] for side in ("left", "right")}
     grid = means[:, neuron].mean() + sd * np.linspace(-4, 4, 200)
     curves = {
         side: np.exp(-0.5 * ((grid - mean) / sd) ** 2) / (sd * np.sqrt(2 * np.pi))
         for side, mean in zip(rates, means[:, neuron], strict=True)
     }
-    curves["p_left"] = decoder.fit(X[:, [neuron]], y).predict_proba(grid[:, None])[:, 0]
+    curves["p_left"] = decoder.fit(X[:2000, [neuron]], y[:2000]).predict_proba(grid[:, None])[:, 0]
     results = {f"Accuracy, {n} neuron{'s' * (n > 1)}": accuracy["decoded"][n] for n in (1, 8, 64)}
     return lecture.left_or_right(rates, pd.DataFrame(curves, grid), accuracy), results
 

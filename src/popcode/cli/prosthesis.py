@@ -41,6 +41,7 @@ def prosthesis(
         Path | None,
         typer.Option(
             metavar="DIR",
+            file_okay=False,
             help="Where paths.png and trials.csv go: by default popcode-prosthesis, or nowhere with --json.",
         ),
     ] = None,
@@ -52,7 +53,10 @@ def prosthesis(
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Compare decoders in a simulated closed loop, each at its own best gain."""
+    """Compare decoders in a simulated closed loop.
+
+    Each is tested at its own best gain and smoothing.
+    """
     import pandas as pd
 
     from .. import prosthetics
@@ -64,8 +68,6 @@ def prosthesis(
     if gif and gif.suffix.lower() != ".gif":
         raise ValueError(f"--gif must name a file that ends in .gif, but got {gif}.")
     out = out or (None if as_json else Path("popcode-prosthesis"))
-    if out and out.exists() and not out.is_dir():
-        raise ValueError(f"--out must name a folder, but {out} is a file.")
     if gif:
         check_output(gif)
     loop = prosthetics.ClosedLoop(
@@ -90,7 +92,7 @@ def prosthesis(
         from ..plots.prosthesis import plot_comparison
         from ..plots.style import save_figure
 
-        save_figure(plot_comparison(sessions)[0].figure, out / "paths.png")
+        save_figure(plot_comparison(sessions), out / "paths.png")
         table = pd.concat({name: session.trials for name, session in sessions.items()}, names=["decoder"])
         write_table(table.reset_index(), out / "trials.csv")
         note(f"Wrote {out / 'paths.png'} and {out / 'trials.csv'}")

@@ -26,7 +26,7 @@ def simulate(
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Write a simulated recording, which the other commands can read."""
+    """Write a simulated recording for the other commands to read."""
     import h5py
     import numpy as np
 

@@ -20,5 +20,7 @@ from .prosthesis import plot_speed_accuracy as plot_speed_accuracy
 from .prosthesis import plot_sweep as plot_sweep
 from .report import write_report as write_report
 from .sequence import plot_posterior_through_time as plot_posterior_through_time
+from .style import save_figure as save_figure
+from .style import styled as styled
 from .tuning import plot_importance as plot_importance
 from .tuning import plot_tuning as plot_tuning

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..observers.comparison import ObserverComparison
-from .style import BLUE, GRAY, GREEN, RED, REFERENCE_LINE, get_axes, literal, styled
+from .style import BLUE, GRAY, GREEN, RED, REFERENCE_LINE, draws, get_axes, literal
 
 _COLORS = {"report_audio": BLUE, "report_visual": RED, "report_common": GREEN}
 _BEHIND = {
@@ -18,9 +18,9 @@ _BEHIND = {
 }
 
 
-@styled()
+@draws(pd.DataFrame, "observers.report_histograms")
 def plot_report_histograms(
-    histograms: pd.DataFrame, axes: np.ndarray | None = None, unit: str = "stimulus units"
+    histograms: pd.DataFrame, *, axes: np.ndarray | None = None, unit: str = "stimulus units"
 ) -> np.ndarray:
     """Reports (bars) and the model (lines) from ``report_histograms``, in a panel for each pair of stimuli.
 
@@ -48,9 +48,9 @@ def plot_report_histograms(
         ax.set_title(literal(f"audio {audio}"), fontsize="small")
     for ax, visual in zip(axes[:, 0], rows, strict=True):
         ax.set_ylabel(literal(f"visual {visual}"), fontsize="small")
-    if labeled:
+    if labeled or len(values) <= 5:
         for ax in axes[-1]:
-            ax.set_xticks(x, map(literal, values))
+            ax.set_xticks(x, [literal(value) if labeled else f"{value:g}" for value in values])
     figure = axes[0, 0].figure
     figure.supxlabel("Report" if labeled else f"Report ({literal(unit)})", fontsize="medium")
     figure.supylabel("Share of trials", fontsize="medium")
@@ -63,26 +63,26 @@ def plot_report_histograms(
     return axes
 
 
-@styled()
-def plot_bias(curves: pd.DataFrame, ax: Axes | None = None, unit: str = "stimulus units") -> Axes:
+@draws(pd.DataFrame, "observers.disparity_curves")
+def plot_bias(curves: pd.DataFrame, *, ax: Axes | None = None, unit: str = "stimulus units") -> Axes:
     """Each sense's bias (points, ± a standard error) and the model's (lines), from ``disparity_curves``."""
-    ax = _against_disparity(curves[curves["report"] != "report_common"], get_axes(ax), unit)
+    ax = _against_disparity(curves[curves["report"] != "report_common"], "a position", ax, unit)
     ax.axhline(0, **REFERENCE_LINE)
     ax.set_ylabel("Bias: report − correct report")
     return ax
 
 
-@styled()
-def plot_same_rate(curves: pd.DataFrame, ax: Axes | None = None, unit: str = "stimulus units") -> Axes:
+@draws(pd.DataFrame, "observers.disparity_curves")
+def plot_same_rate(curves: pd.DataFrame, *, ax: Axes | None = None, unit: str = "stimulus units") -> Axes:
     """How often "same source" is reported (points) and predicted (line), from ``disparity_curves``."""
-    ax = _against_disparity(curves[curves["report"] == "report_common"], get_axes(ax), unit)
+    ax = _against_disparity(curves[curves["report"] == "report_common"], "same source", ax, unit)
     ax.set(ylabel='Share of "same source"', ylim=(-0.02, 1.02))
     return ax
 
 
-@styled()
+@draws(ObserverComparison, "compare_observers")
 def plot_observer_comparison(
-    comparison: ObserverComparison, ax: Axes | None = None, criterion: str | None = None
+    comparison: ObserverComparison, criterion: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """How far each model is behind each person's best one (points), and the mean of that (bars)."""
     ax, order = get_axes(ax), comparison.summary(criterion).index
@@ -98,7 +98,10 @@ def _sense(report: str) -> str:
     return "reports" if report == "report_common" else f"{report.removeprefix('report_')} reports"
 
 
-def _against_disparity(curves: pd.DataFrame, ax: Axes, unit: str) -> Axes:
+def _against_disparity(curves: pd.DataFrame, what: str, ax: Axes | None, unit: str) -> Axes:
+    if curves.empty:
+        raise ValueError(f"There are no reports of {what} to plot.")
+    ax = get_axes(ax)
     handles: list = []
     for report, own in curves.groupby("report"):
         color = _COLORS[report]

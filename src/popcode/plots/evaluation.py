@@ -1,19 +1,26 @@
 """Figures for the results of `popcode.evaluation`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
-from ..core.checks import check_count, check_number
-from .style import BLACK, BLUE, GRAY, RED, REFERENCE_LINE, get_axes, label_categories, literal, styled
-
-if TYPE_CHECKING:
-    from .. import evaluation
+from .. import evaluation
+from ..core.checks import check_count, check_option
+from .style import (
+    BLACK,
+    BLUE,
+    GRAY,
+    RED,
+    REFERENCE_LINE,
+    draws,
+    get_axes,
+    label_categories,
+    label_time,
+    legend_above,
+    literal,
+    plot_path,
+)
 
 SCORE_LABELS = {
     "accuracy": "Accuracy",
@@ -28,12 +35,16 @@ SCORE_LABELS = {
 _MOST_NUMBERED_CLASSES = 12
 
 
-@styled()
+@draws(evaluation.CrossValidation, "cross_validate")
 def plot_score(
     result: evaluation.CrossValidation, score: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw a cross-validated score with its 95% interval against chance; by default accuracy or R²."""
-    row = result.scores.iloc[0] if score is None else result.scores.loc[score]
+    row = (
+        result.scores.iloc[0]
+        if score is None
+        else result.scores.loc[check_option("score", score, list(result.scores.index))]
+    )
     ax = get_axes(ax)
     ax.plot([row["low"], row["high"]], [0, 0], color=BLUE, label="95% interval")
     ax.plot(row["value"], 0, "o", color=BLUE)
@@ -41,11 +52,11 @@ def plot_score(
         ax.axvline(row["chance"], label="Chance", **REFERENCE_LINE)
     ax.set(xlabel=SCORE_LABELS[str(row.name)], yticks=[])
     ax.spines["left"].set_visible(False)
-    _legend_above(ax)
+    legend_above(ax)
     return ax
 
 
-@styled()
+@draws(evaluation.CrossValidation, "cross_validate")
 def plot_confusion(result: evaluation.CrossValidation, *, ax: Axes | None = None) -> Axes:
     """Draw the share of each true class that went to each class, with the counts written in."""
     counts = result.confusion.to_numpy()
@@ -54,7 +65,7 @@ def plot_confusion(result: evaluation.CrossValidation, *, ax: Axes | None = None
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="Share of the true class")
     if len(counts) <= _MOST_NUMBERED_CLASSES:
-        size = "small" if len(counts) < 8 else "x-small"
+        size = "medium" if len(counts) < 8 else "x-small"
         for row, column in np.argwhere(counts):
             color = "white" if shares[row, column] > 0.55 else BLACK
             ax.text(column, row, counts[row, column], color=color, size=size, ha="center", va="center")
@@ -65,7 +76,7 @@ def plot_confusion(result: evaluation.CrossValidation, *, ax: Axes | None = None
     return ax
 
 
-@styled()
+@draws(evaluation.CrossValidation, "cross_validate")
 def plot_calibration(result: evaluation.CrossValidation, *, ax: Axes | None = None) -> Axes:
     """Draw a reliability diagram, or coverage against the stated level. Below the line is too sure."""
     table = result.calibration
@@ -84,7 +95,7 @@ def plot_calibration(result: evaluation.CrossValidation, *, ax: Axes | None = No
     return ax
 
 
-@styled()
+@draws(evaluation.CrossValidation, "cross_validate")
 def plot_estimates(
     result: evaluation.CrossValidation, *, axis: int = 0, label: str = "target", ax: Axes | None = None
 ) -> Axes:
@@ -99,7 +110,7 @@ def plot_estimates(
     return ax
 
 
-@styled()
+@draws(evaluation.CrossValidation, "cross_validate")
 def plot_trace(
     result: evaluation.CrossValidation,
     *,
@@ -125,26 +136,22 @@ def plot_trace(
     ax : Axes, optional
     """
     true, decoded, sd = (values[rows] for values in _one_axis(result, axis))
-    seconds = 1.0 if duration is None else check_number("duration", duration, 0, above=True)
     bins = result.predictions.index.to_numpy()[rows]
-    wraps = np.abs(np.diff(true)) > (result.periods[axis] or np.inf) / 2
-    breaks = np.flatnonzero(wraps | (np.diff(bins) > 1)) + 1
-    times = bins * seconds
     ax = get_axes(ax)
-    ax.plot(
-        np.insert(times, breaks, np.nan), np.insert(true, breaks, np.nan), BLACK, lw=1, label="True", zorder=3
-    )
+    step = label_time(ax, duration)
+    times = bins * step
+    plot_path(ax, bins, step, true, result.periods[axis], color=BLACK, label="True", zorder=3)
     ax.plot(times, decoded, ".", color=RED, markersize=3, label="Decoded")
     if np.isfinite(sd).any():
         ax.set_ylim(ax.get_ylim())
         ax.vlines(times, decoded - sd, decoded + sd, color=RED, alpha=0.25, linewidth=1, label="± 1 sd")
-    ax.set(xlabel="Time (bins)" if duration is None else "Time (s)", ylabel=literal(label))
+    ax.set_ylabel(literal(label))
     ax.margins(x=0.01)
-    _legend_above(ax)
+    legend_above(ax)
     return ax
 
 
-@styled()
+@draws(evaluation.PermutationTest, "permutation_test")
 def plot_null(test: evaluation.PermutationTest, *, ax: Axes | None = None) -> Axes:
     """Draw a permutation test's null distribution, and the real score against it."""
     ax = get_axes(ax)
@@ -155,7 +162,7 @@ def plot_null(test: evaluation.PermutationTest, *, ax: Axes | None = None) -> Ax
     return ax
 
 
-@styled()
+@draws(evaluation.ResampledScores, "decode_pseudo_population")
 def plot_draws(result: evaluation.ResampledScores, *, ax: Axes | None = None) -> Axes:
     """Draw the scores of a pseudo-population's draws against chance."""
     ax = get_axes(ax)
@@ -166,7 +173,7 @@ def plot_draws(result: evaluation.ResampledScores, *, ax: Axes | None = None) ->
     return ax
 
 
-@styled()
+@draws(evaluation.NeuronDropping, "neuron_dropping")
 def plot_dropping(
     result: evaluation.NeuronDropping, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -179,7 +186,7 @@ def plot_dropping(
     return ax
 
 
-@styled()
+@draws(evaluation.TimeCourse, "decode_through_time")
 def plot_time_course(
     result: evaluation.TimeCourse, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -190,7 +197,7 @@ def plot_time_course(
     return ax
 
 
-@styled()
+@draws(evaluation.Generalization, "temporal_generalization")
 def plot_generalization(result: evaluation.Generalization, *, ax: Axes | None = None) -> Axes:
     """Draw the score of each training time at each test time. White is chance."""
     ax = get_axes(ax)
@@ -247,7 +254,3 @@ def _histogram(ax: Axes, scores: np.ndarray, **style: object) -> None:
     width = step * np.ceil(max(np.ptp(scores) / step, 1) / 25)
     ax.hist(scores, np.arange(scores.min() - step / 2, scores.max() + width, width), **style)  # type: ignore[arg-type]
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-
-
-def _legend_above(ax: Axes) -> None:
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, handlelength=1.5)

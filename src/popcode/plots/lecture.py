@@ -9,9 +9,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
-from popcode.core.checks import Floats
-from popcode.core.posterior import Posterior
-
+from ..core.checks import Floats
+from ..core.posterior import Posterior
 from .posterior import plot_posterior
 from .sequence import plot_posterior_through_time
 from .style import BLACK, BLUE, COLORMAP, GRAY, GREEN, ORANGE, RED, REFERENCE_LINE, styled
@@ -66,7 +65,7 @@ def left_or_right(rates: Mapping[str, Floats], curves: pd.DataFrame, accuracy: p
     )
     many.plot(accuracy["ideal"], color=BLACK, linewidth=1, label="Ideal observer")
     many.plot(accuracy["decoded"], "o", color=GREEN, label="Naive Bayes")
-    many.set(title="From one neuron to many", xlabel="Neurons", ylabel="Held-out accuracy", ylim=(0.47, 1.02))
+    many.set(title="That neuron, and more", xlabel="Neurons", ylabel="Held-out accuracy", ylim=(0.47, 1.02))
     many.set_xscale("log", base=2)
     many.set_xticks(accuracy.index)
     many.xaxis.set_major_formatter(ScalarFormatter())

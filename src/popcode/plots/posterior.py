@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..core.posterior import Posterior
-from .style import RED, REFERENCE_LINE, get_axes, literal, styled
+from .style import RED, REFERENCE_LINE, axis_names, draws, get_axes, legend_above, literal
 
 
-@styled()
+@draws(Posterior, "a grid decoder's posterior(X)")
 def plot_posterior(
     posterior: Posterior,
     sample: int = 0,
@@ -25,8 +25,8 @@ def plot_posterior(
     posterior : Posterior
     sample : int
         The row to draw.
-    truth : float or (2,) array_like, optional
-        That sample's true stimulus.
+    truth : array_like, optional
+        That sample's true stimulus, or every sample's.
     level : float
         The mass of the shaded interval.
     label : str or list of str
@@ -42,18 +42,23 @@ def plot_posterior(
     density = one.probability[0] / space.cell_sizes
     place = None
     if truth is not None:
-        values = zip(space.as_columns(truth)[0], space.axes, strict=True)
+        truths = space.as_columns(truth)
+        if len(truths) not in (1, len(posterior)):
+            raise ValueError(
+                f"truth must be for one sample or for all {len(posterior)}, but has {len(truths)}."
+            )
+        values = zip(truths[sample if len(truths) > 1 else 0], space.axes, strict=True)
         place = [value % axis.period if axis.period else value for value, axis in values]
     ax = get_axes(ax)
     if space.ndim == 2:
         edges = [axis.edges for axis in space.axes]
         mesh = ax.pcolormesh(*edges, density.reshape(space.shape).T, cmap="Blues", vmin=0, rasterized=True)
         ax.figure.colorbar(mesh, ax=ax, label="Probability density")
-        across, up = (f"{label} 0", f"{label} 1") if isinstance(label, str) else label
+        across, up = axis_names(label, 2)
         ax.set(xlabel=literal(across), ylabel=literal(up))
         if place:
             ax.plot(*place, "+", color=RED, markersize=10, markeredgewidth=2, label="True")
-            ax.legend()
+            legend_above(ax)
         return ax
     (low,), (high,) = one.interval(level)
     above, below = space.points >= low, space.points <= high
@@ -70,7 +75,7 @@ def plot_posterior(
     )
     if place:
         ax.axvline(place[0], label="True", **REFERENCE_LINE)
-    ax.set(xlabel=literal(label if isinstance(label, str) else label[0]), ylabel="Probability density")
+    ax.set(xlabel=literal(axis_names(label, 1)[0]), ylabel="Probability density")
     ax.set_ylim(0, np.maximum(ax.get_ylim()[1], 1.05 * density.max()))
     ax.legend()
     return ax

@@ -14,7 +14,7 @@ from PIL import Image
 from ..core.checks import check_count, check_number, check_option
 from ..io.atomic import atomic_write
 from ..prosthetics.session import Session
-from .style import BLUE, COLORS, GRAY, GREEN, get_axes, literal, styled
+from .style import BLUE, COLORS, GRAY, GREEN, draws, get_axes, literal
 
 LABELS = {
     "bin_width": "Bin width (s)",
@@ -30,7 +30,7 @@ LABELS = {
 FRAMES_PER_SECOND = 20
 
 
-@styled()
+@draws(Session, "ClosedLoop.run")
 def plot_paths(session: Session, *, n_trials: int = 24, ax: Axes | None = None) -> Axes:
     """The cursor's paths to the first ``n_trials`` targets off the center. A failure is dotted."""
     ax = get_axes(ax)
@@ -43,9 +43,9 @@ def plot_paths(session: Session, *, n_trials: int = 24, ax: Axes | None = None) 
     return _frame(ax, session)
 
 
-@styled()
+@draws(pd.DataFrame, "prosthetics.sweep")
 def plot_sweep(table: pd.DataFrame, x: str, y: str = "throughput", *, ax: Axes | None = None) -> Axes:
-    """One figure of a :func:`~popcode.prosthetics.sweep` against one setting, a line for each decoder.
+    """One figure of a `sweep` against one setting, a line for each decoder.
 
     Rows at the same ``x``, such as repeats, are dots, and the line joins their means.
     """
@@ -64,9 +64,9 @@ def plot_sweep(table: pd.DataFrame, x: str, y: str = "throughput", *, ax: Axes |
     return ax
 
 
-@styled()
+@draws(pd.DataFrame, "ChoiceTask.run")
 def plot_speed_accuracy(trials: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Accuracy against decision time for each threshold of :meth:`~popcode.prosthetics.ChoiceTask.run`."""
+    """Accuracy against decision time for each threshold of `ChoiceTask.run`."""
     ax = get_axes(ax)
     means = trials.groupby("threshold")[["time", "correct"]].mean()
     ax.plot(means["time"], means["correct"], "o-")
@@ -77,9 +77,9 @@ def plot_speed_accuracy(trials: pd.DataFrame, *, ax: Axes | None = None) -> Axes
     return ax
 
 
-@styled()
+@draws(Mapping, "prosthetics.compare")
 def plot_comparison(sessions: Mapping[str, Session]) -> np.ndarray:
-    """A new figure with :func:`plot_paths` for each session of a comparison. Returns its axes."""
+    """A new figure with `plot_paths` for each session of a comparison. Returns its axes."""
     from matplotlib import pyplot
 
     axes = _panels(pyplot.figure(), sessions)
@@ -93,7 +93,7 @@ def plot_comparison(sessions: Mapping[str, Session]) -> np.ndarray:
     return axes
 
 
-@styled()
+@draws(Mapping, "prosthetics.compare")
 def animate_cursor(sessions: Mapping[str, Session], path: str | os.PathLike, *, seconds: float = 8.0) -> None:
     """Write a GIF of the first ``seconds`` (at most 60) of some sessions, side by side in real time."""
     longest = max(len(session.position) * session.step for session in sessions.values())

@@ -21,6 +21,7 @@ from ..io.atomic import atomic_write, check_output
 from ..io.csv_output import write_csv
 from . import report_figures as figures
 from .evaluation import SCORE_LABELS
+from .style import axis_names
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pandas")
 
@@ -73,9 +74,7 @@ def write_report(
     """
     if len({each is None for each in (decoder, X, y)}) > 1:
         raise ValueError("Give all of decoder, X and y to show tuning, or none of them.")
-    n_axes = max(len(result.periods), 1)
-    names = [target] if isinstance(target, str) else list(map(str, target))
-    names = names if len(names) == n_axes else [f"{names[0]} {axis}" for axis in range(n_axes)]
+    names = axis_names(target, max(len(result.periods), 1))
     periods = set(result.periods)
     tuning = None
     if y is not None:

@@ -94,5 +94,5 @@ def _draw(name: str, caption: str, plot: Callable[..., Any], size: tuple[float, 
     plot(ax=figure.subplots())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page and the tables show any script
-        figure.savefig(file, format="png")
+        figure.savefig(file, format="png", dpi=200)
     return Picture(name, caption, file.getvalue(), size == _WIDE)

@@ -5,14 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from numpy.typing import ArrayLike
 
-from popcode.core.checks import check_count, check_number
-from popcode.core.posterior import Posterior
-from popcode.core.summaries import marginals
+from ..core.checks import check_count
+from ..core.posterior import Posterior
+from ..core.summaries import marginals
+from .style import RED, draws, get_axes, label_time, legend_above, literal, plot_path
 
-from .style import RED, get_axes, literal, styled
 
-
-@styled()
+@draws(Posterior, "a grid decoder's posterior(X)")
 def plot_posterior_through_time(
     posterior: Posterior,
     truth: ArrayLike | None = None,
@@ -41,7 +40,6 @@ def plot_posterior_through_time(
     if check_count("axis", axis, 0) >= space.ndim:
         raise ValueError(f"axis must be below {space.ndim} on {space}, but got {axis}.")
     shown, probability = marginals(space, posterior.probability)[axis]
-    seconds = 1.0 if duration is None else check_number("duration", duration, 0, above=True)
     low, high = shown.start - shown.step / 2, shown.start + shown.step * (shown.n - 0.5)
     path = None if truth is None else space.as_columns(truth)[:, axis]
     if path is not None and len(path) != len(posterior):
@@ -50,22 +48,19 @@ def plot_posterior_through_time(
         )
 
     ax = get_axes(ax)
+    step = label_time(ax, duration)
     image = ax.imshow(
         probability.T,
         cmap="Greys",
         norm=PowerNorm(0.5, 0, np.quantile(probability.max(axis=1), 0.95)),
         aspect="auto",
         origin="lower",
-        extent=(0, len(posterior) * seconds, low, high),
+        extent=(0, len(posterior) * step, low, high),
     )
     ax.figure.colorbar(image, ax=ax, label="Probability", pad=0.015)
     if path is not None:
-        times = (np.arange(len(path)) + 0.5) * seconds
-        if shown.period:  # break the line where it wraps
-            path = (path - low) % shown.period + low
-            wraps = np.flatnonzero(np.abs(np.diff(path)) > shown.period / 2) + 1
-            times, path = np.insert(times, wraps, np.nan), np.insert(path, wraps, np.nan)
-        ax.plot(times, path, color=RED, linewidth=1, label="True path")
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
-    ax.set(xlabel="Time (bins)" if duration is None else "Time (s)", ylabel=literal(label), ylim=(low, high))
+        path = (path - low) % shown.period + low if shown.period else path
+        plot_path(ax, np.arange(len(path)) + 0.5, step, path, shown.period, color=RED, label="True path")
+        legend_above(ax)
+    ax.set(ylabel=literal(label), ylim=(low, high))
     return ax

@@ -1,18 +1,14 @@
 """Fitted tuning curves over the data, and the neurons that matter most."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from ..core.spaces import Space
-from .style import BLACK, BLUE, COLORMAP, get_axes, label_categories, literal, styled
-
-if TYPE_CHECKING:
-    from ..evaluation import TuningCurves
+from ..evaluation import TuningCurves
+from .style import BLACK, BLUE, COLORMAP, axis_names, draws, get_axes, label_categories, literal
 
 IMPORTANCE_LABELS = {
     "evidence": "Evidence for the true target (nats per sample)",
@@ -20,7 +16,7 @@ IMPORTANCE_LABELS = {
 }
 
 
-@styled()
+@draws(TuningCurves, "evaluation.tuning_curves")
 def plot_tuning(
     tuning: TuningCurves, neuron: Any = None, *, label: str | list[str] = "Target", ax: Axes | None = None
 ) -> Axes:
@@ -45,7 +41,7 @@ def plot_tuning(
     ax.set_title(f"Neuron {neuron}" if str(neuron).isdigit() else literal(neuron))
     if isinstance(bins, Space) and bins.ndim == 2:
         ax.figure.colorbar(_draw_map(ax, tuning, bins, row), ax=ax, label=rate_label)
-        across, up = (f"{label} 0", f"{label} 1") if isinstance(label, str) else label[:2]
+        across, up = axis_names(label, 2)
         ax.set(xlabel=literal(across), ylabel=literal(up))
         return ax
     places = bins.points if isinstance(bins, Space) else np.arange(len(bins))
@@ -57,11 +53,11 @@ def plot_tuning(
     if not isinstance(bins, Space):
         label_categories(ax.xaxis, bins)
         ax.set_xlim(-0.6, len(bins) - 0.4)
-    ax.set(xlabel=literal(label if isinstance(label, str) else label[0]), ylabel=rate_label)
+    ax.set(xlabel=literal(axis_names(label, 1)[0]), ylabel=rate_label)
     return ax
 
 
-@styled()
+@draws(TuningCurves, "evaluation.tuning_curves")
 def plot_importance(tuning: TuningCurves, n_neurons: int = 15, *, ax: Axes | None = None) -> Axes:
     """Draw the neurons that matter most as bars, the first at the top."""
     top = tuning.importance.head(n_neurons)

@@ -57,8 +57,8 @@ class ChoiceTask:
     ) -> pd.DataFrame:
         """Calibrate a copy of a classifier, then try each threshold on the same trials.
 
-        ``population`` is as for :class:`ClosedLoop`. ``decoder`` needs ``predict_proba``, and is a
-        :class:`~popcode.DiscreteDecoder` by default. Bins are taken as independent. The result has a row for
+        ``population`` is as for `ClosedLoop`. ``decoder`` needs ``predict_proba``, and is a
+        `DiscreteDecoder` by default. Bins are taken as independent. The result has a row for
         each ``threshold`` and ``trial``: the ``side``, the ``choice``, whether it was ``correct``, its
         posterior ``confidence``, the ``time`` in seconds, and whether it ``timed_out``.
         """

@@ -48,7 +48,7 @@ def compare(
 
     Parameters
     ----------
-    decoders : mapping from names to unfitted decoders, default :func:`standard_decoders`
+    decoders : mapping from names to unfitted decoders, default `standard_decoders`
     loop : ClosedLoop
     n_trials : int
     refit : bool
@@ -62,7 +62,8 @@ def compare(
 
     Returns
     -------
-    The session of each decoder, by name.
+    dict of Session
+        Each decoder's test, by name.
     """
     decoders, seed = _named(decoders), _seeds(random_state, 1)[0]
     jobs = [(decoder, loop or ClosedLoop(), seed) for decoder in decoders.values()]
@@ -87,7 +88,7 @@ def sweep(
     progress: bool = True,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """As :func:`compare`, for every combination of the settings.
+    """As `compare`, for every combination of the settings.
 
     Parameters
     ----------
@@ -101,8 +102,9 @@ def sweep(
 
     Returns
     -------
-    A row for each ``decoder``, ``bin_width``, ``n_neurons``, ``repeat``, ``gain`` and ``smoothing``, with
-    the figures of :meth:`Session.summary`.
+    DataFrame
+        A row for each ``decoder``, ``bin_width``, ``n_neurons``, ``repeat``, ``gain`` and ``smoothing``,
+        with the figures of `Session.summary`.
     """
     decoders, loop = _named(decoders), loop or ClosedLoop()
     widths = _listed(loop.bin_width if bin_width is None else bin_width)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
 
 from ..core.checks import Floats, check_count, check_number, check_range
 from ..encoding.population import Population
@@ -36,7 +37,7 @@ class ClosedLoop:
     Parameters
     ----------
     population : Population, Tuning or int
-        Neurons tuned to intended velocity, or how many to draw with :meth:`VelocityTuning.random`.
+        Neurons tuned to intended velocity, or how many to draw with `VelocityTuning.random`.
     task : CenterOut or RandomTargets
     user : User
     bin_width : float
@@ -105,7 +106,12 @@ class ClosedLoop:
         random_state : int or numpy.random.Generator
         """
         gain, smoothing = check_number("gain", gain, 0, above=True), check_number("smoothing", smoothing, 0)
-        return self._simulate(connect(decoder), n_trials, gain, smoothing, drift, random_state)
+        try:
+            return self._simulate(connect(decoder), n_trials, gain, smoothing, drift, random_state)
+        except NotFittedError:
+            raise NotFittedError(
+                f"{decoder!r} is not fitted. Run the copy that loop.calibrate(decoder) returns."
+            ) from None
 
     def tune(
         self,
@@ -116,7 +122,7 @@ class ClosedLoop:
         smoothings: ArrayLike = SMOOTHINGS,
         random_state: Any = 0,
     ) -> dict[str, float]:
-        """The ``gain`` and ``smoothing`` for :meth:`run` with the shortest trials, failures included.
+        """The ``gain`` and ``smoothing`` for `run` with the shortest trials, failures included.
 
         Every pair gets a sixth of ``n_trials``, and the best few then get them all.
         """
@@ -125,9 +131,8 @@ class ClosedLoop:
         settings = list(product(gains.ravel().tolist(), smoothings.ravel().tolist()))
         if not settings:
             raise ValueError("There must be at least one gain and one smoothing to try, but a list is empty.")
-        settings.sort(
-            key=lambda setting: abs(math.log(setting[0] / 2))
-        )  # a good one early cuts the rest short
+        # A good setting early cuts the rest short, and the best gain is seldom far from 2.
+        settings.sort(key=lambda setting: abs(math.log(setting[0] / 2)))
 
         def ranked(
             settings: list[tuple[float, float]], n_trials: int, slack: float
@@ -201,7 +206,8 @@ class ClosedLoop:
             )
 
     def __repr__(self) -> str:
-        return f"ClosedLoop({self.population.n_neurons} neurons, {self.task}, {self.user})"
+        neurons = f"{self.population.n_neurons} neurons in {self.bin_width:g} s bins"
+        return f"ClosedLoop({neurons}, {self.task}, {self.user})"
 
 
 def _guide(screen: Screen) -> complex:
