@@ -30,7 +30,7 @@ def folder(request, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         shutil.copytree(ROOT / "datasets", "datasets")
         monkeypatch.setenv("POPCODE_DATA_DIR", str(tmp_path / "cache"))
-        if "datasets.load_" in source:
+        if re.search(r"datasets\.(load_|fetch)", source):
             data = request.getfixturevalue("shared_data")
             shutil.copytree(data / "originals", "cache", copy_function=shutil.copyfile)
             Path("cache").chmod(0o700)
