@@ -11,8 +11,8 @@ from scipy import signal, sparse
 from sklearn.linear_model import Ridge, RidgeCV
 
 import popcode as pc
-from popcode.decoding.runs import mark_starts
 from popcode.decoding.motor.state_space import estimate_states
+from popcode.decoding.runs import mark_starts
 from popcode.prosthetics import VelocityTuning
 
 from .harness import Comparison, Figure

@@ -140,3 +140,22 @@ def test_mistakes_are_named(decoder, y, message):
         decoder.fit(DATA.X, y)
     with pytest.raises(NotFittedError):
         decoder.predict(DATA.X)
+
+
+@pytest.mark.parametrize("strategy", ["averaging", "selection"])
+def test_a_dask_array_gives_a_lazy_result(strategy):
+    array = pytest.importorskip("dask.array")
+    decoder = quick(model=pc.CausalInference(0.5, 15, 0, strategy)).fit(DATA.X, DATA.y)
+    duration = np.linspace(0.5, 2, len(DATA.X))
+    lazy = decoder.predict(array.from_array(DATA.X, chunks=((300, 0, 700), (25, 15))), duration)
+    percept = decoder.percept(DATA.X, duration)
+    assert lazy.chunks == ((300, 700), (2,))
+    np.testing.assert_allclose(lazy.compute(), np.column_stack([percept.audio, percept.visual]), atol=1e-9)
+
+
+def test_the_model_sees_every_condition_of_a_design_that_repeats(monkeypatch):
+    monkeypatch.setattr("popcode.decoding.audiovisual._CELLS", 121 * 400)
+    same = DATA.y[:, 0] == DATA.y[:, 1]
+    alternating = np.column_stack([np.flatnonzero(same)[:390], np.flatnonzero(~same)[:390]]).ravel()
+    decoder = quick(model=None).fit(DATA.X[alternating], DATA.y[alternating])
+    assert decoder.model_.p_common == pytest.approx(0.5, abs=0.1)

@@ -73,3 +73,12 @@ def test_real_reaches(shared_data, name, r2):
         coverages.append(decoder.posterior(X[test], groups[test]).coverage(y[test]))
     assert np.mean(scores) > r2
     assert 0.87 < np.mean(coverages) < 0.93
+
+
+def test_the_smoother_is_lazy_on_a_dask_array():
+    array, rng = pytest.importorskip("dask.array"), np.random.default_rng(0)
+    y = np.sin(np.arange(300) / 9)
+    X = rng.poisson(np.exp(np.outer(y, rng.normal(size=8))))
+    decoder = pc.KalmanDecoder(smooth=True).fit(X, y)
+    lazy = decoder.predict(array.from_array(X, chunks=100))
+    np.testing.assert_allclose(lazy.compute(), decoder.predict(X))

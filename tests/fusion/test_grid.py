@@ -25,9 +25,11 @@ def log_prior(model, space):
 
     s = short(space.points - (model.mu_p or 0))
     if isinstance(model, pc.RidgePrior):
-        across = short(s[:, None] - s).round(9) ** 2
+        turned = s[:, None] + np.reshape([-360, 0, 360] if space.period else [0], (-1, 1, 1))
+        across = (turned - s).round(9) ** 2
         across = across / (4 * model.sigma_o**2) if model.sigma_o else np.where(across, np.inf, 0)
-        return -across - (s[:, None] + s) ** 2 / (4 * model.sigma_d**2)
+        along = np.minimum(abs(turned + s), abs(turned + s - 720)) if space.period else turned + s
+        return np.max(-across - along**2 / (4 * model.sigma_d**2), axis=0)
     source = -(s**2) / (2 * model.sigma_p**2)
     source -= logsumexp(source)
     p_common = getattr(model, "p_common", float(isinstance(model, pc.ForcedFusion)))
@@ -115,3 +117,10 @@ def flat(space, n_trials=1):
 def test_bad_input(cues, message):
     with pytest.raises(ValueError, match=message):
         pc.RidgePrior(1).combine(*cues)
+
+
+def test_a_ridge_on_a_circle_has_no_second_peak_opposite_its_mean():
+    silent = pc.Estimate(np.nan, 1)
+    percept = pc.RidgePrior(10, 30, 90).combine(silent, silent, space=pc.Circle(360, 180))
+    assert percept.audio == pytest.approx(90)
+    assert percept.audio_sd == pytest.approx(np.sqrt((10**2 + 30**2) / 2), rel=1e-3)

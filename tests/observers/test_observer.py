@@ -224,3 +224,23 @@ def test_simulating_needs_parameters():
         pc.Observer(pc.ForcedFusion()).simulate(design(1))
     with pytest.raises(ValueError, match="needs a lapse_range"):
         pointing(pc.ForcedFusion(), lapse=0.1)
+
+
+@pytest.mark.parametrize("kind", ["category", object, "Float64"])
+def test_the_columns_type_does_not_matter(kind):
+    trials = pd.DataFrame({"audio": [-10, 0, 10, None] * 10, "visual": [0, 10, -10, 0] * 10})
+    person = pc.Observer(pc.RidgePrior(3), [-10, 0, 10], parameters={"sigma_a": 6, "sigma_v": 2})
+    reports = person.simulate(trials)
+    np.testing.assert_allclose(person.score_samples(reports.astype(kind)), person.score_samples(reports))
+    np.testing.assert_array_equal(
+        person.simulate(trials.astype(kind))["report_audio"], reports["report_audio"]
+    )
+
+
+def test_each_of_many_stimuli_is_simulated_with_its_own_gain_and_noise():
+    audio = np.random.default_rng(0).uniform(-20, 20, 40_000)
+    trials = pd.DataFrame({"audio": audio, "visual": np.nan, "audio_level": np.resize([1, 2], len(audio))})
+    parameters = {"sigma_a[1]": 1, "sigma_a[2]": 3, "audio_gain": 0.5}
+    noise = pc.Observer(pc.ForcedFusion(), parameters=parameters).simulate(trials)["report_audio"] - audio / 2
+    np.testing.assert_allclose(noise.groupby(trials["audio_level"]).std(), [1, 3], rtol=0.02)
+    assert noise.is_unique

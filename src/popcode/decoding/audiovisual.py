@@ -1,6 +1,6 @@
 """From an auditory and a visual population's spikes to one percept."""
 
-from dataclasses import replace
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
@@ -16,9 +15,11 @@ from ..core.parallel import TILE_CELLS, run_tiles
 from ..core.posterior import Posterior
 from ..core.spaces import Axis, Space
 from ..fusion.causal import CausalInference
-from ..fusion.model import FusionModel
+from ..fusion.model import FusionModel, read_cues
 from ..fusion.percept import Percept
 from .continuous import ContinuousDecoder
+from .lazy import by_chunk
+from .streaming import check_fitted
 from .targets import r_squared, space_around
 
 _CELLS = 2**21  # trials × points that are held at a time
@@ -89,7 +90,9 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         for decoder, own, stimulus in zip(decoders, columns, stimuli.T, strict=True):
             decoder.fit(_select(activity, own), stimulus, groups=groups, duration=duration)
 
-        rows = np.arange(0, len(activity), len(activity) * decoders[0].space_.size // _CELLS + 1)
+        # Not every nth trial: a design that repeats would show only some of its conditions.
+        n_rows = min(len(activity), _CELLS // decoders[0].space_.size)
+        rows = np.sort(np.random.default_rng(0).choice(len(activity), n_rows, replace=False))
         some, seconds = Activity(activity.pick(rows)), _seconds(duration, len(activity), rows)
         cues = [
             each.posterior(_select(some, own), seconds) for each, own in zip(decoders, columns, strict=True)
@@ -103,7 +106,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
 
     def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, Posterior]:
         """What the audio and the visual population each say alone. Any fusion model can combine them."""
-        audio, visual = (decoder.posterior(own, duration) for decoder, own in self._senses(X))
+        audio, visual = (decoder.posterior(own, duration) for decoder, own in self._senses(self._read(X)))
         return audio, visual
 
     def percept(self, X: Any, duration: ArrayLike | None = None) -> Percept:
@@ -111,43 +114,60 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
 
         For a trial without one of the cues, set that population's columns to NaN.
         """
-        audio, visual = (
-            _Cue(each.space_, each.log_likelihood(own, duration)) for each, own in self._senses(X)
-        )
+        audio, visual = self._likelihoods(self._read(X), duration)
         return self.model_.combine(audio, visual)
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> Floats:
-        """The perceived audio and visual sources, (trials, 2). The posteriors are never held whole."""
-        check_is_fitted(self)
-        activity = read_activity(self, X)
-        seconds, estimates = _seconds(duration, len(activity), slice(None)), np.empty((len(activity), 2))
+        """The perceived audio and visual sources, (trials, 2).
 
-        def work(first: int, block: Activity, start: int, stop: int) -> None:
-            rows, tile = slice(first + start, first + stop), replace(block, values=block.values[start:stop])
-            percept = self.percept(tile, None if seconds is None else seconds[rows])
-            estimates[rows, 0], estimates[rows, 1] = percept.audio, percept.visual
+        The posteriors are never held whole, and a Dask array gives a lazy result.
+        """
+        activity = self._read(X)
+        seconds = _seconds(duration, len(activity), slice(None))
+        if not activity.is_dask:
+            return self._estimates(activity, seconds)
+        from dask import delayed
 
-        # Matching's draws depend on which trials are combined together, so it keeps them together.
-        cells = _CELLS if getattr(self.model_, "strategy", None) == "matching" else TILE_CELLS
-        for first, block in activity.blocks():
-            run_tiles(partial(work, first, block), len(block), max(cells // self.space_.size, 1))
-        return estimates
+        task = delayed(copy(self)._estimates)
+        return by_chunk(
+            activity, (2,), lambda rows, own: task(own, None if seconds is None else seconds[rows])
+        )
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> float:
         """R², averaged over the two senses, with errors wrapped on a circle. Absent stimuli are left out."""
-        estimates = self.predict(X, duration)
+        estimates = np.asarray(self.predict(X, duration))
         pairs = zip(_stimuli(y, len(estimates)).T, estimates.T, strict=True)
         return float(np.mean([r_squared(self.space_, *pair, sample_weight) for pair in pairs]))
 
-    def _senses(self, X: Any) -> list[tuple[ContinuousDecoder, Activity]]:
-        check_is_fitted(self)
-        activity = read_activity(self, X)
+    def _read(self, X: Any) -> Activity:
+        check_fitted(self)
+        return read_activity(self, X)
+
+    def _senses(self, activity: Activity) -> list[tuple[ContinuousDecoder, Activity]]:
         return [
             (self.audio_decoder_, _select(activity, self.audio_columns_)),
             (self.visual_decoder_, _select(activity, self.visual_columns_)),
         ]
+
+    def _likelihoods(self, activity: Activity, duration: ArrayLike | None) -> tuple[Posterior, ...]:
+        senses = self._senses(activity)
+        return tuple(_Cue(self.space_, each.log_likelihood(own, duration)) for each, own in senses)
+
+    def _estimates(self, activity: Activity, seconds: Floats | None) -> Floats:
+        estimates = np.empty((len(activity), 2))
+
+        def work(first: int, block: Activity, start: int, stop: int) -> None:
+            rows, tile = slice(first + start, first + stop), Activity(block.values[start:stop], block.columns)
+            cues = self._likelihoods(tile, None if seconds is None else seconds[rows])
+            estimates[rows] = self.model_._estimates(read_cues(cues, None))
+
+        # Matching's draws depend on which trials are combined together, so it keeps them together.
+        cells = _CELLS if getattr(self.model_, "strategy", None) == "matching" else TILE_CELLS // 2
+        for first, block in activity.blocks():
+            run_tiles(partial(work, first, block), len(block), max(cells // self.space_.size, 1))
+        return estimates
 
     def _decoders(self, stimuli: Floats) -> list[ContinuousDecoder]:
         given = ContinuousDecoder() if self.decoder is None else self.decoder
@@ -208,7 +228,7 @@ def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None,
 
 
 def _select(activity: Activity, columns: Indices) -> Activity:
-    return replace(activity, columns=columns if activity.columns is None else activity.columns[columns])
+    return Activity(activity.values, columns if activity.columns is None else activity.columns[columns])
 
 
 def _seconds(duration: ArrayLike | None, n_rows: int, rows: Indices | slice) -> Floats | None:

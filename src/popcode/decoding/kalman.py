@@ -10,6 +10,7 @@ from ..core.activity import Activity
 from ..core.checks import Floats, check_count, check_number, check_option
 from ..core.parallel import single_threaded_blas
 from .gaussian_posterior import GaussianPosterior
+from .lazy import as_one_chunk
 from .motor.base import MovementDecoder, MovementStream
 from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
 from .motor.kalman_readout import SpeedReadout
@@ -67,6 +68,9 @@ class KalmanDecoder(MovementDecoder):
         """The estimate for each bin, shaped like the fit's ``y``; with ``return_std``, also its sd."""
         if not (self.smooth or return_std):
             return super().predict(X, groups)
+        if hasattr(X, "dask") and not return_std:
+            frozen, shape = copy(self), (len(self._read(X, groups)[0]), *self.target_shape_)
+            return as_one_chunk(shape, lambda: frozen.posterior(X, groups).mean)
         posterior = self.posterior(X, groups)
         return (posterior.mean, posterior.sd) if return_std else posterior.mean
 

@@ -1,6 +1,7 @@
 """The optimal linear estimator and the Wiener filter."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy.linalg.blas import dtrsv
 
 from ..core.checks import Floats, Indices, check_count, check_number, check_option
 from ..core.compiled import compiled
+from ..core.parallel import single_threaded_blas
 from .motor.base import MovementDecoder, MovementStream
 from .motor.projection import Projection, without_neurons
 from .motor.training import N_FOLDS, TrainingSet, each_fold, leave_out
 
 MAX_WEIGHTS = 12_000  # the sums of their products then take 5 GiB
+FEW_WEIGHTS = 1_000  # up to here, waking BLAS's threads costs more than they save
 LEAST_PENALTY = 1e-11  # as a share of the neurons' mean power: keeps duplicated channels solvable
 
 
@@ -67,12 +70,13 @@ class LinearDecoder(MovementDecoder):
         power = float(np.diag(gram)[:-1].mean()) or 1.0
         alpha = _choose_alpha(grams, crosses, power) if self.alpha == "auto" else float(self.alpha)
         penalty = max(alpha, LEAST_PENALTY * power)
-        weights = _ridge(gram, crosses.sum(axis=0), penalty)
+        with single_threaded_blas() if len(gram) <= FEW_WEIGHTS else nullcontext():
+            weights = _ridge(gram, crosses.sum(axis=0), penalty)
+            self.precision_ = np.linalg.inv(gram[:n_neurons, :n_neurons] + penalty * np.eye(n_neurons))
 
         self.alpha_, self.mean_ = alpha, training.mean
         self.coef_ = weights[:-1].reshape(n_lags, n_neurons, -1).transpose(0, 2, 1).copy()
         self.intercept_ = center + weights[-1] - self.coef_.sum(axis=0) @ self.mean_
-        self.precision_ = np.linalg.inv(gram[:n_neurons, :n_neurons] + penalty * np.eye(n_neurons))
 
     def stream(self) -> "LinearStream":
         return LinearStream(self)
@@ -130,6 +134,8 @@ def _sum_products(training: TrainingSet, y: Floats, n_lags: int) -> tuple[Floats
                 gram[:n, start : start + n] += lagged[0].T @ activity
                 cross[start : start + n] += (wanted.T @ activity).T
             cross[-1] += wanted.sum(axis=0)
+            if n_lags == 1:
+                continue
             first = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | training.starts[rows])
             ends.append([np.hstack([each[at] for each in lagged]) for at in (first, first - 1)])
             if rows is pieces[-1] or sum(len(entering) for entering, _ in ends) > 256:

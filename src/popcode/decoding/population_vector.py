@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_number
-from ..core.spaces import Circle
+from ..core.spaces import Axis, Circle
 from .motor.base import MovementDecoder, MovementStream
 from .motor.projection import Projection
 from .motor.training import NeuronRegression, TrainingSet
-from .targets import check_targets, r_squared
+from .targets import check_targets
 
 
 class PopulationVectorDecoder(MovementDecoder):
@@ -84,10 +84,8 @@ class PopulationVectorDecoder(MovementDecoder):
         votes = self.weights_ * self.preferred_.T
         return Projection(self.baseline_, votes, partial(_scale_up, votes, self.weights_ * self.depth_))
 
-    def _score(self, truth: Floats, estimates: Floats, weights: Floats | None) -> float:
-        if self.period is None:
-            return super()._score(truth, estimates, weights)
-        return r_squared(Circle(self.period), truth, estimates, weights)
+    def _axis(self) -> Axis:
+        return super()._axis() if self.period is None else Circle(self.period)
 
 
 def _scale_up(votes: Floats, influence: Floats, missing: np.ndarray) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import label_neurons, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_option
@@ -18,6 +17,7 @@ from ..core.splits import run_starts
 from ..core.summaries import ESTIMATES
 from .continuous import ContinuousDecoder
 from .dynamics import RandomWalk, SwitchingWalk
+from .lazy import as_one_chunk
 from .markov.calibration import fit_powers, hold_out
 from .markov.chain import Chain
 from .markov.likelihoods import likelihood_tiles
@@ -25,6 +25,7 @@ from .markov.recursions import Series, TileWork, best_path, filter_series, smoot
 from .markov.stream import SequenceStream
 from .markov.tempering import Powers, temper
 from .runs import runs_of
+from .streaming import check_fitted
 from .targets import r_squared
 
 Dynamics = RandomWalk | SwitchingWalk
@@ -86,7 +87,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         self._check_parts()
         if decoder is None or dynamics is None:
             raise ValueError("from_parts needs a decoder and dynamics, but got None. To learn them, use fit.")
-        check_is_fitted(decoder)
+        check_fitted(decoder)
         return self._adopt(copy(decoder), Chain(copy(dynamics), decoder.space_, decoder.prior_))
 
     def fit(
@@ -143,15 +144,11 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         The posterior is never held whole, and an ``X`` on disk is read a block at a time. A Dask array gives
         a lazy result of one chunk, since each bin depends on its whole run.
         """
-        series = self._series(X, groups, duration, self._powers())
+        series = self._series(X, groups, duration, powers := self._powers())
         if not hasattr(X, "dask"):
             return self._estimates(series)
-        import dask.array
-
-        shape = series.n_rows, *self.space_.points.shape[1:]
-        frozen = copy(self)  # X stays inside the task, where it is read a block at a time
-        task = dask.delayed(lambda: frozen._estimates(frozen._series(X, groups, duration, frozen._powers())))
-        return dask.array.from_delayed(task(), shape, np.float64)
+        frozen, shape = copy(self), (series.n_rows, *self.space_.points.shape[1:])
+        return as_one_chunk(shape, lambda: frozen._estimates(frozen._series(X, groups, duration, powers)))
 
     def most_likely_path(
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -160,7 +157,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
 
         It uses all bins of a run, whatever ``smooth`` is. Jumps and modes count as part of the sequence.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         series = self._series(X, groups, duration, self.smoother_powers_)
         path = np.empty(series.n_rows, dtype=np.intp)
         self.chain_.run(lambda motion: best_path(motion, series, path))
@@ -175,7 +172,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         duration: ArrayLike | None = None,
     ) -> float:
         """R², averaged over axes, with errors wrapped on a circle. Bins whose ``y`` is NaN are left out."""
-        estimates = self.predict(X, groups, duration)
+        estimates = np.asarray(self.predict(X, groups, duration))
         return r_squared(self.space_, y, estimates, sample_weight)
 
     def stream(self) -> SequenceStream:
@@ -214,13 +211,13 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         return self
 
     def _powers(self) -> Powers:
-        check_is_fitted(self)
+        check_fitted(self)
         return self.smoother_powers_ if self.smooth else self.filter_powers_
 
     def _series(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None, powers: Powers) -> Series:
         evidence = self.decoder_._evidence(read_activity(self, X), duration)
-        starts = run_starts(runs_of(X, groups), len(evidence))
-        return Series(len(evidence), self.space_.size, starts, likelihood_tiles(evidence, powers.evidence))
+        starts = run_starts(runs_of(X, groups), n_rows := len(evidence))
+        return Series(n_rows, len(self.chain_.prior), starts, likelihood_tiles(evidence, powers.evidence))
 
     def _decode(self, series: Series, use: TileWork) -> None:
         power = self._powers().posterior
@@ -229,7 +226,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
             temper(tile, power)
             use(start, stop, tile)
 
-        if not self.smooth:
+        if not self.smooth or series.n_rows == len(series.run_starts):  # no bin has a later one
             filter_series(self.chain_.motion, series, emit)
         elif power == 1:
             self.chain_.run(lambda motion: smooth_series(motion, series, emit))

@@ -11,6 +11,12 @@ from ..core.activity import read_activity
 from ..core.checks import Floats
 
 
+def check_fitted(decoder: Any) -> None:
+    """``check_is_fitted``, which by itself takes longer than decoding a bin."""
+    if not getattr(decoder, "__sklearn_is_fitted__", bool)():
+        check_is_fitted(decoder)
+
+
 class Stream(ABC):
     """A fitted decoder's running state. Get one from the decoder's ``stream()``.
 
@@ -21,7 +27,7 @@ class Stream(ABC):
     """
 
     def __init__(self, decoder: Any) -> None:
-        check_is_fitted(decoder)
+        check_fitted(decoder)
         self.decoder = decoder
         self.n_features_in_ = decoder.n_features_in_
         self.neuron_labels_ = getattr(decoder, "neuron_labels_", getattr(decoder, "feature_names_in_", None))

@@ -4,14 +4,13 @@ import math
 import zlib
 
 import numpy as np
-from scipy.special import expit, logit
 
 from ..core.checks import Floats, check_option
 from ..core.compiled import compiled
-from ..core.softmax import normalize
+from ..core.softmax import check_possible, normalize_into
 from . import equations, gaussian
 from .forced import fuse
-from .grid import GridCues
+from .grid import GridCues, unknown
 from .model import Cues, FusionModel
 from .percept import Percept
 
@@ -104,28 +103,55 @@ def _on_grid(cues: GridCues, log_prior: Floats, p_common: float, thresholds: Flo
     def work(rows: slice) -> tuple[Floats, ...]:
         a, v = audio[rows], visual[rows]
         a[:], v[:] = (each[rows] for each in cues.log_likelihoods)
-        fused = np.maximum(a + v, -1e100)  # cues that exclude each other just rule out one source
-        log_ratio = normalize(fused, log_prior) - normalize(a, log_prior) - normalize(v, log_prior)
-        common = expit(logit(p_common) + log_ratio)
+        fused, log_evidence, common = np.empty_like(a), np.empty((3, len(a))), np.empty(len(a))
+        _weigh_causes(a, v, log_prior, p_common, fused, log_evidence, common)
+        check_possible(log_evidence)
+        apart = (a.copy(), v.copy()) if cues.spread or thresholds.size else None
+        _mix(common, fused, a)
+        _mix(common, fused, v)
+        estimates = means = [cues.mean(a), cues.mean(v)]
         if thresholds.size:
-            chosen = np.where(common > thresholds[rows], cues.mean(fused), [cues.mean(a), cues.mean(v)])
-        mixtures = _mix(common, fused, a), _mix(common, fused, v)
-        means = [cues.mean(each) for each in mixtures]
-        covariance = _covariance(common, fused, a, v, *map(cues.deviations, means))
-        a[:], v[:] = mixtures
-        return *(chosen if thresholds.size else means), cues.sd(a), cues.sd(v), covariance, common
+            one_source, together = common > thresholds[rows], cues.mean(fused)
+            estimates = [np.where(one_source, together, cues.mean(each)) for each in apart or ()]
+        covariance = unknown(a)
+        if apart and cues.spread:
+            covariance = _covariance(common, fused, *apart, *map(cues.deviations, means))
+        return *estimates, cues.sd(a), cues.sd(v), covariance, common
 
     fields = cues.by_tile(work)
     return Percept(*fields, cues.posterior(audio, log_prior), cues.posterior(visual, log_prior))  # type: ignore
 
 
 @compiled
-def _mix(common: Floats, fused: Floats, alone: Floats) -> Floats:
-    mixture = np.empty_like(fused)
+def _weigh_causes(
+    a: Floats,
+    v: Floats,
+    log_prior: Floats,
+    p_common: float,
+    fused: Floats,
+    log_evidence: Floats,
+    common: Floats,
+) -> None:
+    """Turn two log-likelihoods into posteriors; fill in that of one source, and its probability."""
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            fused[i, j] = max(a[i, j] + v[i, j], -1e100)  # cues that exclude each other rule out one source
+    zeros = np.empty(len(a), dtype=np.intp)
+    normalize_into(fused, log_prior, log_evidence[0], zeros)
+    normalize_into(a, log_prior, log_evidence[1], zeros)
+    normalize_into(v, log_prior, log_evidence[2], zeros)
+    prior_odds = math.log(p_common) - math.log1p(-p_common)
+    for i in range(len(common)):
+        log_odds = prior_odds + log_evidence[0, i] - log_evidence[1, i] - log_evidence[2, i]
+        common[i] = 1 / (1 + math.exp(-log_odds))
+
+
+@compiled
+def _mix(common: Floats, fused: Floats, alone: Floats) -> None:
     for i in range(fused.shape[0]):
+        weight = common[i]
         for j in range(fused.shape[1]):
-            mixture[i, j] = equations.mix(common[i], fused[i, j], alone[i, j])
-    return mixture
+            alone[i, j] = equations.mix(weight, fused[i, j], alone[i, j])
 
 
 @compiled(fastmath=("contract", "reassoc", "nsz"))

@@ -36,38 +36,45 @@ class GaussianCues:
         results = np.empty((n_results, n_trials))
 
         def work(start: int, stop: int) -> None:
-            tile = np.array([column[start:stop] for column in self.columns])
-            _to_precisions(tile, mu_p)
+            tile = np.empty((len(self.columns), stop - start))
+            parts = [_plain(column[start:stop]) for column in self.columns]
+            for row in range(0, len(tile), 2):
+                _to_precisions(parts[row], parts[row + 1], mu_p, tile[row], tile[row + 1])
             loop(tile, results, start, mu_p, *parameters)
 
         run_tiles(work, n_trials, _TILE)
         return list(results.reshape(n_results, *self.shape))
 
 
+def _plain(values: Floats) -> Floats:
+    """A contiguous, read-only view or copy, since each kind of array would be compiled for."""
+    plain = np.ascontiguousarray(values).view()
+    plain.setflags(write=False)
+    return plain
+
+
 @compiled
-def _to_precisions(tile: Floats, mu_p: float) -> None:
-    """Turn pairs of rows from means and sds into centered means and precisions."""
-    for row in range(0, len(tile), 2):
-        means, sds = tile[row], tile[row + 1]
-        for i in range(len(means)):
-            mean, weight = means[i], equations.precision(sds[i])
-            means[i] = mean - mu_p if mean == mean else 0.0
-            sds[i] = weight if mean == mean else 0.0
+def _to_precisions(means: Floats, sds: Floats, mu_p: float, centered: Floats, precisions: Floats) -> None:
+    for i in range(len(means)):
+        mean, weight = means[i], equations.precision(sds[i])
+        centered[i] = mean - mu_p if mean == mean else 0.0
+        precisions[i] = weight if mean == mean else 0.0
 
 
 @compiled
 def fuse(tile: Floats, out: Floats, start: int, mu_p: float, sigma_p: float) -> None:
     """The mean, sd and variance of one source behind any number of cues."""
     x, a = tile[0], tile[1]
-    for row in range(2, len(tile), 2):
+    for row in range(2, len(tile) - 2, 2):
         y, v = tile[row], tile[row + 1]
         for i in range(len(x)):
             mean = equations.fused(x[i], y[i], a[i], v[i], 0.0)[0]
             x[i], a[i] = mean if a[i] + v[i] > 0 else 0.0, a[i] + v[i]
+    y, v = tile[-2], tile[-1] if len(tile) > 2 else np.zeros(len(x))
     means, sds, variances = out[0, start:], out[1, start:], out[2, start:]
     p = equations.precision(sigma_p)
     for i in range(len(x)):
-        mean, variance = equations.alone(x[i], a[i], p)
+        mean, variance = equations.fused(x[i], y[i], a[i], v[i], p)
         means[i], sds[i], variances[i] = mean + mu_p, math.sqrt(variance), variance
 
 

@@ -1,7 +1,7 @@
 """Cues as log-likelihoods of any shape on a line or a circle, where the models' integrals become sums."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,7 +17,12 @@ from .percept import Percept
 
 
 class GridCues:
-    """Each cue's (trials, points) log-likelihood on one axis. A decoder's own prior is left behind."""
+    """Each cue's (trials, points) log-likelihood on one axis. A decoder's own prior is left behind.
+
+    Without ``spread``, a percept has only its estimates and ``p_common``, which saves half of the work.
+    """
+
+    spread = True
 
     def __init__(self, cues: Sequence[Estimate | Posterior], space: Space | None) -> None:
         spaces = {cue.space for cue in cues if isinstance(cue, Posterior)} | ({space} if space else set())
@@ -27,13 +32,16 @@ class GridCues:
             )
         if not isinstance(axis := spaces.pop(), Axis):
             raise ValueError(f"Cues are combined on a Line or a Circle, but got {axis!r}.")
-        self.axis = axis
+        self.axis, self._points = axis, axis.points.copy()
         given = [cue.log_likelihood if isinstance(cue, Posterior) else self._on_grid(cue) for cue in cues]
         lengths = [len(each) for each in given]
         if len(many := set(lengths) - {1}) > 1:
             raise ValueError(f"The cues must have the same number of trials, or one, but have {lengths}.")
         self.shape = (many.pop() if many else 1,)
-        self.log_likelihoods = [np.broadcast_to(each, (*self.shape, axis.n)) for each in given]
+        self.log_likelihoods = [
+            each if len(each) == self.shape[0] else np.broadcast_to(each, (*self.shape, axis.n))
+            for each in given
+        ]
 
     def _on_grid(self, cue: Estimate) -> Floats:
         if cue.mean.ndim > 1:
@@ -45,13 +53,11 @@ class GridCues:
 
     def deviations(self, centers: Floats) -> Floats:
         """Each point less each center, (centers, points), the short way around a circle."""
-        return _deviations(self.axis.ticks(), centers, self.axis.period or 0.0)
+        return _deviations(self._points, centers, self.axis.period or 0.0)
 
     def source_prior(self, mu_p: float, sigma_p: float) -> Floats:
         """The log of a Gaussian prior that sums to 1 on the grid, (points,)."""
-        log_prior = -0.5 * (self.axis.difference(self.axis.points, mu_p) / sigma_p) ** 2
-        log_prior -= log_prior.max()
-        return log_prior - np.log(np.exp(log_prior).sum())
+        return _source_prior(self.axis, mu_p, sigma_p).copy()
 
     def allocate(self) -> Floats:
         """An empty (trials, points) array."""
@@ -62,7 +68,9 @@ class GridCues:
         tiles = run_tiles(
             lambda start, stop: work(slice(start, stop)), *self.shape, tile_rows(2 * self.axis.n)
         )
-        return [np.concatenate(parts) for parts in zip(*(tiles or [work(slice(0))]), strict=True)]
+        if len(tiles) < 2:
+            return list(tiles[0] if tiles else work(slice(0)))
+        return [np.concatenate(parts) for parts in zip(*tiles, strict=True)]
 
     def mean(self, probability: Floats) -> Floats:
         """The mean of each row, circular on a circle."""
@@ -70,7 +78,7 @@ class GridCues:
 
     def sd(self, probability: Floats) -> Floats:
         """The standard deviation of each row, circular on a circle."""
-        return summaries.sd(self.axis, probability)[:, 0]
+        return summaries.sd(self.axis, probability)[:, 0] if self.spread else unknown(probability)
 
     def posterior(self, probability: Floats, log_prior: Floats) -> Posterior:
         """A source's posterior, which can be fused again: its likelihood leaves out ``log_prior``."""
@@ -85,7 +93,8 @@ class GridCues:
             tile[:] = _total([each[rows] for each in log_likelihoods])
             normalize(tile, log_prior)
             mean, sd = self.mean(tile), self.sd(tile)
-            return mean, sd, expect(tile, self.deviations(mean) ** 2) if self.axis.period else sd**2
+            wraps = self.axis.period and self.spread
+            return mean, sd, expect(tile, self.deviations(mean) ** 2) if wraps else sd**2
 
         mean, sd, variance = self.by_tile(work)
         posterior = Posterior(self.axis, probability, partial(_total, log_likelihoods))
@@ -95,6 +104,18 @@ class GridCues:
 def expect(probability: Floats, values: Floats) -> Floats:
     """The expectation of ``values`` in each row."""
     return np.einsum("ij,ij->i", probability, values)
+
+
+def unknown(rows: Floats) -> Floats:
+    """NaN for each row."""
+    return np.full(len(rows), np.nan)
+
+
+@lru_cache(maxsize=8)
+def _source_prior(axis: Axis, mu_p: float, sigma_p: float) -> Floats:
+    log_prior = -0.5 * (axis.difference(axis.points, mu_p) / sigma_p) ** 2
+    log_prior -= log_prior.max()
+    return log_prior - np.log(np.exp(log_prior).sum())
 
 
 def _total(log_likelihoods: Sequence[Floats]) -> Floats:

@@ -107,8 +107,7 @@ def _tuned(
         }
 
     def errors(changes: dict[str, float]) -> Floats:
-        percept = model.set_params(**changes)._combine(cues)
-        return np.nan_to_num(_difference(np.column_stack([percept.audio, percept.visual]), y, period) / unit)
+        return np.nan_to_num(_difference(model.set_params(**changes)._estimates(cues), y, period) / unit)
 
     if not names:
         return {}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from ..core.checks import check_number
+from ..core.checks import Floats, check_number
 from ..core.estimate import Estimate
 from ..core.posterior import Posterior
 from ..core.spaces import Space, check_space
@@ -74,6 +74,13 @@ class FusionModel(BaseEstimator, ABC):
             The true audio and visual stimuli; NaN where one was absent.
         """
         return learn(self, read_cues((audio, visual), space), y)
+
+    def _estimates(self, cues: Cues) -> Floats:
+        """The audio and the visual estimate alone, (trials, 2)."""
+        if isinstance(cues, GridCues):
+            cues.spread = False
+        percept = self._combine(cues)
+        return np.column_stack([percept.audio, percept.visual])
 
     @abstractmethod
     def _combine(self, cues: Cues) -> Percept: ...

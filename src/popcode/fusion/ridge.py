@@ -1,16 +1,21 @@
 """The ridge prior: two sources that are probably close together."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..core.checks import Floats
+from ..core.compiled import compiled
 from ..core.softmax import normalize
+from ..core.spaces import Axis
 from . import gaussian
 from .forced import constant, fuse, segregate
-from .grid import GridCues, expect
+from .grid import GridCues, expect, unknown
 from .model import Cues, FusionModel
 from .percept import Percept
 
 MAX_POINTS = 4096  # the prior on a grid is a (points, points) array
+_KEPT_POINTS = 1024  # up to here it is small enough to keep for the next call
 _NEGLIGIBLE = 1e-130  # dropped before a product of two, which would be subnormal and slow
 
 
@@ -58,20 +63,28 @@ class RidgePrior(FusionModel):
         return Percept(audio, visual, audio_sd, visual_sd, covariance, constant(np.nan, cues))
 
 
-def _log_prior(cues: GridCues, mu_p: float, sigma_o: float, sigma_d: float) -> Floats:
-    """The log prior of each pair of sources, (points, points), with its peak at 0."""
-    if cues.axis.n > MAX_POINTS:
-        raise ValueError(f"The ridge prior takes grids of up to {MAX_POINTS:,} points, but got {cues.axis}.")
-    offset = cues.axis.difference(cues.axis.points, mu_p)
-    across, along = cues.deviations(cues.axis.ticks()), offset[:, None] + offset
+def _grid_prior(axis: Axis, mu_p: float, sigma_o: float, sigma_d: float) -> tuple[Floats, Floats, Floats]:
+    """The prior of each pair of sources with its peak at 1, (points, points); its log; and one source's."""
+    if axis.n > MAX_POINTS:
+        raise ValueError(f"The ridge prior takes grids of up to {MAX_POINTS:,} points, but got {axis}.")
+    offset = axis.difference(axis.points, mu_p)
+    across, along = abs(offset[:, None] - offset), abs(offset[:, None] + offset)
     log_prior = -((across / sigma_o) ** 2 + (along / sigma_d) ** 2) / 4
-    return log_prior - log_prior.max()
+    if period := axis.period:  # one source may be a turn further on, which moves both coordinates
+        turned = -(((period - across) / sigma_o) ** 2 + ((period - along) / sigma_d) ** 2) / 4
+        np.maximum(log_prior, turned, out=log_prior)
+    log_prior -= log_prior.max()
+    prior = np.exp(log_prior)
+    prior[prior < _NEGLIGIBLE] = 0
+    return prior, log_prior, normalize(log_prior.copy(), np.zeros(axis.n))
+
+
+_recent_prior = lru_cache(maxsize=2)(_grid_prior)
 
 
 def _on_grid(cues: GridCues, mu_p: float, sigma_o: float, sigma_d: float) -> Percept:
-    log_prior = _log_prior(cues, mu_p, sigma_o, sigma_d)
-    prior, flat = np.exp(log_prior), np.zeros(cues.axis.n)
-    prior[prior < _NEGLIGIBLE] = 0
+    make = _recent_prior if cues.axis.n <= _KEPT_POINTS else _grid_prior
+    (prior, log_prior, marginal), flat = make(cues.axis, mu_p, sigma_o, sigma_d), np.zeros(cues.axis.n)
     audio, visual = cues.allocate(), cues.allocate()
 
     def joint_in_logs(trial: int) -> Floats:
@@ -80,28 +93,52 @@ def _on_grid(cues: GridCues, mu_p: float, sigma_o: float, sigma_d: float) -> Per
         return joint
 
     def work(rows: slice) -> tuple[Floats, ...]:
+        own_a, own_v = audio[rows], visual[rows]
         a, v = (np.array(each[rows], order="C") for each in cues.log_likelihoods)
-        for likelihood in a, v:
+        for likelihood, others in (a, own_v), (v, own_a):
             normalize(likelihood, flat)
-            likelihood[likelihood < _NEGLIGIBLE] = 0
-        total = np.multiply(a, v @ prior, out=audio[rows]).sum(axis=1)
+            _drop_negligible(likelihood)
+            np.matmul(likelihood, prior, out=others)
+        total = _condition(own_a, a)
+        _condition(own_v, v)
         far_apart = np.flatnonzero(total < 1e20 * _NEGLIGIBLE)
         total[far_apart] = 1
-        audio[rows] /= total[:, None]
-        a /= total[:, None]
-        np.multiply(v, a @ prior, out=visual[rows])
-        mean_a, mean_v = cues.mean(audio[rows]), cues.mean(visual[rows])
-        covariance = expect((a * cues.deviations(mean_a)) @ prior, v * cues.deviations(mean_v))
+        mean_a, mean_v, covariance = cues.mean(own_a), cues.mean(own_v), unknown(a)
+        if cues.spread:
+            a *= cues.deviations(mean_a)
+            v *= cues.deviations(mean_v)
+            covariance = expect(a @ prior, v) / total
         for i in far_apart:
             joint = joint_in_logs(rows.start + i)
             marginals = np.array([joint.sum(axis=1), joint.sum(axis=0)])
-            audio[rows][i], visual[rows][i] = marginals
+            own_a[i], own_v[i] = marginals
             mean_a[i], mean_v[i] = means = cues.mean(marginals)
             from_a, from_v = cues.deviations(means)
             covariance[i] = from_a @ joint @ from_v
-        return mean_a, mean_v, cues.sd(audio[rows]), cues.sd(visual[rows]), covariance
+        return mean_a, mean_v, cues.sd(own_a), cues.sd(own_v), covariance
 
     mean_a, mean_v, sd_a, sd_v, covariance = cues.by_tile(work)
-    marginal = normalize(log_prior.copy(), flat)
     posteriors = cues.posterior(audio, marginal), cues.posterior(visual, marginal)
     return Percept(mean_a, mean_v, sd_a, sd_v, covariance, constant(np.nan, cues), *posteriors)
+
+
+@compiled
+def _drop_negligible(values: Floats) -> None:
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            values[i, j] = values[i, j] * (values[i, j] >= _NEGLIGIBLE)
+
+
+@compiled(fastmath=("contract", "reassoc", "nsz"))
+def _condition(prior: Floats, likelihood: Floats) -> Floats:
+    """Bayes' rule on each row of ``prior``, in place. Returns each row's evidence."""
+    evidence = np.empty(len(prior))
+    for i in range(prior.shape[0]):
+        total = 0.0
+        for j in range(prior.shape[1]):
+            prior[i, j] *= likelihood[i, j]
+            total += prior[i, j]
+        evidence[i], scale = total, 1 / max(total, _NEGLIGIBLE)
+        for j in range(prior.shape[1]):
+            prior[i, j] *= scale
+    return evidence

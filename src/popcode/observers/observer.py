@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,15 +25,15 @@ from .responses import (
     continuous_reports,
     few_values,
 )
-from .simulation import with_reports
+from .simulation import draw_reports
 from .trials import (
     REPORTS,
     TrialAnswers,
-    TrialConditions,
     answerable,
     answered,
     check_table,
     position_reports,
+    read_columns,
 )
 
 _WITHOUT_A_FIT = {"mu_p": 0.0, "sigma_motor": 0.0, "lapse": 0.0}
@@ -116,8 +117,8 @@ class Observer(BaseEstimator):
         self.n_starts = n_starts
         self.random_state = random_state
 
-    def fit(self, trials: pd.DataFrame) -> Self:
-        """Find the maximum-likelihood parameters for one person's trials."""
+    def fit(self, trials: pd.DataFrame, y: None = None) -> Self:
+        """Find the maximum-likelihood parameters for one person's trials. ``y`` is for scikit-learn."""
         for note in self._fit(trials).notes():
             warnings.warn(note, ConvergenceWarning, stacklevel=2)
         return self
@@ -129,7 +130,7 @@ class Observer(BaseEstimator):
                 "to fit each, or drop the column to pool them."
             )
         spec = self._spec(self._read_responses(trials, fitting=True))
-        data = TrialAnswers.read(check_table(trials, self._columns()), spec.responses, self._columns())
+        data = TrialAnswers.read(read_columns(trials, self._columns()), spec.responses, self._columns())
         best = self._search(spec, data, data.counts())
         objective, layout = best.objective, best.objective.likelihood.layout
         self.responses_, self.answers_, self.names_ = spec.responses, data, layout.short_names()
@@ -183,14 +184,14 @@ class Observer(BaseEstimator):
 
     def score_samples(self, trials: pd.DataFrame) -> Floats:
         """The log-probability, or log density, of each trial's reports, (trials,); 0 if it has none."""
-        spec = self._ready(trials)
-        if not answered(trials).any() and trials.columns.isin(REPORTS).any():
+        spec, table = self._ready(trials), read_columns(trials, self._columns())
+        if not answered(table).any() and table.keys() & REPORTS:
             return np.zeros(len(trials))
-        data = TrialAnswers.read(trials, spec.responses, self._columns())
+        data = TrialAnswers.read(table, spec.responses, self._columns())
         likelihood = fitting.ReportLikelihood(spec, data)
         return data.per_trial(likelihood(self._values(spec, likelihood.layout)))
 
-    def score(self, trials: pd.DataFrame) -> float:
+    def score(self, trials: pd.DataFrame, y: None = None) -> float:
         """The log-likelihood of all of the trials."""
         return float(self.score_samples(trials).sum())
 
@@ -214,20 +215,16 @@ class Observer(BaseEstimator):
         It answers the questions that ``trials`` has answers to. If there are none, it fills the empty report
         columns, or else reports both positions. Without a fit, ``parameters`` must give the noises.
         """
-        spec, asked = self._ready(trials), answered(trials)
-        if not asked.any():
-            columns = [name in trials for name in REPORTS]
-            asked = answerable(trials) & np.c_[columns if any(columns) else [True, True, False]]
-        grouped = TrialConditions.read(trials, asked, self._columns())
-        layout = ParameterLayout(spec, grouped)
-        table = layout.table(self._values(spec, layout))
-        return with_reports(trials, asked, self.model, spec, table, grouped.condition, random_state)
+        spec, table = self._ready(trials), read_columns(trials, self._columns())
+        values = partial(self._values, spec)
+        return trials.assign(**draw_reports(table, self.model, spec, values, random_state))
 
     def _read_responses(self, trials: pd.DataFrame, fitting: bool = False) -> Responses:
         if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
             return choice_reports(self.choices)
+        scored = position_reports(check_table(trials))
         try:
-            reports = np.concatenate([np.empty(0), *map(as_numbers, position_reports(trials))])
+            reports = np.concatenate([np.empty(0), *map(as_numbers, scored)])
         except ValueError as error:
             raise ValueError(f"{error} If these are categories, give them in order as choices.") from None
         if fitting and self.choices is None and (values := few_values(reports)):
@@ -251,8 +248,7 @@ class Observer(BaseEstimator):
         return [column for columns in by_columns(dict(self.by or {})).values() for column in columns]
 
     def _ready(self, trials: pd.DataFrame) -> ObserverSpec:
-        spec = self._spec(getattr(self, "responses_", None) or self._read_responses(check_table(trials)))
-        check_table(trials, self._columns())
+        spec = self._spec(getattr(self, "responses_", None) or self._read_responses(trials))
         if isinstance(spec.responses, ContinuousReports) and self._known_parameters(spec).get("lapse"):
             spec.responses.check_range()
         return spec

@@ -12,7 +12,7 @@ from ..fusion.model import FusionModel, check_parameter
 from ..fusion.named import MODEL_NAMES, model_name
 from . import likelihood as slots
 from .responses import ChoiceReports, Responses
-from .trials import STIMULI, TrialConditions, group_rows
+from .trials import STIMULI, TrialConditions, group_rows, label
 
 MAX_FREE = 200
 
@@ -144,10 +144,10 @@ class ParameterLayout:
     def __init__(self, spec: ObserverSpec, grouped: TrialConditions) -> None:
         self.names: list[str] = []
         self.index: Indices = np.full((grouped.asked.shape[1], len(slots.NEUTRAL)), -1, dtype=np.intp)
-        self._constants = np.tile(slots.NEUTRAL, (grouped.asked.shape[1], 1))
-        self._constants[:, :2] = np.nan_to_num(grouped.stimuli.T)
-        for name in spec.values:
-            if name in SLOTS and (used := np.flatnonzero(_governed(name, spec, grouped))).size:
+        self._constants = np.full(self.index.shape, slots.NEUTRAL)
+        self._constants[:, :2] = np.where(np.isnan(grouped.stimuli), 0, grouped.stimuli).T
+        for name, governed in _governed(spec, grouped).items():
+            if (used := governed.nonzero()[0]).size:
                 columns = dict.fromkeys([_OWN_COLUMN.get(name, ""), *spec.by.get(name, ())])
                 self._add(
                     name, used, [grouped.levels[column] for column in columns if column in grouped.levels]
@@ -155,14 +155,16 @@ class ParameterLayout:
         self._filled = np.flatnonzero(self.index >= 0)
         self._sources = self.index.take(self._filled)
 
-    def _add(self, name: str, used: Indices, levels: list[tuple[list[str], Indices]]) -> None:
+    def _add(self, name: str, used: Indices, levels: list[tuple[Any, Indices]]) -> None:
         if not levels:
             self.index[used, SLOTS[name]] = len(self.names)
             self.names.append(name)
             return
         groups, first = group_rows(*(codes[used] for _, codes in levels))
         self.index[used, SLOTS[name]] = len(self.names) + groups
-        self.names += [f"{name}[{', '.join(text[codes[c]] for text, codes in levels)}]" for c in used[first]]
+        for c in used[first]:
+            shown = (label(values[codes[c] - 1]) if codes[c] else "blank" for values, codes in levels)
+            self.names.append(f"{name}[{', '.join(shown)}]")
 
     def table(self, values: Floats) -> Floats:
         """A row of slots for each condition, from a value for each of ``names``."""
@@ -195,20 +197,19 @@ class ParameterLayout:
         return given
 
 
-def _governed(name: str, spec: ObserverSpec, grouped: TrialConditions) -> np.ndarray:
-    """Which conditions a parameter has a part in."""
-    audio, visual = grouped.present & grouped.asked.any(axis=0)
-    if name in STIMULI:
-        sense = STIMULI.index(name)
-        return (audio, visual)[sense] & (spec.responses.sets_the_axis | np.isnan(grouped.stimuli[sense]))
+def _governed(spec: ObserverSpec, grouped: TrialConditions) -> dict[str, np.ndarray]:
+    """Which conditions each parameter has a part in."""
     position, same = grouped.asked[:2].any(axis=0), grouped.asked[slots.REPORT_COMMON]
-    # With a finite sigma_d, the ridge's width is part of the prior that a single cue meets.
-    coupled = audio & visual | position & (name == "sigma_o" and spec.values["sigma_d"] != np.inf)
-    special = {
+    audio, visual = present = grouped.present & (anything := position | same)
+    placed = present & (spec.responses.sets_the_axis | np.isnan(grouped.stimuli))
+    special = dict(zip(STIMULI, placed, strict=True)) | {
         "audio_gain": audio,
         "sigma_a": audio,
         "sigma_v": visual,
+        "p_common": audio & visual,
+        # With a finite sigma_d, the ridge's width is part of the prior that a single cue meets.
+        "sigma_o": audio & visual | position & (spec.values.get("sigma_d") != np.inf),
         "sigma_motor": position,
         "criterion": same,
     }
-    return special.get(name, coupled if SLOTS[name] == slots.COUPLING else position | same)
+    return {name: special.get(name, anything) for name in spec.values if name in SLOTS}

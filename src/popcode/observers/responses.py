@@ -3,7 +3,8 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,20 @@ from ..core.checks import Floats, Indices, check_range, listed
 FEW_VALUES = 15  # with no more different reports than this, each given many times, they are choices
 
 
-def as_numbers(column: pd.Series) -> Floats:
+class Column(NamedTuple):
+    """What is read of a Series, which would take longer to build than to use."""
+
+    name: str
+    values: Any
+
+
+def as_numbers(column: Column | pd.Series) -> Floats:
     """A column as finite numbers, with NaN for its blanks."""
-    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    if (wrong := ~np.isfinite(values) & column.notna().to_numpy()).any():
+    given = column.values
+    values = np.asarray(pd.to_numeric(given, errors="coerce"), dtype=np.float64)
+    if not (finite := np.isfinite(values)).all() and (wrong := ~finite & pd.notna(given)).any():
         raise ValueError(
-            f"{column.name} must hold finite numbers or blanks, but has {listed(column[wrong].unique())}."
+            f"{column.name} must hold finite numbers or blanks, but has {listed(pd.unique(given[wrong]))}."
         )
     return values
 
@@ -43,7 +52,7 @@ class ContinuousReports:
         if self.low == self.high:
             raise ValueError("A lapse needs a lapse_range, or reports that vary to take the range from.")
 
-    def answers(self, column: pd.Series) -> Floats:
+    def answers(self, column: Column | pd.Series) -> Floats:
         """Each report as (low, high, density under a lapse)."""
         values = as_numbers(column)
         guess = ((values >= self.low) & (values <= self.high)) / (self.high - self.low or np.inf)
@@ -74,41 +83,43 @@ class ChoiceReports:
         """Whether the boundaries set the axis's origin and scale, so the stimuli must be placed on it."""
         return self.labeled and len(self.choices) > 2
 
-    @property
+    @cached_property
     def positions(self) -> Floats:
         """Where each choice lies."""
         n = len(self.choices)
         return np.array(np.arange(n) - (n - 1) / 2 if self.labeled else self.choices, dtype=np.float64)
 
-    @property
+    @cached_property
     def edges(self) -> Floats:
         """The boundaries between the choices, from -inf to inf."""
         return np.concatenate([[-np.inf], (self.positions[1:] + self.positions[:-1]) / 2, [np.inf]])
 
-    def index(self, column: pd.Series) -> Indices:
+    def index(self, column: Column | pd.Series) -> Indices:
         """Which choice each report is."""
         if self.labeled:
-            index = pd.Index(self.choices).get_indexer(column)
+            index = pd.Index(self.choices).get_indexer(column.values)
         else:
             values = as_numbers(column)
             index = np.searchsorted(self.edges[1:-1], values)
-            index[~np.isclose(values, self.positions[index], atol=1e-6 * np.ptp(self.positions), rtol=0)] = -1
+            index[~(abs(values - self.positions[index]) <= 1e-6 * np.ptp(self.positions))] = -1
         if (index < 0).any():
-            came = listed(column[index < 0].unique())
+            came = listed(pd.unique(column.values[index < 0]))
             raise ValueError(
                 f"{column.name} must be one of the choices {listed(self.choices)}, but has {came}."
             )
         return index
 
-    def answers(self, column: pd.Series) -> Floats:
+    def answers(self, column: Column | pd.Series) -> Floats:
         """Each report as (low, high, probability under a lapse)."""
         index, edges = self.index(column), self.edges
         return np.column_stack([edges[index], edges[index + 1], np.full(len(index), 1 / len(self.choices))])
 
     def report(self, positions: Floats) -> np.ndarray:
         """The report for each perceived position."""
-        index = sum((positions > edge for edge in self.edges[1:-1]), np.zeros(len(positions), dtype=np.intp))
-        return np.array(self.choices, dtype=object if self.labeled else float)[index]
+        index = np.zeros(len(positions), dtype=np.min_scalar_type(len(self.choices)))
+        for edge in self.edges[1:-1]:  # a binary search would mispredict its branches
+            index += positions > edge
+        return np.array(self.choices, dtype=object if self.labeled else float).take(index)
 
     def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """The reports of ``n`` lapses."""

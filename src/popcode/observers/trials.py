@@ -1,18 +1,22 @@
 """A table of trials, grouped so that each different trial and answer is computed once."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, listed, near_names
+from ..core.compiled import compiled
 from .likelihood import REPORT_COMMON
-from .responses import Responses, as_numbers
+from .responses import Column, Responses, as_numbers
 
 STIMULI = ("audio", "visual")
 LEVELS = ("audio_level", "visual_level")
 REPORTS = ("report_audio", "report_visual", "report_common")
+
+Columns = dict[str, Any]  # each column's array
 
 
 def usual_name(column: Hashable) -> Hashable:
@@ -40,17 +44,23 @@ def check_table(trials: object, columns: Iterable[str] = ()) -> pd.DataFrame:
     return trials
 
 
-def answerable(trials: pd.DataFrame) -> np.ndarray:
+def read_columns(trials: object, columns: Collection[str] = ()) -> Columns:
+    """The checked table's columns that have a meaning, and ``columns``."""
+    table = check_table(trials, columns)
+    return {name: table[name].values for name in (*STIMULI, *LEVELS, *columns, *REPORTS) if name in table}
+
+
+def answerable(trials: Columns | pd.DataFrame) -> np.ndarray:
     """Which questions each trial has the cues for, (3, trials)."""
-    audio, visual = (pd.notna(trials[name].array) for name in STIMULI)
+    audio, visual = (np.asarray(pd.notna(trials[name])) for name in STIMULI)
     return np.array([audio, visual, audio & visual])
 
 
-def answered(trials: pd.DataFrame) -> np.ndarray:
+def answered(trials: Columns | pd.DataFrame) -> np.ndarray:
     """Which reports are scored, (3, trials). A report of an absent cue is not."""
     scored = answerable(trials)
     for question, name in enumerate(REPORTS):
-        scored[question] &= pd.notna(trials[name].array) if name in trials else False
+        scored[question] &= np.asarray(pd.notna(trials[name])) if name in trials else False
     return scored
 
 
@@ -63,14 +73,31 @@ def position_reports(trials: pd.DataFrame) -> list[pd.Series]:
 
 def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
     """The group of each row of codes that are at least 0, and a row of each group, in the codes' order."""
-    groups = np.zeros(len(codes[0]), dtype=np.intp)
+    groups, n_groups = np.zeros(len(codes[0]), dtype=np.intp), 1
     for code in codes:
-        groups = groups * (code.max(initial=0) + 1) + code
-        if groups.max(initial=0) > 4 * len(groups):
-            groups = np.unique(groups, return_inverse=True)[1]
-    examples = np.full(groups.max(initial=-1) + 1, -1)
-    examples[groups] = np.arange(len(groups))
-    return (np.cumsum(examples >= 0) - 1)[groups], examples[examples >= 0]
+        if (n_codes := int(code.max(initial=0)) + 1) > 1:
+            groups *= n_codes
+            groups += code
+            n_groups *= n_codes
+        if n_groups > 4 * len(groups):
+            distinct, groups = np.unique(groups, return_inverse=True)
+            n_groups = len(distinct)
+    return groups, _renumber(groups, n_groups)
+
+
+@compiled
+def _renumber(groups: Indices, n_groups: int) -> Indices:
+    """Close the gaps between the groups' numbers, in place. Returns a row of each group."""
+    examples, numbers, count = np.full(n_groups, -1), np.empty(n_groups, dtype=np.intp), 0
+    for row in range(len(groups)):
+        examples[groups[row]] = row
+    for group in range(n_groups):
+        if examples[group] >= 0:
+            examples[count], numbers[group] = examples[group], count
+            count += 1
+    for row in range(len(groups)):
+        groups[row] = numbers[groups[row]]
+    return examples[:count]
 
 
 def label(value: object) -> str:
@@ -92,44 +119,58 @@ class TrialConditions:
     stimuli : (2, conditions) array
         Their values; NaN for an absent cue or a label.
     levels : dict
-        For each column, its different values as text, and which of them each condition has.
+        For each column, its different values, and which of them each condition has, from 1; 0 is blank.
     """
 
     condition: Indices
     asked: np.ndarray
     present: np.ndarray
     stimuli: Floats
-    levels: dict[str, tuple[list[str], Indices]]
+    levels: dict[str, tuple[Any, Indices]]
 
     @classmethod
-    def read(cls, trials: pd.DataFrame, asked: np.ndarray, columns: Iterable[str]) -> "TrialConditions":
-        """The conditions of trials that ask the questions marked in ``asked``, (3, trials)."""
-        names = [name for name in dict.fromkeys([*STIMULI, *LEVELS, *columns]) if name in trials]
-        coded = {name: pd.factorize(trials[name], sort=True) for name in names}
-        condition, examples = group_rows(*(codes + 1 for codes, _ in coded.values()))
-        levels = {
-            name: (["blank", *map(label, values)], codes[examples] + 1)
-            for name, (codes, values) in coded.items()
+    def read(
+        cls, trials: Columns, asked: np.ndarray, columns: Iterable[str], at_zero: Collection[str] = ()
+    ) -> "TrialConditions":
+        """The conditions of trials that ask the questions marked in ``asked``, (3, trials).
+
+        The stimuli named in ``at_zero`` count as 0 wherever they are present.
+        """
+        coded = {
+            name: (pd.notna(trials[name]), np.zeros(1)) if name in at_zero else _coded(trials[name])
+            for name in dict.fromkeys([*STIMULI, *LEVELS, *columns])
+            if name in trials
         }
+        condition, examples = group_rows(*(codes for codes, _ in coded.values()))
+        levels = {name: (values, codes[examples].astype(np.intp)) for name, (codes, values) in coded.items()}
         stimuli = [
-            np.append(np.nan, _positions(pd.Series(coded[name][1], name=name)))[levels[name][1]]
-            for name in STIMULI
+            np.append(np.nan, _positions(Column(name, levels[name][0])))[levels[name][1]] for name in STIMULI
         ]
         present = [levels[name][1] > 0 for name in STIMULI]
-        any_asks = [np.bincount(condition[rows], minlength=len(examples)) > 0 for rows in asked]
-        return cls(condition, np.array(any_asks), np.array(present), np.array(stimuli), levels)
+        any_asks = np.zeros((len(asked), len(examples)), dtype=bool)
+        for marks, rows in zip(any_asks, asked, strict=True):
+            marks[slice(None) if rows.all() else condition[rows]] = True
+        return cls(condition, any_asks, np.array(present), np.array(stimuli), levels)
 
 
-def conditions(trials: pd.DataFrame, columns: Iterable[str]) -> Indices:
+def conditions(trials: pd.DataFrame, columns: Collection[str]) -> Indices:
     """A number for each trial's condition."""
-    return TrialConditions.read(trials, answered(trials), columns).condition
+    table = read_columns(trials, columns)
+    return TrialConditions.read(table, answered(table), columns).condition
 
 
-def _positions(stimuli: pd.Series) -> Floats:
+def _coded(column: Any) -> tuple[Indices, Any]:
+    """Each row's place among the column's sorted values, from 1, with 0 for a blank; and those values."""
+    codes, values = pd.factorize(column)
+    places, values = pd.factorize(values, sort=True)
+    return np.append(places + 1, 0).take(codes), values
+
+
+def _positions(stimuli: Column) -> Floats:
     """Numbers, or all NaN for labels. A mix of the two is a typing error."""
-    if pd.api.types.is_numeric_dtype(stimuli) or pd.to_numeric(stimuli, errors="coerce").notna().any():
+    if stimuli.values.dtype.kind in "biuf" or pd.notna(pd.to_numeric(stimuli.values, errors="coerce")).any():
         return as_numbers(stimuli)
-    return np.full(len(stimuli), np.nan)
+    return np.full(len(stimuli.values), np.nan)
 
 
 @dataclass
@@ -153,20 +194,21 @@ class TrialAnswers:
     answer: Indices
 
     @classmethod
-    def read(cls, trials: pd.DataFrame, responses: Responses, columns: Iterable[str]) -> "TrialAnswers":
+    def read(cls, trials: Columns, responses: Responses, columns: Iterable[str]) -> "TrialAnswers":
         """The scored reports of ``trials``."""
         asked = answered(trials)
         if not asked.any():
             raise ValueError(f"trials has no report of a cue that was present, in any of {listed(REPORTS)}.")
-        grouped, answer, parts = TrialConditions.read(trials, asked, columns), np.full(asked.shape, -1), []
+        grouped, answer = TrialConditions.read(trials, asked, columns), np.full(asked.shape, -1)
+        parts: list[tuple[Floats, Indices, Indices]] = []
         for k in np.flatnonzero(asked.any(axis=1)):
-            condition = grouped.condition[asked[k]]
-            codes, values = pd.factorize(trials[REPORTS[k]].to_numpy()[asked[k]], sort=True)
-            reports = pd.Series(values, name=REPORTS[k])
+            own = slice(None) if asked[k].all() else asked[k]
+            condition, (codes, values) = grouped.condition[own], _coded(trials[REPORTS[k]][own])
+            reports = Column(REPORTS[k], values)
             rows = _same_or_different(reports) if k == REPORT_COMMON else responses.answers(reports)
             groups, examples = group_rows(condition, codes)
-            answer[k, asked[k]] = groups + answer.max() + 1
-            parts.append((rows[codes[examples]], np.full(len(examples), k), condition[examples]))
+            answer[k, own] = groups + sum(len(part[0]) for part in parts)
+            parts.append((rows[codes[examples] - 1], np.full(len(examples), k), condition[examples]))
         rows, question, condition = map(np.concatenate, zip(*parts, strict=True))
         return cls(grouped, rows, question, condition, answer)
 
@@ -176,10 +218,11 @@ class TrialAnswers:
 
     def per_trial(self, values: Floats, trials: np.ndarray | slice = slice(None)) -> Floats:
         """The sum, over each trial's answers, of a value or a row of values for each answer."""
-        return np.concatenate([values, np.zeros_like(values[:1])])[self.answer[:, trials]].sum(axis=0)
+        padded = np.concatenate([values, np.zeros_like(values[:1])])
+        return sum(padded.take(self.answer[k, trials], axis=0) for k in np.unique(self.question))  # type: ignore[return-value]
 
 
-def _same_or_different(column: pd.Series) -> Floats:
+def _same_or_different(column: Column) -> Floats:
     values = as_numbers(column)
     if (wrong := ~np.isin(values, (0, 1))).any():
         raise ValueError(

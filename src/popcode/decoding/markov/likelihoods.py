@@ -1,7 +1,7 @@
 """A decoder's evidence, as the tiles that the recursions ask for."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -18,22 +18,25 @@ _READ_CELLS = 2**20  # values read from disk at a time
 def likelihood_tiles(evidence: Evidence, power: float) -> TileWork:
     """A function that fills a tile with normalized likelihoods, raised to ``power``."""
     values, flat = evidence.activity.values, np.zeros(len(evidence.log_support))
-    in_memory = isinstance(values, np.ndarray) or sparse.issparse(values)
-    rows = len(evidence) if in_memory else max(_READ_CELLS // values.shape[1], 1)
+    prior = flat if power == 1 else None
 
+    def fill_from(block: Evidence, start: int, stop: int, tile: Floats) -> None:
+        block.fill(start, stop, tile, prior)
+        if power != 1:
+            scaled_softmax(tile, power, tile)
+
+    if isinstance(values, np.ndarray) or sparse.issparse(values):
+        return partial(fill_from, evidence)
+    rows = max(_READ_CELLS // values.shape[1], 1)
+
+    @lru_cache(maxsize=4)
     def read(first: int) -> Evidence:
         activity = replace(evidence.activity, values=np.asarray(values[first : first + rows]))
         return replace(evidence, activity=activity, seconds=evidence.seconds[first:])
 
-    block = (lambda _: evidence) if in_memory else lru_cache(maxsize=4)(read)
-
     def fill(start: int, stop: int, tile: Floats) -> None:
         for first in range(start - start % rows, stop, rows):
             low, high = max(start, first), min(stop, first + rows)
-            block(first).fill(
-                low - first, high - first, tile[low - start : high - start], flat if power == 1 else None
-            )
-        if power != 1:
-            scaled_softmax(tile, power, tile)
+            fill_from(read(first), low - first, high - first, tile[low - start : high - start])
 
     return fill

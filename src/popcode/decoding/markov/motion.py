@@ -38,12 +38,12 @@ class Motion(NamedTuple):
 
     def transposed(self) -> "Motion":
         """The motion that carries messages from later bins to earlier ones."""
-        bands, weights = self.bands.copy(), np.zeros_like(self.weights)
-        bands[..., 0] = 1 - self.bands.sum(axis=-1)
-        for kernel in np.ndindex(bands.shape[:2]):
-            length = bands[kernel][1]
-            weights[kernel][:length] = self.weights[kernel][:length][::-1]
-        scalings = self.arrive, self.leave, self.landing, self.takeoff, np.ones_like(self.start)
+        bands, weights = self.bands.copy(), np.zeros(self.weights.shape)
+        for mode, own in enumerate(self.bands.tolist()):
+            for k, (first, length) in enumerate(own):
+                bands[mode, k, 0] = 1 - first - length
+                weights[mode, k, :length] = self.weights[mode, k, length - 1 :: -1]
+        scalings = self.arrive, self.leave, self.landing, self.takeoff, np.ones(self.start.shape)
         return Motion(not self.backward, self.axes, bands, weights, self.switch.T.copy(), *scalings)
 
     def apply(self, belief: Floats) -> Floats:
@@ -83,8 +83,8 @@ def convolution(space: Space, kernels: Sequence[Sequence[Floats]], switch: Float
 def workspace(motion: Motion) -> tuple[Floats, Floats]:
     """The scratch arrays of :func:`move`."""
     n_points = motion.start.shape[1]
-    padded = n_points + n_points // motion.axes[:, 0].min() * motion.weights.shape[2]
-    return np.empty_like(motion.start), np.empty(padded)
+    padded = n_points + n_points // min(motion.axes[:, 0].tolist()) * motion.weights.shape[2]
+    return np.empty(motion.start.shape), np.empty(padded)
 
 
 @compiled

@@ -179,7 +179,10 @@ def filter_series(motion: Motion, series: Series, emit: TileWork) -> None:
             loaded[now + 1] = series.load(*blocks[now + 1])
 
     for now in range(len(blocks)):
-        run_tiles(partial(work, now), min(len(blocks), 2), 1)
+        if len(blocks) > 1:
+            run_tiles(partial(work, now), 2, 1)
+        else:
+            sweep.run(*loaded[now], FILTER)
     emit(*blocks[-1], loaded[len(blocks) - 1][0])
 
 

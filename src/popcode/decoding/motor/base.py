@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from ...core.activity import Activity, read_activity
-from ...core.checks import Floats
+from ...core.checks import Floats, as_floats
+from ...core.spaces import Axis, Line
+from ..lazy import by_chunk
 from ..runs import mark_starts, runs_of
-from ..streaming import Stream
+from ..streaming import Stream, check_fitted
+from ..targets import r_squared
 from .training import TrainingSet, chunk_rows
 
 
@@ -74,12 +75,13 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
     ) -> float:
         """R², averaged over the dimensions of ``y``. Bins where ``y`` is NaN are left out."""
         estimates = np.asarray(self.predict(X, groups))
-        truth = np.asarray(y, dtype=np.float64)
+        truth = as_floats("y", y)
         if truth.size != estimates.size or len(truth) != len(estimates):
             raise ValueError(f"y must have shape {estimates.shape}, but has {truth.shape}.")
-        known = ~np.isnan(truth.reshape(len(truth), -1)).any(axis=1)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return self._score(truth.reshape(estimates.shape)[known], estimates[known], weights)
+        truth, estimates = truth.reshape(len(truth), -1), estimates.reshape(len(truth), -1)
+        truth = np.where(np.isnan(truth).any(axis=1, keepdims=True), np.nan, truth)
+        pairs = zip(truth.T, estimates.T, strict=True)
+        return float(np.mean([r_squared(self._axis(), *pair, sample_weight) for pair in pairs]))
 
     @abstractmethod
     def stream(self) -> MovementStream:
@@ -88,24 +90,26 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
     @abstractmethod
     def _fit(self, training: TrainingSet) -> None: ...
 
-    def _score(self, truth: Floats, estimates: Floats, weights: Floats | None) -> float:
-        return float(r2_score(truth, estimates, sample_weight=weights))
+    def _axis(self) -> Axis:
+        """The kind of axis that each dimension of ``y`` lies on."""
+        return Line(0, 1)
 
     def _read(self, X: Any, groups: ArrayLike | None) -> tuple[Activity, np.ndarray]:
-        check_is_fitted(self)
+        check_fitted(self)
         activity = read_activity(self, X)
         return activity, mark_starts(runs_of(X, groups), len(activity))
 
     def _predict_lazily(self, activity: Activity, starts: np.ndarray) -> Any:
-        import dask.array
+        from dask import delayed
 
-        live, parts, first = dask.delayed(self.stream(), traverse=False), [], 0
-        for block in activity.values.rechunk({1: -1}).blocks:
-            rows = dask.delayed(Activity)(block, activity.columns)
-            live, part = dask.delayed(_decode_chunks, nout=2)(live, rows, starts[first : first + len(block)])
-            parts.append(dask.array.from_delayed(part, (len(block), *self.target_shape_), np.float64))
-            first += len(block)
-        return dask.array.concatenate(parts)
+        live = delayed(self.stream(), traverse=False)
+
+        def task(rows: slice, chunk: Any) -> Any:
+            nonlocal live
+            live, estimates = delayed(_decode_chunks, nout=2)(live, chunk, starts[rows])
+            return estimates
+
+        return by_chunk(activity, self.target_shape_, task)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_shape_")

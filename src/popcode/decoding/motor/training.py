@@ -1,6 +1,7 @@
 """Training data for decoders of movement, read a piece at a time and cut into folds."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -40,7 +41,9 @@ class TrainingSet:
             raise ValueError(f"{decoder_name} requires y to be passed, but the target y is None.")
         y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
         if len(y) != len(activity):
-            raise ValueError(f"y must have a value for each of the {len(activity)} rows, but has {len(y)}.")
+            raise ValueError(
+                f"y must have a value for each of the {len(activity)} rows of X, but has shape {y.shape}."
+            )
         self.activity, self.starts, self.target_shape = activity, starts, y.shape[1:]
         columns = y.reshape(len(y), -1)
         self.known = ~np.isnan(columns).any(axis=1)
@@ -79,7 +82,8 @@ class TrainingSet:
         """One fold's rows, cut so that the span of each piece is small in memory."""
         step = chunk_rows(self.activity.shape[1])
         for rows in (rows for own, rows in self.blocks if own == fold):
-            yield from np.split(rows, np.flatnonzero(np.diff((rows - rows[0]) // step)) + 1)
+            cuts = rows.searchsorted(np.arange(rows[0], rows[-1] + step + 1, step)).tolist()
+            yield from (rows[start:stop] for start, stop in pairwise(cuts) if start < stop)
 
     def visit(self, work: Callable[[int, Indices], object]) -> None:
         """Call ``work(fold, rows)`` for every piece. Folds run side by side, so each needs its own sums."""
@@ -109,13 +113,16 @@ class TrainingSet:
 
 @compiled
 def _add_columns(values: Floats, total: Floats, count: Floats, low: Floats, high: Floats) -> None:
-    for t in range(len(values)):
-        for i in range(len(total)):
-            x = values[t, i]
-            total[i] += x if x == x else 0.0
-            count[i] += 1.0 if x == x else 0.0
-            low[i] = x if x < low[i] else low[i]
-            high[i] = x if x > high[i] else high[i]
+    for t in range(len(values)):  # in one loop, so many arrays that might overlap would rule out SIMD
+        row = values[t]
+        for i in range(len(row)):
+            total[i] += row[i] if row[i] == row[i] else 0.0
+        for i in range(len(row)):
+            count[i] += row[i] == row[i]
+        for i in range(len(row)):
+            low[i] = np.fmin(low[i], row[i])
+        for i in range(len(row)):
+            high[i] = np.fmax(high[i], row[i])
 
 
 @compiled
@@ -144,7 +151,7 @@ class NeuronRegression:
     def add(self, fold: int, predictors: Floats, centered: Floats, gaps: dict[int, np.ndarray]) -> None:
         design = np.column_stack([predictors, np.ones(len(predictors))])
         self.gram[fold] += design.T @ design
-        self.cross[fold] += centered.T @ design
+        self.cross[fold] += (design.T @ centered).T
         self.squares[fold] += np.einsum("ti,ti->i", centered, centered)
         self.counts[fold] += len(design)
         for neuron, missing in gaps.items():
