@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popcode.core.splits import assign_folds, run_starts, sorted_strata
+from popcode.core.splits import assign_folds, is_sorted, run_starts
 
 
 def test_rows_fall_in_contiguous_blocks():
@@ -29,7 +29,12 @@ def test_a_group_that_comes_back_starts_a_new_run():
 
 def test_sorted_trials_are_told_from_a_time_series():
     path = np.sin(np.arange(200) / 9)[:, None]
-    points = np.arange(200)
-    assert sorted_strata(path, points) is None
-    assert sorted_strata(np.sort(path, axis=0), points) is points
-    assert sorted_strata(np.repeat([3.0, 1, 4, 2], 50)[:, None], points) is points
+    assert not is_sorted(path, [None])
+    assert is_sorted(np.sort(path, axis=0), [None])
+    assert is_sorted(np.repeat([3.0, 1, 4, 2], 50)[:, None], [None])
+
+
+def test_one_sweep_is_sorted_despite_jitter_and_wrapping():
+    sweep = (np.linspace(90, 450, 200) + np.random.default_rng(0).normal(0, 5, 200))[:, None]
+    assert is_sorted(sweep, [None]) and is_sorted(sweep % 360, [360])
+    assert not is_sorted(sweep % 60, [60])

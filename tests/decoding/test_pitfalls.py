@@ -55,7 +55,7 @@ def test_a_near_silent_neuron_does_not_rule(decoder, seed):
     X, y = simulate(400, seed=seed)
     lone = np.c_[X, np.arange(400) == 17]
     without, with_it = clone(decoder).fit(X[:200], y[:200]), clone(decoder).fit(lone[:200], y[:200])
-    for spikes in (0, 1, 3):
+    for spikes in (0, 1, 3, 10):
         lone[200:, -1] = spikes
         assert np.abs(proba(with_it, lone[200:]) - proba(without, X[200:])).max() < 0.08
 
@@ -239,6 +239,68 @@ def test_missing_is_not_zero(decoder, convert):
     X[:, :5] = np.nan
     assert np.abs(proba(whole, X) - proba(rest, X[:, 5:])).mean() < 0.02
     np.testing.assert_allclose(proba(whole, np.full((1, 20), np.nan))[0], whole.prior_)
+
+
+@both
+@pytest.mark.parametrize("gain_sd", [0, 0.3])
+def test_flawless_training_leaves_weak_evidence_its_worth(decoder, gain_sd):
+    rng, y = np.random.default_rng(0), np.arange(3000) % 2
+    means = 10 * np.exp(0.6 * rng.normal(size=(2, 50)))[y] * np.exp(gain_sd * rng.normal(size=(3000, 1)))
+    decoder = clone(decoder).fit(rng.poisson(means[:200]), y[:200])
+    found = proba(decoder, rng.poisson(0.02 * means), duration=0.02)
+    assert found.max(axis=1).mean() == pytest.approx(np.mean(found.argmax(axis=1) == y), abs=0.08)
+
+
+@pytest.mark.parametrize("unit", [1, 0.01])
+def test_one_trial_a_class_is_learned_with_caution(unit):
+    rng, y = np.random.default_rng(0), np.arange(500) % 2
+    for contrast, most_loss in [(0, 1.1), (1, 0.35)]:
+        X = unit * rng.poisson(5 * np.exp(contrast * rng.normal(size=(2, 30)))[y])
+        assert loss(pc.DiscreteDecoder().fit(X[:2], y[:2]), X, y) < most_loss
+
+
+@both
+def test_inner_folds_keep_a_trials_bins_together_without_groups(decoder):
+    rng = np.random.default_rng(0)
+    trial = np.repeat(np.arange(14), rng.integers(30, 60, 14))
+    X = rng.poisson(5 * np.exp(0.4 * rng.normal(size=(14, 30)))[trial])
+    folds = clone(decoder).fit(X, trial % 2).training_.sample.rows.fold
+    assert len(set(folds)) >= 5 and len(set(zip(trial, folds, strict=True))) == 14
+
+
+def test_a_jittered_sweep_is_calibrated():
+    line, rng = pc.Line(0, 100), np.random.default_rng(0)
+    population, y = pc.Population(pc.GaussianTuning.tile(line, 30, baseline=1)), rng.uniform(0, 100, 600)
+    y = y[np.argsort(y + rng.normal(size=600))]
+    train, test = (population.sample(y, 0.2, random_state=seed) for seed in (0, 1))
+    assert 0.85 < pc.ContinuousDecoder(line).fit(train, y).posterior(test).coverage(y) < 0.95
+
+
+def test_a_later_batch_may_linger_near_zero_degrees():
+    rng = np.random.default_rng(0)
+    decoder = pc.ContinuousDecoder(pc.Circle(360)).fit(rng.poisson(2, (50, 3)), rng.uniform(0, 360, 50))
+    assert decoder.partial_fit(rng.poisson(2, (50, 3)), rng.uniform(0, 5, 50)).training_.n_rows == 100
+
+
+@pytest.mark.parametrize("rank", [3, 99])
+def test_many_missing_neurons_are_integrated_out_exactly(rank):
+    rng, line = np.random.default_rng(0), pc.Line(0, 1, 7)
+    loadings = rng.normal(size=(100, rank))
+    covariance = loadings @ loadings.T + np.eye(100)
+    sd, rates = np.sqrt(covariance.diagonal()), rng.uniform(0, 3, (100, 7))
+    noise = pc.GaussianNoise(sd, covariance / np.outer(sd, sd))
+    X = rng.normal(size=(5, 100))
+    X[:2, :70] = X[2, 10:] = X[3, :5] = np.nan
+    decoder = pc.ContinuousDecoder.from_tuning_curves(rates, line, 0.5, noise=noise)
+    for x, found in zip(X, decoder.log_likelihood(X), strict=True):
+        seen = ~np.isnan(x)
+        exact = stats.multivariate_normal(x[seen], covariance[seen][:, seen] / 2).logpdf(rates[seen].T / 2)
+        np.testing.assert_allclose(found - found[0], exact - exact[0], atol=1e-8)
+
+
+def test_known_tuning_without_a_fit_needs_a_noise_object():
+    with pytest.raises(ValueError, match="noise must be an object"):
+        pc.ContinuousDecoder.from_tuning_curves(BASE, TWO, noise="gaussian")
 
 
 def test_angles_may_start_anywhere():

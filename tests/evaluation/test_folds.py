@@ -116,3 +116,16 @@ def test_given_splits_count_rows_as_the_user_does(rng):
         assert pc.cross_validate(Ridge(), X, y, cv=cv).predictions.index.tolist() == [6, 7, 8]
     with pytest.raises(ValueError, match="both the training set and the test set"):
         pc.cross_validate(Ridge(), X, y, cv=[(np.arange(7), np.arange(6, 9))])
+
+
+def test_groups_that_are_the_classes_are_refused():
+    y = np.arange(40) % 2
+    with pytest.raises(ValueError, match="No class could be both learned and tested"):
+        pc.cross_validate(KNeighborsClassifier(), np.ones((40, 2)), y, groups=y)
+
+
+def test_independent_trials_are_balanced_over_blocks_of_time():
+    labels = np.array([0, 0, 1, 0, 0, 1, 1, 1, 0, 1] * 2)
+    X, y, _ = bins_of_trials(np.random.default_rng(0), labels, 20)
+    task = make_task(KNeighborsClassifier(), X, y, 5, None, None, None)
+    assert [y[roles == TEST].mean() for roles in task.roles] == [0.5] * 5

@@ -64,7 +64,7 @@ class Activity:
         return _finite(np.concatenate([block.take(own - first) for first, block, own in inside]))
 
     def rows(self, start: int = 0, stop: int | None = None) -> Floats:
-        """As :meth:`take` for a range of rows, with infinities refused."""
+        """As `take` for a range of rows, with infinities refused."""
         return _finite(self.take(slice(start, stop)))
 
 

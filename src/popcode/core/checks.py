@@ -52,7 +52,7 @@ def check_range(
 
 
 def check_number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, **rules: bool) -> float:
-    """As :func:`check_range`, for one number."""
+    """As `check_range`, for one number."""
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, but got shape {np.shape(value)}.")
     return float(check_range(name, value, low, high, **rules))
@@ -84,6 +84,27 @@ def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool
             f"{name} must be one number or one for each of the {n_rows} rows, but has shape {array.shape}."
         )
     return np.full(n_rows, array)
+
+
+def check_stimuli(values: Floats, ndim: int, owner: object) -> Floats:
+    """``values`` as (samples, dims), from that, from (samples,) for one dimension, or from one stimulus."""
+    if values.ndim < 2 and (ndim == 1 or values.size == ndim):
+        return values.reshape(-1, ndim)
+    if values.ndim != 2 or values.shape[1] != ndim:
+        wanted = "(samples,)" if ndim == 1 else f"(samples, {ndim})"
+        raise ValueError(f"Stimuli for {owner} must have shape {wanted}, but have {values.shape}.")
+    return values
+
+
+def check_paired(y: np.ndarray, n_rows: int) -> None:
+    """Refuse targets that aren't one for each row."""
+    if y.shape[:1] != (n_rows,):
+        raise ValueError(f"y must have a value for each of the {n_rows} rows of X, but has shape {y.shape}.")
+
+
+def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """A new array with each row's weight, which is 1 by default."""
+    return per_row("sample_weight", 1 if sample_weight is None else sample_weight, n_rows)
 
 
 def check_prior(prior: ArrayLike, size: int, what: str = "point") -> Floats:

@@ -1,13 +1,19 @@
 """Takes neurons that were not recorded out of a log-likelihood, exactly."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
+from scipy import linalg
 
 from .checks import Floats
 from .compiled import compiled
 from .products import lay_out, multiply
-from .readout import Readout, root
+from .readout import Readout, SharedCovariance, root
+
+_FEW_MISSING = 48  # in a row; with more, LAPACK's speed pays for a call from Python
 
 
 class Marginalizer:
@@ -39,7 +45,30 @@ class Marginalizer:
             z = root(rates) if shared.feature == "root" else rates
             pull = shared.precision_times((z - shared.means.mean(axis=1)).T).T
             arrays = pull, shared.terms[0], shared.diagonal, shared.factor, seconds
-            _integrate_out(missing, *(np.array(each, order="C") for each in arrays), out)
+            few = missing & (missing.sum(axis=1, keepdims=True) <= _FEW_MISSING)
+            _integrate_out(few, *(np.array(each, order="C") for each in arrays), out)
+            for rows in _same_gaps(missing & ~few):
+                out[rows] += seconds[rows, None] * _integrate_out_many(shared, missing[rows[0]], pull[rows])
+
+
+def _same_gaps(missing: np.ndarray) -> Iterable[list[int]]:
+    """The rows that lack some neurons but not all, gathered by which ones."""
+    alike = defaultdict(list)
+    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+        alike[missing[row].tobytes()].append(row)
+    return alike.values()
+
+
+def _integrate_out_many(shared: SharedCovariance, gone: np.ndarray, pull: Floats) -> Floats:
+    """As `_integrate_out`, through LAPACK, among the missing neurons or the factors: whichever are fewer."""
+    scale = shared.diagonal[gone, None] ** -0.5
+    factor, slopes = shared.factor[gone] * scale, shared.terms[0][gone] * scale
+    by_factor = factor.shape[1] < len(factor)
+    inner = factor.T @ factor if by_factor else factor @ factor.T
+    lower = linalg.cho_factor(np.eye(len(inner)) - inner, lower=True, check_finite=False)
+    solve = partial(linalg.cho_solve, lower, check_finite=False)
+    solved = slopes + factor @ solve(factor.T @ slopes) if by_factor else solve(slopes)
+    return 0.5 * np.einsum("ij,ij->j", slopes, solved) - (pull[:, gone] * scale.T) @ solved
 
 
 @compiled

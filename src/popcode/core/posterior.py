@@ -31,7 +31,7 @@ def allocate(n_rows: int, n_points: int) -> Floats:
 class Posterior:
     """A probability distribution over a space, for each sample.
 
-    Get one from a decoder's ``posterior`` or from :meth:`from_log_likelihood`. Summaries have the shape
+    Get one from a decoder's ``posterior`` or from `from_log_likelihood`. Summaries have the shape
     (samples,), or (samples, dims) on a product, are in the space's units, and are circular on a circle.
 
     Attributes
@@ -138,13 +138,13 @@ class Posterior:
         return (above == 0) | (above + tied / 2 <= check_number("level", level, 0, 1))
 
     def inclusion(self, y: ArrayLike, level: ArrayLike = 0.9) -> Floats:
-        """As :meth:`contains`, but a cell on the region's border counts in part: (samples, *level.shape)."""
+        """As `contains`, but a cell on the region's border counts in part: (samples, *level.shape)."""
         levels = check_range("level", level, 0, 1)
         above, tied = (mass.reshape(-1, *[1] * levels.ndim) for mass in self._masses(y))
         return ((levels - above) / np.maximum(tied, 1e-300)).clip(0, 1)
 
     def coverage(self, y: ArrayLike, level: float = 0.9) -> float:
-        """The mean :meth:`inclusion`. It equals ``level`` if the posterior is calibrated."""
+        """The mean `inclusion`. It equals ``level`` if the posterior is calibrated."""
         return float(self.inclusion(y, level).mean())
 
     def log_density(self, y: ArrayLike) -> Floats:

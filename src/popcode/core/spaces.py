@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import Floats, Indices, as_floats, check_count, check_number, check_range
+from .checks import Floats, Indices, as_floats, check_count, check_number, check_range, check_stimuli
 
 MAX_POINTS = 2**22
 
@@ -16,6 +16,12 @@ MAX_POINTS = 2**22
 def wrap(angle: ArrayLike, period: float) -> Floats:
     """The equivalent angle in [-period / 2, period / 2)."""
     return (np.asarray(angle, dtype=np.float64) + period / 2) % period - period / 2
+
+
+def circular_mean(angles: Floats, period: float, weights: Floats | None = None) -> float:
+    """The direction of the mean resultant vector, within half a period of zero."""
+    resultant = np.average(np.exp(2j * np.pi * angles / period), weights=weights)
+    return float(np.angle(resultant)) * period / (2 * np.pi)
 
 
 class Space(ABC):
@@ -56,16 +62,10 @@ class Space(ABC):
 
     def as_columns(self, values: ArrayLike) -> Floats:
         """Values of this space as (samples, dims)."""
-        array = as_floats("A stimulus", values)
-        if array.ndim < 2 and (self.ndim == 1 or array.size == self.ndim):
-            array = array.reshape(-1, self.ndim)
-        if array.ndim != 2 or array.shape[1] != self.ndim:
-            wanted = "(samples,)" if self.ndim == 1 else f"(samples, {self.ndim})"
-            raise ValueError(f"Values on {self} must have shape {wanted}, but have {array.shape}.")
-        return array
+        return check_stimuli(as_floats("A stimulus", values), self.ndim, self)
 
     def from_columns(self, columns: Floats) -> Floats:
-        """The reverse of :meth:`as_columns`: (samples,) for one axis."""
+        """The reverse of `as_columns`: (samples,) for one axis."""
         return columns[:, 0] if self.ndim == 1 else columns
 
     def covers(self, values: ArrayLike) -> np.ndarray:
@@ -98,7 +98,7 @@ class Space(ABC):
         return difference
 
     def distance(self, a: ArrayLike, b: ArrayLike) -> Floats:
-        """The Euclidean length of :meth:`difference`."""
+        """The Euclidean length of `difference`."""
         difference = self.difference(a, b)
         return np.abs(difference) if self.ndim == 1 else np.linalg.norm(difference, axis=-1)
 

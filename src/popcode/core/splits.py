@@ -1,12 +1,17 @@
 """Folds that keep a group, or neighboring time bins, on one side of a split."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .checks import Indices
+from .checks import Floats, Indices
+from .spaces import wrap
 
 _MOST_CONDITIONS = 16  # more runs of one stimulus each are trials cut into bins, and blocks suit those
+_LONGEST_RUN = 2 / 3  # a run with more of the rows would leave too few to train on, and is cut
+_SWEEP_CORRELATION = 0.98  # with time, which a random walk seldom reaches
 
 
 def group_codes(groups: ArrayLike, n_rows: int) -> Indices:
@@ -48,17 +53,64 @@ def assign_folds(
     return folds[unit]
 
 
-def sorted_strata(values: np.ndarray, points: Indices) -> Indices | None:
-    """``points`` as strata, if the (samples, dims) stimuli are trials sorted by stimulus; else None.
+def time_folds(n_folds: int, runs: Indices, classes: Indices | None, balanced: bool = False) -> Indices:
+    """Blocks of time that end where ``runs`` do, so that the bins of a trial stay together.
+
+    Each class has blocks of its own if ``balanced``, or if that lets more be both learned and held out.
+    """
+    if has_long_run(runs):
+        return assign_folds(len(runs), n_folds, strata=classes)
+    folds = assign_folds(len(runs), n_folds, groups=runs)
+    if classes is None:
+        return folds
+    by_class = assign_folds(len(runs), n_folds, strata=classes, groups=runs)
+    return by_class if balanced else max(folds, by_class, key=lambda folds: spans_folds(folds, classes).sum())
+
+
+def spans_folds(folds: Indices, classes: Indices) -> np.ndarray:
+    """Whether each class lies in more than one fold, as it must to be both learned and held out."""
+    present = np.zeros((folds.max() + 1, classes.max() + 1), dtype=bool)
+    present[folds, classes] = True
+    return present.sum(axis=0) > 1
+
+
+def has_long_run(runs: Indices) -> bool:
+    return np.bincount(runs).max() > _LONGEST_RUN * len(runs)
+
+
+def number_runs(values: np.ndarray) -> Indices:
+    """The number of each row's run of equal values."""
+    return np.concatenate([[0], np.cumsum(values[1:] != values[:-1])])
+
+
+def repeat_rate(classes: Indices) -> float:
+    """How often a class follows itself: 0 in a random order, and near 1 in a slow series."""
+    by_chance = ((np.bincount(classes) / len(classes)) ** 2).sum()
+    return ((np.diff(classes) == 0).mean() - by_chance) / (1 - by_chance) if by_chance < 1 else 0.0
+
+
+def is_sweep(values: Floats, periods: Iterable[float | None]) -> bool:
+    """Whether some dimension of (samples, dims) stimuli passes once over its range, up to jitter."""
+    time = np.arange(len(values)) - (len(values) - 1) / 2
+    for column, period in zip(values.T, periods, strict=True):
+        steps = np.diff(column)
+        if (steps > 0).any() != (steps < 0).any():
+            return True
+        path = np.r_[0, np.cumsum(wrap(steps, period) if period else steps)]
+        path -= path.mean()
+        has_trend = (path @ time) ** 2 > _SWEEP_CORRELATION**2 * (path @ path) * (time @ time)
+        if has_trend and np.ptp(path) < 1.2 * (period or np.inf):
+            return True
+    return False
+
+
+def is_sorted(values: Floats, periods: Iterable[float | None]) -> bool:
+    """Whether (samples, dims) stimuli are trials sorted by stimulus.
 
     Contiguous blocks of such trials would each hold stimuli that no other block has.
     """
-    steps = np.diff(values, axis=0)
-    rising, falling = (steps > 0).any(axis=0), (steps < 0).any(axis=0)
-    if (rising != falling).any():
-        return points
-    changes = np.flatnonzero(steps.any(axis=1)) + 1
+    changes = np.flatnonzero(np.diff(values, axis=0).any(axis=1)) + 1
     runs = values[np.r_[0, changes]]
     in_blocks = np.diff(changes, prepend=0, append=len(values)).min() > 1
     few = len(runs) <= _MOST_CONDITIONS and len(np.unique(runs, axis=0)) == len(runs)
-    return points if in_blocks and few else None
+    return (in_blocks and few) or is_sweep(values, periods)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ..core.activity import label_neurons, read_activity
-from ..core.checks import Floats, Indices, check_option, check_prior, per_row
+from ..core.checks import Floats, Indices, check_option, check_paired, check_prior, per_row, row_weights
 from ..core.evidence import Evidence
 from ..core.parallel import single_threaded_blas
 from ..core.softmax import safe_log
@@ -48,10 +48,8 @@ class BayesDecoder(BaseEstimator, ABC):
     __metadata_request__score = {"duration": True}  # noqa: RUF012
 
     @abstractmethod
-    def _read_targets(
-        self, y: Any, weights: Floats, reset: bool, **options: Any
-    ) -> tuple[Indices, Indices | None]:
-        """Each row's point, and its stratum. Sets the weight of a row without a target to zero."""
+    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> Indices:
+        """Each row's point. Sets the weight of a row without a target to zero."""
 
     @abstractmethod
     def _n_points(self) -> int: ...
@@ -122,9 +120,7 @@ class BayesDecoder(BaseEstimator, ABC):
             # The matrices are small, and BLAS's idle threads would spin against ours.
             with single_threaded_blas():
                 trainer = self._trainer(with_folds)
-                self.training_ = (
-                    trainer.resume(self.training_, batch, self._strata) if resume else trainer.start(batch)
-                )
+                self.training_ = trainer.resume(self.training_, batch) if resume else trainer.start(batch)
                 learner = self._learner()
                 self.model_ = learner.learn()
             self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
@@ -144,31 +140,27 @@ class BayesDecoder(BaseEstimator, ABC):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         activity = read_activity(self, X, reset=reset)
         n_rows = len(activity)
-        if (shape := np.shape(np.asarray(y)))[:1] != (n_rows,):
-            raise ValueError(
-                f"y must have a value for each of the {n_rows} rows of X, but has shape {shape}."
-            )
-        weights = per_row("sample_weight", 1 if weights is None else weights, n_rows)
-        points, strata = self._read_targets(y, weights, reset, **options)
+        check_paired(np.asarray(y), n_rows)
+        weights = row_weights(weights, n_rows)
+        points = self._read_targets(y, weights, reset, **options)
         if reset and not weights.any():
             raise ValueError("There is nothing to fit: every row has a sample_weight of zero, or no target.")
         rows = Rows(points, np.zeros(n_rows, dtype=np.intp), weights, self._seconds(duration, n_rows))
-        return Batch(
-            activity, rows, self._in_hz(), strata, None if groups is None else group_keys(groups, n_rows)
-        )
+        return Batch(activity, rows, self._in_hz(), None if groups is None else group_keys(groups, n_rows))
 
     def _trainer(self, with_folds: bool) -> Trainer:
         return Trainer(
             n_points=self._n_points(),
             cv=(5 if self.cv is None else self.cv) if with_folds or self._cross_validates() else None,
             classes=self._point_name == "class",
+            is_stratified=self._is_stratified,
             shared=self.noise in ("auto", "correlated"),
             keep_origin=self.tuning is not None or isinstance(self.noise, Noise),
             counts_only=needs_counts(self.noise),
         )
 
-    def _strata(self, points: Indices) -> Indices | None:
-        return points
+    def _is_stratified(self, points: Indices) -> bool:
+        return True
 
     def _cross_validates(self) -> bool:
         return bool(self.calibrate) or self.noise == "auto"
@@ -189,7 +181,10 @@ class BayesDecoder(BaseEstimator, ABC):
 
     def _make_ready(self, labels: np.ndarray | None = None) -> Self:
         """Finish a decoder whose tuning and noise are both given."""
-        assert isinstance(self.noise, Noise)
+        if not isinstance(self.noise, Noise):
+            raise ValueError(
+                f"With no fit, noise must be an object such as PoissonNoise(), but got {self.noise!r}."
+            )
         rates, possible = self._checked_rates()
         label_neurons(self, len(rates), labels)
         self.model_ = Model(
@@ -253,10 +248,8 @@ class BayesDecoder(BaseEstimator, ABC):
         evidence, prior = self._evidence(X, duration), self.prior_
         if y is None:
             points = np.asarray(evidence.summarize(safe_log(prior), most_probable))
-        elif len(points := self._points_of(y)) != len(evidence):
-            raise ValueError(
-                f"y must have a value for each of the {len(evidence)} rows, but has {len(points)}."
-            )
+        else:
+            check_paired(points := self._points_of(y), len(evidence))
         return neuron_evidence(evidence, points, prior * self.model_.possible)
 
     def stream(self) -> Stream:

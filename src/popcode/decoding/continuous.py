@@ -12,7 +12,7 @@ from ..core.checks import Floats, Indices, as_floats, check_option, check_range
 from ..core.posterior import Posterior
 from ..core.softmax import safe_log
 from ..core.spaces import Space, check_space
-from ..core.splits import sorted_strata
+from ..core.splits import is_sorted
 from ..core.summaries import ESTIMATES
 from ..encoding.noise import Noise, PoissonNoise
 from ..encoding.population import Population
@@ -30,7 +30,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     Parameters
     ----------
     space : Space, optional
-        The grid. By default, lines over the range of ``y``. An angle needs a :class:`Circle`.
+        The grid. By default, lines over the range of ``y``. An angle needs a `Circle`.
     noise : {"auto", "poisson", "gaussian", "negative_binomial", "correlated"} or Noise
         "auto" pools these, and a gain shared by all neurons, by inner cross-validation.
     prior : {"empirical", "uniform"} or (points,) array_like
@@ -116,7 +116,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         """A Poisson decoder from (neurons, points) rates in Hz, ready without a fit.
 
         NaN marks a point never visited. A DataFrame's index, or the ``unit`` of pynapple's tuning curves,
-        labels the neurons. ``settings`` are as in :meth:`from_population`, and ``noise``, a noise object.
+        labels the neurons. ``settings`` are as in `from_population`, and ``noise``, a noise object.
         """
         defaults: dict[str, Any] = {"noise": PoissonNoise(), "prior": "uniform", "calibrate": False}
         decoder = cls(check_space(space), tuning=rates, duration=duration, **(defaults | settings))
@@ -134,7 +134,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         groups: ArrayLike | None = None,
         duration: ArrayLike | None = None,
     ) -> Self:
-        """Learn from more rows, as :meth:`fit` does. Without a ``space``, the first batch's range is all."""
+        """Learn from more rows, as `fit` does. Without a ``space``, the first batch's range is all."""
         self._fit(X, y, sample_weight, groups, duration, resume=True)
         return self
 
@@ -154,9 +154,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         estimates = np.asarray(self.predict(X, duration))
         return r_squared(self.space_, y, estimates, sample_weight)
 
-    def _read_targets(
-        self, y: Any, weights: Floats, reset: bool, **options: Any
-    ) -> tuple[Indices, Indices | None]:
+    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> Indices:
         check_option("estimate", self.estimate, ESTIMATES)
         values = as_floats("y", y).reshape(len(weights), -1)
         if np.isinf(values).any():
@@ -168,11 +166,12 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
             self.space_ = space_around(used) if self.space is None else check_space(self.space)
         self.n_without_target_ = int((~known).sum()) + (0 if reset else self.n_without_target_)
         points = np.zeros(len(values), dtype=np.intp)
-        points[weights > 0] = check_targets(self.space_, used)
-        return points, points if len(used) and sorted_strata(used, points) is not None else None
+        points[weights > 0] = check_targets(self.space_, used, is_all=reset)
+        return points
 
-    def _strata(self, points: Indices) -> Indices | None:
-        return sorted_strata(self.space_.as_columns(self.space_.points[points]), points)
+    def _is_stratified(self, points: Indices) -> bool:
+        values = self.space_.as_columns(self.space_.points[points])
+        return is_sorted(values, [axis.period for axis in self.space_.axes])
 
     def _n_points(self) -> int:
         return self.space_.size
@@ -234,9 +233,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.regressor_tags.poor_score = (
-            tags.input_tags.positive_only
-        )  # count models, on data that aren't counts
+        tags.regressor_tags.poor_score = tags.input_tags.positive_only  # the checks' data aren't counts
         return tags
 
 

@@ -11,7 +11,16 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
-from ..core.checks import Floats, Indices, as_floats, check_number, check_option, listed, per_row
+from ..core.checks import (
+    Floats,
+    Indices,
+    as_floats,
+    check_number,
+    check_option,
+    check_paired,
+    listed,
+    row_weights,
+)
 from ..core.softmax import safe_log
 from ..encoding.noise import Noise
 from ..encoding.population import Population
@@ -119,7 +128,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         groups: ArrayLike | None = None,
         duration: ArrayLike | None = None,
     ) -> Self:
-        """Learn from more rows, as :meth:`fit` does. Give ``classes`` if the first batch may lack some."""
+        """Learn from more rows, as `fit` does. Give ``classes`` if the first batch may lack some."""
         self._fit(X, y, sample_weight, groups, duration, resume=True, classes=classes)
         return self
 
@@ -128,7 +137,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         return self._evidence(X, duration).table(safe_log(self.prior_))
 
     def predict_log_proba(self, X: Any, duration: ArrayLike | None = None) -> Floats:
-        """The logarithm of :meth:`predict_proba`, without its underflow."""
+        """The logarithm of `predict_proba`, without its underflow."""
         return self._evidence(X, duration).summarize(None, partial(_log_posterior, safe_log(self.prior_)))
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> np.ndarray:
@@ -140,22 +149,14 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
     ) -> float:
         """The share of rows decoded correctly."""
         labels, truth = np.asarray(self.predict(X, duration)), np.asarray(y).ravel()
-        if truth.shape != labels.shape:
-            raise ValueError(
-                f"y must have a value for each of the {len(labels)} rows of X, but has {len(truth)}."
-            )
+        check_paired(truth, len(labels))
         if isinstance(truth[0], str) != isinstance(labels[0], str):
             raise ValueError(
                 f"y has labels such as {listed(truth, 1)}, but the fit had {listed(self.classes_)}."
             )
-        return float(
-            np.average(
-                labels == truth,
-                weights=per_row("sample_weight", 1 if sample_weight is None else sample_weight, len(truth)),
-            )
-        )
+        return float(np.average(labels == truth, weights=row_weights(sample_weight, len(truth))))
 
-    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Indices]:
+    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> Indices:
         labels, points = _sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
         given = options.get("classes")
         if given is None and isinstance(self.tuning, Mapping):
@@ -176,8 +177,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             self.classes_ = classes
         elif options.get("classes") is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"classes must stay {listed(self.classes_)}, but got {listed(classes)}.")
-        points = points if self.classes_ is labels else self._points_of(labels)[points]
-        return points, points
+        return points if self.classes_ is labels else self._points_of(labels)[points]
 
     def _points_of(self, y: Any) -> Indices:
         labels = np.asarray(y).ravel()
@@ -230,9 +230,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = (
-            tags.input_tags.positive_only
-        )  # count models, on data that aren't counts
+        tags.classifier_tags.poor_score = tags.input_tags.positive_only  # the checks' data aren't counts
         return tags
 
 

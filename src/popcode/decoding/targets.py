@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, Indices, per_row
-from ..core.spaces import Axis, Line, Space
+from ..core.checks import Floats, Indices, check_paired, row_weights
+from ..core.spaces import Axis, Line, Space, circular_mean
 
 _POINTS_PER_AXIS = {1: 121, 2: 32, 3: 12, 4: 7, 5: 5}
 _MOST_TURNS = 3  # that angles may span, unless they move smoothly
@@ -27,14 +27,17 @@ def space_around(values: Floats) -> Space:
     return reduce(Space.__mul__, [Line(a, b, n) for a, b in zip(low - margin, high + margin, strict=True)])  # type: ignore[arg-type]
 
 
-def check_targets(space: Space, values: Floats) -> Indices:
-    """The nearest point to each of (samples, dims) values, if they really are values of ``space``."""
+def check_targets(space: Space, values: Floats, is_all: bool = True) -> Indices:
+    """The nearest point to each of (samples, dims) values, if they really are values of ``space``.
+
+    Without ``is_all`` they are a later batch, which may cover as little of a circle as it likes.
+    """
     columns = space.as_columns(values)
     if not len(columns):
         return np.empty(0, dtype=np.intp)
     for axis, column in zip(space.axes, columns.T, strict=True):
         if axis.period:
-            _check_period(axis, axis.period, column)
+            _check_period(axis, axis.period, column, is_all)
         elif outside := np.count_nonzero(~axis.covers(column)):
             raise ValueError(
                 f"{_span(column)}, so {outside} samples lie outside {axis}. Give a space that spans them."
@@ -46,7 +49,7 @@ def _span(column: Floats) -> str:
     return f"y runs from {column.min():.6g} to {column.max():.6g}"
 
 
-def _check_period(axis: Axis, period: float, angles: Floats) -> None:
+def _check_period(axis: Axis, period: float, angles: Floats, is_all: bool) -> None:
     """Refuse degrees taken for radians, and the reverse. An unwrapped path may span any number of turns."""
     extent, steps = np.ptp(angles), np.abs(np.diff(angles, prepend=angles[0]))
     # Degrees taken for radians can move smoothly too, until they come around and drop by 360.
@@ -59,7 +62,7 @@ def _check_period(axis: Axis, period: float, angles: Floats) -> None:
             f"{period:.6g}. Are these degrees with a period in radians? Give the period in the units of y."
         )
     like_radians = extent > 0.7 * np.pi and np.abs(angles).max() <= 2 * np.pi + 1e-6
-    if like_radians and period >= 90 and extent < 20 * axis.step:
+    if is_all and like_radians and period >= 90 and extent < 20 * axis.step:
         raise ValueError(
             f"{_span(angles)}, a sliver of a circle whose period is {period:.6g}. Are these radians with a "
             "period in degrees? Give the period in the units of y, or use a Line."
@@ -71,16 +74,15 @@ def r_squared(
 ) -> float:
     """R² averaged over axes. On a circle, errors wrap and the baseline is the circular mean."""
     truth, guess = space.as_columns(y), space.as_columns(estimates)
-    if len(truth) != len(guess):
-        raise ValueError(f"y must have a value for each of the {len(guess)} rows of X, but has {len(truth)}.")
+    check_paired(truth, len(guess))
     known = ~np.isnan(truth).any(axis=1)
-    weights = per_row("sample_weight", 1 if sample_weight is None else sample_weight, len(truth))[known]
+    weights = row_weights(sample_weight, len(truth))[known]
     if not weights.any():
         raise ValueError("There is nothing to score: every row has a sample_weight of zero, or a y of NaN.")
     scores = []
     for axis, true, estimate in zip(space.axes, truth[known].T, guess[known].T, strict=True):
         if axis.period:
-            center = np.angle(weights @ np.exp(2j * np.pi * true / axis.period)) * axis.period / (2 * np.pi)
+            center = circular_mean(true, axis.period, weights)
         else:
             center = np.average(true, weights=weights)
         error, spread = (weights @ axis.difference(true, each) ** 2 for each in (estimate, center))

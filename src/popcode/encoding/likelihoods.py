@@ -1,4 +1,4 @@
-"""Each noise model's log-likelihood as a :class:`Readout`.
+"""Each noise model's log-likelihood as a `Readout`.
 
 Rates are (neurons, points) in Hz, and a variance is that of a one-second count. Simulated noise and
 noise learned from recordings are both scored here. The independent models broadcast over leading axes.

@@ -38,7 +38,7 @@ class Noise(ABC):
 
     @abstractmethod
     def readout(self, rates: Floats, duration: float) -> Readout:
-        """:meth:`log_probability` for (neurons, points) rates in Hz, in the form that decoders run."""
+        """`log_probability` for (neurons, points) rates in Hz, in the form that decoders run."""
 
     def __repr__(self) -> str:
         def brief(value: Any) -> str:

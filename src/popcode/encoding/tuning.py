@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from ..core.checks import Floats, check_count, check_number, check_range
+from ..core.checks import Floats, check_count, check_number, check_range, check_stimuli
 from ..core.spaces import Circle, Line, Space
 
 
@@ -30,13 +30,7 @@ class Tuning(ABC):
 
     def as_columns(self, s: ArrayLike) -> Floats:
         """Checked stimuli as (samples, dims)."""
-        stimuli = check_range("A stimulus", s)
-        if stimuli.ndim < 2 and (self.ndim == 1 or stimuli.size == self.ndim):
-            return stimuli.reshape(-1, self.ndim)
-        if stimuli.ndim != 2 or stimuli.shape[1] != self.ndim:
-            wanted = "(samples,)" if self.ndim == 1 else f"(samples, {self.ndim})"
-            raise ValueError(f"Stimuli must have shape {wanted}, but have {stimuli.shape}.")
-        return stimuli
+        return check_stimuli(check_range("A stimulus", s), self.ndim, type(self).__name__)
 
     @abstractmethod
     def _rates(self, s: Floats) -> Floats: ...

@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
 from ..core.checks import Indices, check_count
-from ..core.splits import assign_folds
-from .order import Order, first_rows, neighbor_correlation, number_runs
+from ..core.splits import assign_folds, has_long_run, number_runs, spans_folds, time_folds
+from .order import Order, first_rows, neighbor_correlation
 from .targets import Targets
 
 UNUSED, TRAIN, TEST = 0, 1, 2
-_LONGEST_RUN = 2 / 3  # a run with more of the rows would leave too few to train on, and is cut
 
 
 def automatic_roles(
@@ -22,6 +21,11 @@ def automatic_roles(
     if check_count("cv", cv, 2) > len(targets):
         raise ValueError(f"cv={cv} needs at least {cv} rows with a target, but there are {len(targets)}.")
     folds, words = _choose_folds(cv, targets, groups, order)
+    if targets.classes is not None and not spans_folds(folds, targets.values).any():
+        raise ValueError(
+            "No class could be both learned and tested, because each has only one row or lies in one group. "
+            "Every class needs at least two trials; groups should name trials, runs or sessions."
+        )
     is_test = folds == np.unique(folds)[:, None]
     return np.where(is_test, TEST, TRAIN).astype(np.int8), f"{len(is_test)} folds, {words}"
 
@@ -71,7 +75,7 @@ def _choose_folds(cv: int, targets: Targets, groups: Indices | None, order: Orde
             return _choose_folds(cv, targets[first_rows(groups)], None, order.among_trials)[0][
                 groups
             ], "by group"
-        if not (order.is_series and _has_long_run(groups)):
+        if not (order.is_series and has_long_run(groups)):
             return assign_folds(n_rows, cv, groups=groups), "by group"
     if classes is None and order.sorted_by is not None and not order.is_series:
         return assign_folds(n_rows, cv, strata=order.sorted_by), "by trial, stratified by stimulus"
@@ -90,25 +94,8 @@ def _choose_folds(cv: int, targets: Targets, groups: Indices | None, order: Orde
 
 
 def _time_folds(cv: int, targets: Targets, order: Order) -> Indices:
-    """Blocks that end where the target changes, so that the bins of a trial stay together."""
-    runs = number_runs(targets.levels())
-    if order.trials is not None and order.among_trials and not order.among_trials.is_series:
-        runs = order.trials
-    if _has_long_run(runs):
-        return assign_folds(len(targets), cv, strata=None if targets.classes is None else targets.values)
-    folds = assign_folds(len(targets), cv, groups=runs)
-    if targets.classes is None:
-        return folds
-    by_class = assign_folds(len(targets), cv, strata=targets.values, groups=runs)
-    return max(folds, by_class, key=lambda folds: _learnable_classes(folds, targets.values))
-
-
-def _learnable_classes(folds: Indices, classes: Indices) -> int:
-    """How many classes lie in more than one fold."""
-    present = np.zeros((folds.max() + 1, classes.max() + 1), dtype=bool)
-    present[folds, classes] = True
-    return int((present.sum(axis=0) > 1).sum())
-
-
-def _has_long_run(runs: Indices) -> bool:
-    return np.bincount(runs).max() > _LONGEST_RUN * len(runs)
+    classes = None if targets.classes is None else targets.values
+    if order.trials is None or not order.among_trials or order.among_trials.is_series:
+        return time_folds(cv, number_runs(targets.levels()), classes)
+    # A fold that takes more than its share of a class leaves a prior against it, and scores below chance.
+    return time_folds(cv, order.trials, classes, balanced=True)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..core.activity import as_activity
 from ..core.checks import Indices
+from ..core.splits import is_sweep, number_runs, repeat_rate
 from .targets import Targets
 
 MANY_GROUPS = 10  # fewer groups are taken for sessions, and more for trials or runs
@@ -75,11 +76,6 @@ def first_rows(units: Indices) -> Indices:
     return np.unique(units, return_index=True)[1]
 
 
-def number_runs(values: np.ndarray) -> Indices:
-    """The number of each row's run of equal values."""
-    return np.concatenate([[0], np.cumsum(values[1:] != values[:-1])])
-
-
 def is_constant_within(groups: Indices, values: np.ndarray) -> bool:
     """Whether each group has one value, along the last axis."""
     return bool((values == values[..., first_rows(groups)[groups]]).all())
@@ -88,8 +84,7 @@ def is_constant_within(groups: Indices, values: np.ndarray) -> bool:
 def neighbor_correlation(targets: Targets) -> float:
     """How alike neighboring targets are: 0 in a random order, and near 1 in a slow series."""
     if targets.classes is not None:
-        by_chance = ((np.bincount(targets.values) / len(targets)) ** 2).sum()
-        return ((np.diff(targets.values) == 0).mean() - by_chance) / (1 - by_chance)
+        return repeat_rate(targets.values)
     correlations = []
     for column, period in zip(targets.values.T, targets.periods, strict=True):
         points = np.exp(2j * np.pi * column / period) if period else column
@@ -113,7 +108,7 @@ def _sorted_strata(targets: Targets, levels: Indices, is_sequential: bool) -> In
     has_repeats = 2 * n_levels <= len(levels)
     if targets.classes is not None:
         return levels if has_repeats and runs[-1] + 1 < 2 * n_levels else None
-    if not targets.is_monotone:
+    if not is_sweep(targets.values, targets.periods):
         return None  # runs of one value in any other order may be the bins of trials
     if has_repeats and n_levels <= _FEW_LEVELS:
         return levels

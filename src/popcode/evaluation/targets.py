@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ..core.checks import Floats, Indices, check_number, check_range
-from ..core.spaces import Space, wrap
+from ..core.spaces import Space, circular_mean, wrap
 from .routing import parts
 
 
@@ -26,12 +26,6 @@ class Targets:
 
     def __getitem__(self, rows: Indices | slice) -> "Targets":
         return replace(self, given=self.given[rows], values=self.values[rows])
-
-    @property
-    def is_monotone(self) -> bool:
-        """Whether some dimension of a continuous target only rises, or only falls."""
-        steps = np.diff(self.values, axis=0)
-        return bool(((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).any())
 
     def encode(self, labels: Any) -> Indices:
         """The number of each label among the classes; -1 for a label that is not one."""
@@ -63,8 +57,7 @@ class Targets:
         origin = np.zeros(len(self.periods))
         for k, period in enumerate(self.periods):
             if period:
-                resultant = np.exp(2j * np.pi * self.values[:, k] / period).sum()
-                origin[k] = np.angle(resultant) * period / (2 * np.pi)
+                origin[k] = circular_mean(self.values[:, k], period)
         offset = -average(self.errors(origin), axis=0)
         on_circle = np.array([bool(period) for period in self.periods])
         return np.where(on_circle & (average is np.mean), origin, origin + offset)

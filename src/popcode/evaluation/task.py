@@ -10,10 +10,10 @@ from scipy import sparse
 from sklearn.base import clone
 
 from ..core.checks import Floats, Indices, per_row
-from ..core.splits import assign_folds, group_codes
+from ..core.splits import assign_folds, group_codes, number_runs
 from . import routing
 from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
-from .order import MANY_GROUPS, Order, number_runs, read_order, take_rows
+from .order import MANY_GROUPS, Order, read_order, take_rows
 from .targets import Targets, read_targets
 
 # Held-out results, as arrays with a row for each test of a sample. All have "row" and "prediction".

@@ -79,13 +79,20 @@ class Models:
         if noise != "auto":
             return [(noise, getattr(alone, noise)())]
         dispersion = Dispersion(alone.moments, alone.spike)
+        if not pooled:  # so few rows can't show that a neuron is steadier than Poisson
+            return [("poisson", alone.poisson(np.maximum(dispersion.fano(), alone.spike)))]
+        # Even a flat neuron speaks here, about the total, so one that is nearly silent is discounted.
+        doubt = 1 / np.clip(4 * alone.moments.trust, 1e-9, 1)
         return [
             ("poisson", alone.poisson(dispersion.fano())),
             ("negative_binomial", alone.negative_binomial()),
             ("gaussian", alone.gaussian()),
-            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, dispersion.fano())),
+            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, doubt * dispersion.fano())),
             # A gain that varies much makes busy neurons look bursty, though given the gain they are not.
-            ("shared_gain", likelihoods.shared_gain(alone.positive_rates, dispersion.fano(own=False))),
+            (
+                "shared_gain",
+                likelihoods.shared_gain(alone.positive_rates, doubt * dispersion.fano(own=False)),
+            ),
             *self.candidates("correlated", pooled),
         ]
 

@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 
 from ...core.checks import Indices, check_count
-from ...core.splits import assign_folds, group_codes
+from ...core.splits import assign_folds, group_codes, number_runs, repeat_rate, spans_folds, time_folds
 
 _LARGEST_GROUP = 0.55  # leaving out a larger share of the rows would leave too little to learn from
+_SERIES = 0.5  # targets that repeat this much more than by chance are time bins, not trials
 
 
 def group_keys(groups: Any, n_rows: int) -> np.ndarray:
@@ -29,13 +30,18 @@ def inner_folds(
     n_folds = check_count("cv", cv, 2)
     if groups is not None:
         folds = assign_folds(len(points), n_folds, strata=strata, groups=groups)
-        table = np.zeros((n_folds, points.max() + 1 if classes else 1))
-        np.add.at(table, (folds, points * classes), 1)
-        # A class that is all in one group can't be both learned and held out.
-        confined = table.sum(axis=0)[np.count_nonzero(table, axis=0) < 2].sum()
-        if max(table.sum(axis=1).max(), confined) <= _LARGEST_GROUP * len(points):
+        if _leaves_enough(folds, points * classes):
+            return folds, n_folds
+    if (classes or strata is None) and repeat_rate(points) > _SERIES:
+        folds = time_folds(n_folds, number_runs(points), strata)
+        if _leaves_enough(folds, points * classes):
             return folds, n_folds
     return assign_folds(len(points), n_folds, strata=strata), n_folds
+
+
+def _leaves_enough(folds: Indices, classes: Indices) -> bool:
+    confined = np.count_nonzero(~spans_folds(folds, classes)[classes])
+    return max(np.bincount(folds).max(), confined) <= _LARGEST_GROUP * len(folds)
 
 
 def later_folds(first: int, n_rows: int, n_folds: int, groups: np.ndarray | None, block: int) -> Indices:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.checks import Floats
+from ...core.checks import Floats, Indices
 from ...core.kernel import Kernel
 from ...core.parallel import run_tiles
 from ...core.readout import Readout, pool
@@ -22,6 +22,7 @@ from .training import Sample, Training
 
 _HELD_OUT_CELLS = 2**21  # rows × points that the powers are fitted on
 _LEAST_HELD_OUT_ROWS = 256
+_LEAST_POOLED_ROWS = 8  # fewer held-out rows can't weigh one candidate against another
 
 
 def needs_counts(noise: str | Noise) -> bool:
@@ -75,8 +76,8 @@ class Learner:
         models = self._whole
         candidates = self._candidates(models)
         n = len(candidates)
-        held_out = self._held_out(n) if self.calibrate or n > 1 else None
-        powers = held_out.powers() if held_out else np.full(n, 1 / n)
+        can_weigh = (self.calibrate or n > 1) and self._scorable.size
+        powers = self._held_out(n).powers() if can_weigh else np.full(n, 1 / n)
         return self._model(
             models, candidates, powers if self.calibrate else powers / powers.sum(), folds.rows.sum(axis=0)
         )
@@ -134,20 +135,29 @@ class Learner:
                 (repr(self.noise), self.noise.readout(models.independent.rates, models.independent.window))
             ]
         fixed = isinstance(self.curves, FixedShrinkage) or not self.calibrate
-        return models.candidates(self._kind, pooled=self.noise == "auto" or not fixed)
+        wants_pool = self.noise == "auto" or not fixed
+        return models.candidates(self._kind, pooled=wants_pool and self._scorable.size >= _LEAST_POOLED_ROWS)
 
-    def _held_out(self, n_candidates: int) -> HeldOut | None:
-        """Scores the sample's rows, each under the candidates learned without its fold."""
-        folds, sample = self.folds, self.folds.training.sample
-        n_points = folds.rows.shape[1]
-        log_priors = np.full(folds.rows.shape, -np.inf)
-        for fold in folds.used:
-            rows = folds.rows_without(fold)
+    @cached_property
+    def _log_priors(self) -> Floats:
+        """The prior that is learned without each fold, (folds, points)."""
+        log_priors = np.full(self.folds.rows.shape, -np.inf)
+        for fold in self.folds.used:
+            rows = self.folds.rows_without(fold)
             log_priors[fold] = safe_log(self.occupancy(rows) * self._possible(rows))
-        scorable = np.flatnonzero(np.isfinite(log_priors[sample.rows.fold, sample.rows.point]))
-        if not scorable.size:
-            return None
-        test = sample[scorable].thinned(max(_HELD_OUT_CELLS // n_points, _LEAST_HELD_OUT_ROWS))
+        return log_priors
+
+    @cached_property
+    def _scorable(self) -> Indices:
+        """The sample's rows whose points can be decoded without their folds."""
+        rows = self.folds.training.sample.rows
+        return np.flatnonzero(np.isfinite(self._log_priors[rows.fold, rows.point]))
+
+    def _held_out(self, n_candidates: int) -> HeldOut:
+        """Scores the sample's rows, each under the candidates learned without its fold."""
+        folds, n_points = self.folds, self.folds.rows.shape[1]
+        sample = folds.training.sample[self._scorable]
+        test = sample.thinned(max(_HELD_OUT_CELLS // n_points, _LEAST_HELD_OUT_ROWS))
         scores = np.empty((n_candidates, len(test.rates), n_points), dtype=np.float32)
 
         def score_fold(index: int, _stop: int) -> None:
@@ -161,4 +171,6 @@ class Learner:
                 scores[k, own] = (out - out[np.arange(own.size), rows.point, None]).clip(-1e12, 1e12)
 
         run_tiles(score_fold, len(folds.used), 1)
-        return HeldOut(scores, np.maximum(log_priors, -1e100), test.rows.fold, test.rows.weight * folds.scale)
+        rows, log_priors = test.rows, np.maximum(self._log_priors, -1e100)
+        activity = np.nansum(test.rates - folds.frame.origin, axis=1) * rows.seconds
+        return HeldOut(scores, log_priors, rows.point, rows.fold, rows.weight * folds.scale, activity)

@@ -42,7 +42,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Sums:
-    """:class:`Moments` of the rate and, where needed, of its root, with a leading axis for folds.
+    """`Moments` of the rate and, where needed, of its root, with a leading axis for folds.
 
     ``scatter`` is ΣwT(z - shift)(z - shift)ᵀ of the shared feature. It is None once a value is missing.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,11 @@ MAX_SUM_CELLS = 2**27
 
 @dataclass(frozen=True)
 class Batch:
-    """Checked training data. ``strata`` are spread over the folds, and ``groups`` kept whole."""
+    """Checked training data. Folds keep ``groups`` whole."""
 
     activity: Activity
     rows: Rows
     in_hz: bool
-    strata: Indices | None
     groups: np.ndarray | None
 
 
@@ -32,13 +32,15 @@ class Batch:
 class Trainer:
     """What a decoder's settings ask of training. It writes each row's fold into its batch.
 
-    ``cv`` is None if no folds are needed, ``shared`` asks for a covariance, and ``keep_origin`` keeps rates
-    counting from zero even if some are negative.
+    ``cv`` is None if no folds are needed, ``is_stratified`` says whether rows with these points must spread
+    each over all folds, ``shared`` asks for a covariance, and ``keep_origin`` keeps rates counting from zero
+    even if some are negative.
     """
 
     n_points: int
     cv: Any
     classes: bool
+    is_stratified: Callable[[Indices], bool]
     shared: bool
     keep_origin: bool
     counts_only: bool
@@ -46,9 +48,10 @@ class Trainer:
     def start(self, batch: Batch) -> Training:
         rows, used, n_folds = batch.rows, np.flatnonzero(batch.rows.weight), 1
         if self.cv is not None:
-            which = used if isinstance(self.cv, int) else slice(None)
-            strata, groups = (None if each is None else each[which] for each in (batch.strata, batch.groups))
-            rows.fold[which], n_folds = inner_folds(self.cv, rows.point[which], strata, groups, self.classes)
+            which = used if isinstance(self.cv, Number) else slice(None)
+            points, groups = rows.point[which], None if batch.groups is None else batch.groups[which]
+            strata = points if self.is_stratified(points) else None
+            rows.fold[which], n_folds = inner_folds(self.cv, points, strata, groups, self.classes)
         n_neurons = batch.activity.shape[1]
         if n_folds * self.n_points * n_neurons > MAX_SUM_CELLS:
             raise ValueError(
@@ -67,9 +70,7 @@ class Trainer:
             else replace(training, groups=batch.groups[used])
         )
 
-    def resume(
-        self, training: Training, batch: Batch, strata_of: Callable[[Indices], Indices | None]
-    ) -> Training:
+    def resume(self, training: Training, batch: Batch) -> Training:
         new, summer = batch.rows, training.summer
         if training.is_whole:  # start over while we can, so that small batches give what one fit would
             rates = batch.activity.rows() / (1 if batch.in_hz else new.seconds[:, None])
@@ -79,7 +80,7 @@ class Trainer:
                 if training.groups is None or batch.groups is None
                 else np.r_[training.groups, batch.groups]
             )
-            return self.start(Batch(activity, rows, True, strata_of(rows.point), groups))
+            return self.start(Batch(activity, rows, True, groups))
         if (self.shared and summer.frame.shared is None) or (self.cv is not None and summer.n_folds == 1):
             raise ValueError(
                 "These settings need sums that the earlier batches didn't keep. Start again with fit."
