@@ -268,3 +268,31 @@ def test_real_recordings(run, shared_data):
     )
     assert (hand["n_samples"], hand["n_neurons"]) == (15_536, 171)
     assert hand["r2"] > 0.4
+
+
+def test_a_phy_folder_is_protected_when_one_of_its_files_names_it(command, session, tmp_path):
+    spikes = pd.read_csv("spikes.csv")
+    np.save("spike_times.npy", (spikes["time"] * 1000).astype(int))
+    np.save("spike_clusters.npy", spikes["unit"])
+    (tmp_path / "params.py").write_text("sample_rate = 1\nsample_rate = float(1000)\n")
+    assert pc.read_spikes("params.py").span[1] == pytest.approx(spikes["time"].max(), abs=1e-3)
+    line = "fit params.py --trials trials.csv --target side --out spike_clusters.npy"
+    assert "would replace the input" in command(*line.split())[2]
+
+
+def test_predict_takes_the_axes_and_columns_as_the_fit_did(run):
+    np.savez("cube.npz", X=np.stack([RATES.T, RATES.T], axis=1) / 2, y=SIDE)
+    np.savetxt("bare.csv", RATES, delimiter=",")
+    run("fit cube.npz --out cube.h5")
+    run("predict cube.h5 cube.npz --out cube.csv")
+    run("fit table.csv --target side --out model.h5")
+    run("predict model.h5 bare.csv --out result.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("cube.csv"), pd.read_csv("result.csv"))
+
+
+def test_predict_writes_the_sd_of_a_kalman_filter(run):
+    np.savez("move.npz", X=COUNTS, y=np.cos(np.radians(ANGLE)))
+    run("fit move.npz --decoder kalman --out model.h5")
+    run("predict model.h5 move.npz --out result.csv")
+    expected = pc.load("model.h5").predict(COUNTS, return_std=True)
+    np.testing.assert_allclose(pd.read_csv("result.csv")[["prediction", "sd"]].T, expected)

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -23,6 +25,8 @@ def test_labels_beside_the_neurons_are_left_out_with_a_reason(tmp_path):
         "trial": RNG.permutation(40),
         "n": np.arange(40),
         "code": (SIDE == "left") * 2 - 1,
+        "licks1": np.arange(40) * 7 % 5,
+        "pair": np.arange(40) // 2,
         "lick_count": RNG.poisson(4, 40),
         **{f"stim{k}": RNG.random(40) for k in range(3)},
         "remarks": "fine",
@@ -33,6 +37,8 @@ def test_labels_beside_the_neurons_are_left_out_with_a_reason(tmp_path):
         "trial": "named like a label",
         "n": "counts the rows",
         "code": "repeats the target",
+        "licks1": "not named like the neurons",
+        "pair": "counts the rows",
         "lick_count": "not named like the neurons",
         **{f"stim{k}": "named like a label" for k in range(3)},
         "remarks": "not numbers",
@@ -146,3 +152,46 @@ def test_a_pickle_is_never_loaded(tmp_path):
 def test_arrays_that_disagree_in_length(tmp_path):
     with pytest.raises(ValueError, match=r"40 rows, but 'y' has shape \(39,\)"):
         read_samples(write_arrays(tmp_path / "a.npz", X=X, y=SIDE[1:]))
+
+
+def test_a_row_for_each_trial_and_unit_becomes_a_column_for_each_unit(tmp_path):
+    wide = pd.DataFrame(X).assign(side=SIDE, time=np.arange(40) / 10)
+    long = wide.melt(["side", "time"], var_name="neuron", value_name="count")
+    long["area"] = np.where(long["neuron"] < 2, "V1", "LGN")
+    samples = from_table(tmp_path, long[:-1])
+    np.testing.assert_array_equal(samples.X, np.where(np.arange(200).reshape(40, 5) == 199, np.nan, X))
+    assert (samples.y.tolist(), samples.duration) == (SIDE.tolist(), 0.1)
+    with pytest.raises(ValueError, match="recorded together"):
+        from_table(tmp_path, long.drop(columns="time"))
+
+
+def test_the_usual_names_within_a_struct_or_group_need_no_options(tmp_path):
+    y = RNG.random(40)
+    savemat(tmp_path / "a.mat", {"data": {"X": X, "y": y, "period": 1, "duration": 0.2, "groups": []}})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"counts": X, "day/X": h5py.SoftLink("/counts"), "day/y": y.astype(">f8")})
+        file["day"].attrs["duration"], file["day/y"].attrs["period"] = 0.2, 1
+    for name in ("a.mat", "a.h5"):
+        samples = read_samples(tmp_path / name)
+        np.testing.assert_array_equal(samples.X, X)
+        assert (samples.y.tolist(), samples.duration, samples.period) == (y.tolist(), 0.2, 1)
+
+
+@pytest.mark.parametrize("period", [np.nan, 0, []])
+def test_placeholders_in_arrays_mean_none(tmp_path, monkeypatch, period):
+    monkeypatch.setattr(arrays, "LARGE_BYTES", 1000)
+    y = np.where(np.arange(40) < 3, "", SIDE).astype("S")
+    samples = read_samples(write_arrays(tmp_path / "a.h5", X=X, y=y, period=period))
+    assert (samples.y.tolist(), samples.period) == (SIDE[3:].tolist(), None)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_trials_neurons_and_time_in_any_order(tmp_path, order):
+    trains = RNG.poisson(1, (40, 5, 7))
+    path = write_arrays(tmp_path / "a.npz", X=trains.transpose(order), y=SIDE, time=np.arange(7))
+    np.testing.assert_array_equal(read_samples(path).X, trains.sum(axis=2))
+
+
+def test_time_bins_are_not_neurons(tmp_path):
+    path = write_arrays(tmp_path / "a.mat", raster=X, side=SIDE, t=np.arange(5))
+    np.testing.assert_array_equal(read_samples(path, "side").X, X.sum(axis=1, keepdims=True))

@@ -190,7 +190,7 @@ def test_real_details(shared_data):
     observed = pc.read_spikes(files / "observed_intervals.nwb").observed
     assert [own.tolist() for own in observed] == [[[0, 1], [2, 3]], [[2, 5], [6, 7]]]
     binned = read_samples(files / "binned_trials.mat", "direction")
-    assert (binned.X.shape, binned.X.sum()) == ((50, 2000), 4696)
+    assert (binned.X.shape, binned.X.sum()) == ((50, 1), 4696)
     with pytest.raises(ValueError, match=r"version_1\.nwb.*NWB 1"):
         pc.read_spikes(files / "version_1.nwb")
 
@@ -211,3 +211,34 @@ def test_real_nwb_equals_pynwb(shared_data, name):
                 each.drop(columns="tags", errors="ignore") for each in (recording.table(title), table[:])
             )
             pd.testing.assert_frame_equal(ours, theirs, check_dtype=False, check_index_type=False)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {"spike_times": [1.0, 2.0, 3.0], "ids": [6, 191, 6]},
+        {"spike_times": [1.0, 2.0, 3.0], "unit_ids": [6, 191], "spike_clusters": [6, 191, 6]},
+        {"spike_times": [100, 200, 300], "spike_clusters": [6, 191, 6], "sample_rate": 100.0},
+        {"spike_times": [1.0, 3.0, 2.0], "spike_times_index": [2, 3], "id": [6, 191]},
+        {"sorted": np.array([[1.0, 3.0], [2.0]], dtype=object), "cluID": [6, 191]},
+    ],
+)
+def test_units_keep_their_ids_in_any_layout_of_arrays(tmp_path, stored):
+    savemat(tmp_path / "a.mat", stored)
+    assert trains(pc.read_spikes(tmp_path / "a.mat")) == {6: [1, 3], 191: [2]}
+
+
+def test_ids_that_repeat_at_any_level_are_told_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("probe,shank,unit,time\n0,1,1,0.5\n0,2,1,0.6\n1,2,1,0.7\n")
+    assert pc.read_spikes(tmp_path / "a.csv").units.tolist() == ["0/1/1", "0/2/1", "1/2/1"]
+
+
+def test_a_stated_unit_of_time_is_never_overlooked(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("unit,time in milliseconds\n1,1500\n")
+    assert trains(pc.read_spikes(path)) == {1: [1.5]}
+    with pytest.raises(ValueError, match="is in milliseconds, but"):
+        pc.read_spikes(path, time_unit="s")
+    path.write_text("unit,time\n-,(min)\n1,1.5\n1,2.5\n")
+    with pytest.raises(ValueError, match="is in min"):
+        pc.read_spikes(path)

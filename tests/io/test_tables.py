@@ -44,6 +44,8 @@ SAVED = {
     "totals": TEXT + "Total,4.5,52\n",
     "index": CLEAN.to_csv(),
     "index saved twice": CLEAN.rename_axis("Unnamed: 0.1").reset_index().to_csv(),
+    "row names from R": CLEAN.to_csv(sep="\t", index_label=False),
+    "header from savetxt": "# " + CLEAN.to_csv(index=False, sep=" "),
     "case": TEXT.replace("lick left", "Lick Left", 2).replace("lick right", "LICK  RIGHT ", 3),
     "minus sign": TEXT.replace("-", "−"),
     "old line ends": TEXT.replace("\n", "\r"),

@@ -105,3 +105,10 @@ def test_unstable_units_are_named_and_tuning_is_not_taken_for_drift():
 )
 def test_the_kind_of_a_target(y, period, kind):
     assert Samples(np.ones((18, 1)), y=np.array(y), period=period).kind() == kind
+
+
+def test_a_change_of_state_within_a_bin_makes_no_new_class():
+    times = np.arange(2000) / 100
+    state = Signal(times, (times + 0.03) // 2 % 2)
+    samples = Recording(pc.Spikes({1: times}), signals={"state": state}).by_time(0.1, "state")
+    assert (set(samples.y), len(samples.y)) == ({0, 1}, 199 - 9)

@@ -45,14 +45,25 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
     return lines + notes
 
 
-def grouped(start: str, reasons: Mapping[Any, str], most: int = _MOST_NAMED) -> list[str]:
+def left_out_lines(reasons: Mapping[Any, str]) -> list[str]:
     """A line for each reason, which names its columns or units."""
+    return [f"Left out ({reason}): {names}." for reason, names in _by_reason(reasons, _MOST_NAMED)]
+
+
+def unstable_lines(verdicts: Mapping[Any, str], most: int = _MOST_NAMED) -> list[str]:
+    """A line each for the units that appear, vanish and drift."""
+    return [
+        f"Unstable: the firing {verdict} in unit {names}." for verdict, names in _by_reason(verdicts, most)
+    ]
+
+
+def _by_reason(reasons: Mapping[Any, str], most: int) -> list[tuple[str, str]]:
     from ..core.checks import listed
 
     by_reason: dict[str, list[Any]] = {}
     for name, reason in reasons.items():
         by_reason.setdefault(reason, []).append(name)
-    return [f"{start} ({reason}): {listed(names, most)}." for reason, names in by_reason.items()]
+    return [(reason, listed(names, most)) for reason, names in by_reason.items()]
 
 
 def tell(lines: Iterable[str], json: bool) -> None:

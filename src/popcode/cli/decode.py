@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .account import grouped, reading_of, tell
+from .account import left_out_lines, reading_of, tell, unstable_lines
 from .option_groups import File, Reading, Recipe, with_options
 from .options import Jobs, Json, Scheduler, Seed, cluster
 from .output import print_json, print_table
@@ -20,7 +20,10 @@ def decode(
     reading: Reading,
     recipe: Recipe,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write report.html, with its figures and tables, here.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", file_okay=False, help="Write report.html, with its figures and tables, here."
+        ),
     ] = None,
     folds: Annotated[int, typer.Option("--folds", min=2, help="Folds of the cross-validation.")] = 5,
     permutations: Annotated[
@@ -31,15 +34,13 @@ def decode(
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
-    """Say how well a target can be decoded from a file, by cross-validation."""
+    """Say how well a target can be decoded, by cross-validation."""
     import numpy as np
 
     from ..evaluation.cross_validation import DRIFT_CAUTION, cross_validate
     from ..io.disk_array import DiskArray
     from ..io.samples import select_samples
 
-    if out is not None and out.exists() and not out.is_dir():
-        raise ValueError(f"--out must be a folder, but {out} is a file.")
     samples = select_samples(file, reading.selection())
     if isinstance(samples.X, DiskArray):
         if np.prod(samples.X.shape) > MAX_CELLS:
@@ -50,7 +51,7 @@ def decode(
         samples.X = np.asarray(samples.X)
     decoder, unstable = recipe.build(samples), samples.unstable_units()
     lines = reading_of(samples, recipe.kind_of(samples))
-    tell([*lines, *grouped("Left out", samples.left_out), *grouped("Unstable units", unstable)], json)
+    tell([*lines, *left_out_lines(samples.left_out), *unstable_lines(unstable)], json)
 
     X, y = samples.X, np.asarray(samples.y)
     given: Any = {
@@ -72,7 +73,10 @@ def decode(
         from ..plots.report import write_report
         from .fit import fit_to
 
-        options = {name: value for name, value in vars(reading).items() if value is not None}
+        options = {
+            name: ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
+            for name, value in reading.given().items()
+        }
         page = write_report(
             out,
             result,
@@ -83,7 +87,7 @@ def decode(
             permutation=test,
             title=file.resolve().name,
             target=samples.target,
-            notes=[*lines, *grouped("Unstable units", unstable, len(unstable))],
+            notes=[*lines, *unstable_lines(unstable, len(unstable))],
             left_out=samples.left_out,
             settings=options | {"folds": folds},
             inputs=reading.inputs(file),

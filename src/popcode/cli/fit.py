@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .account import grouped, reading_of, tell
+from .account import left_out_lines, reading_of, tell, unstable_lines
 from .option_groups import File, Reading, Recipe, with_options
 from .options import Json, Scheduler, cluster
 from .output import print_json
@@ -40,9 +40,9 @@ def fit(
     samples = select_samples(file, selection)
     decoder, kind = recipe.build(samples), recipe.kind_of(samples)
     on_disk = isinstance(samples.X, DiskArray)
-    lines = reading_of(samples, kind) + grouped("Left out", samples.left_out)
+    lines = reading_of(samples, kind) + left_out_lines(samples.left_out)
     if not on_disk:
-        lines += grouped("Unstable units", samples.unstable_units())
+        lines += unstable_lines(samples.unstable_units())
     if scheduler and not on_disk:
         lines.append("The activity is already in memory here, so it is not sent to the cluster.")
     tell(lines, json)

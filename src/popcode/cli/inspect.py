@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from .account import grouped, tell
+from .account import tell, unstable_lines
 from .option_groups import File, Reading, with_options
 from .options import Json
 from .output import print_json, print_table
@@ -17,7 +17,7 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
     """Say what a file holds, and which decode line to run next."""
     from ..io.summary import describe
 
-    given = {name: value for name, value in vars(reading).items() if value is not None}
+    given = reading.given()
     facts = describe(file, **given)
     options = facts.pop("options")
     words = ["popcode", "decode", str(file)]
@@ -50,7 +50,7 @@ def _print_spikes(facts: dict[str, Any]) -> None:
         f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}."
         f" Units: {listed(facts['units'])}."
     )
-    tell(grouped("Unstable units", facts["unstable_units"]), json=False)
+    tell(unstable_lines(facts["unstable_units"]), json=False)
     _print_rows("About the units", ["column", "values"], list(facts["unit_info"].items()))
     for name, table in facts["intervals"].items():
         _print_rows(

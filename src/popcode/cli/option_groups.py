@@ -125,9 +125,15 @@ class Reading:
         }
         return Selection(**vars(self) | parsed)
 
+    def given(self) -> dict[str, Any]:
+        """The options that were set."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
     def inputs(self, *files: Path) -> list[Path]:
         """Every file that is read, which no output may replace."""
-        return [file for file in (*files, self.trials, self.behavior) if file is not None]
+        from ..io.phy import phy_folder
+
+        return [phy_folder(file) or file for file in (*files, self.trials, self.behavior) if file is not None]
 
 
 @dataclass

@@ -25,7 +25,7 @@ def predict(
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
-    """Apply a saved decoder to a file, which is read as the fit's was."""
+    """Apply a saved decoder to a file, read as the fit's was."""
     from ..io.atomic import check_output
     from ..io.predictions import write_predictions
     from ..io.saved_decoder import SavedDecoder

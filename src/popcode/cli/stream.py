@@ -15,7 +15,7 @@ def stream(
     model: Model,
     json: Annotated[bool, typer.Option("--json", help="Print a JSON object for each bin.")] = False,
 ) -> None:
-    """Decode standard input to standard output, a line for each time bin.
+    """Decode standard input to standard output, a line a time bin.
 
     A line has a number for each neuron. The first may be a header, which matches columns to neurons by
     name. An empty line starts a new run.

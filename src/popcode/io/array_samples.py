@@ -1,5 +1,6 @@
 """Samples from a file of named arrays."""
 
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,32 @@ import pandas as pd
 from ..core.checks import check_number, listed
 from ..recordings import names
 from ..recordings.samples import Samples
+from .arrays import loaded, shape_of, siblings
 from .selection import Selection
 from .table_samples import regular_step
 
 ACTIVITY_NAMES = ("X", "counts", "spike_counts", "spikes", "activity", "rates", "firing_rates", "responses")
 _LABEL_NAMES = ("neurons", "neuron_ids", "units", "unit_ids")
+_TIME_NAMES = ("time", "times", "t")
 
 
 def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
     notes: list[str] = []
-    target = []
-    if selection.needs_target:
-        if not selection.target and "y" not in arrays:
+    wanted = selection.target if selection.needs_target else None
+    target = [names.find(name, arrays, "array") for name in wanted or []]
+    name = activity_array(arrays, selection.activity, target or names.look_up("y", arrays))
+    arrays = arrays | siblings(arrays, name)
+    if selection.needs_target and not target:
+        if (y := names.first_of(["y"], arrays)) is None:
             raise ValueError(f"There is no array 'y'. Say which to decode (--target): {listed(arrays)}.")
-        target = [names.find(name, arrays, "array") for name in selection.target or ["y"]]
-    name = activity_array(arrays, selection.activity, target)
-    targets = {each: _loaded(_array(arrays, each)) for each in target}
-    X = _as_rows(_array(arrays, name), name, targets, selection, notes)
+        target = [y]
+    targets = {each: _vector(_array(arrays, each)) for each in target}
+    X = _as_rows(arrays, name, targets, selection, notes)
     n_rows, n_columns = X.shape
 
-    labels = _optional(arrays, None, *_LABEL_NAMES)
-    labels = _loaded(labels).tolist() if np.shape(labels) == (n_columns,) else None
+    label_names = [each for each, value in arrays.items() if np.prod(shape_of(value)) == n_columns > 1]
+    labels = _optional({each: arrays[each] for each in label_names}, None, *_LABEL_NAMES)
+    labels = None if labels is None else _vector(labels).tolist()
     kept, left_out = None, {}
     if labels is not None and selection.fitted_neurons is not None:
         kept, labels = np.array(selection.pick(labels)), list(selection.fitted_neurons)
@@ -44,14 +50,11 @@ def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
     samples = Samples(X, labels, notes=notes, left_out=left_out)
     samples.groups = _per_row(_optional(arrays, selection.groups, "groups"), "groups", n_rows)
     samples.duration = _duration(arrays, selection.duration, n_rows, notes)
-    period = selection.period or _optional(arrays, None, "period")
-    if period is not None and np.size(period) != 1:
-        raise ValueError(f"period must be one number, but has shape {np.shape(period)}.")
-    samples.period = None if period is None else check_number("period", np.ravel(period)[0], 0, above=True)
+    samples.period = selection.period or _period(_optional(arrays, None, "period"))
     if targets:
         samples.set_target({each: _per_row(values, each, n_rows, ndim=2) for each, values in targets.items()})
     if selection.where:
-        table = {each: _per_row(_loaded(_optional(arrays, each)), each, n_rows) for each in selection.where}
+        table = {each: _per_row(_vector(_optional(arrays, each)), each, n_rows) for each in selection.where}
         chosen = names.rows_where(pd.DataFrame(table), selection.where)
         notes.append(f"Kept {chosen.sum():,} of {n_rows:,} rows.")
         samples = samples.take(chosen)
@@ -69,21 +72,12 @@ def activity_array(arrays: dict[str, Any], name: str | None, target: list[str]) 
         each for each in matrices if not isinstance(arrays[each], list) and arrays[each].dtype.kind in "iu"
     ]
     stacks = [each for each in matrices if len(shape_of(arrays[each])) == 3]
-    if usual := names.first_of(ACTIVITY_NAMES, matrices):
-        return usual
-    if only := [found[0] for found in (matrices, counts + stacks) if len(set(found)) == 1]:
+    usual = [names.look_up(each, matrices) for each in ACTIVITY_NAMES]
+    if only := [found[0] for found in (*usual, matrices, counts + stacks) if len(set(found)) == 1]:
         return only[0]
     raise ValueError(
         f"There is no array 'X'. Say which has the activity (--activity): {listed(matrices or arrays)}."
     )
-
-
-def shape_of(value: Any) -> tuple[int, ...]:
-    """An array's shape. A cell array has that of its stacked cells, or its length where they differ."""
-    if not isinstance(value, list):
-        return np.shape(value)
-    shapes = set(map(np.shape, value))
-    return (len(value), *(shapes.pop() if len(shapes) == 1 else ()))
 
 
 def _array(arrays: dict[str, Any], name: str) -> Any:
@@ -97,48 +91,69 @@ def _array(arrays: dict[str, Any], name: str) -> Any:
         if len(set(map(np.shape, value))) > 1:
             raise ValueError(f"The cells of {name!r} differ in shape, so they are not one array.")
         value = np.array(value)
-    return value
-
-
-def _loaded(value: Any) -> np.ndarray:
-    """An array in memory. HDF5 keeps text as bytes, and MATLAB pads it to one length."""
-    value = _squeezed(np.asarray(value))
-    if value.dtype.kind not in "OSU":
-        return value
-    labels = np.unique(value)
-    text = [(label.decode() if isinstance(label, bytes) else str(label)).strip() for label in labels]
-    return np.array(text, dtype=object)[np.searchsorted(labels, value)]
+    return value.astype(value.dtype.newbyteorder("="), copy=False) if isinstance(value, np.ndarray) else value
 
 
 def _optional(arrays: dict[str, Any], name: str | None, *usual: str) -> Any:
-    found = names.first_of(usual, arrays) if name is None else names.find(name, arrays, "array")
-    return None if found is None else _array(arrays, found)
+    """The array named, or else one with a usual name. MATLAB's ``[]`` stands for none."""
+    if name is not None:
+        return _array(arrays, names.find(name, arrays, "array"))
+    found = names.first_of(usual, arrays)
+    return None if found is None or 0 in shape_of(arrays[found]) else _array(arrays, found)
+
+
+def _vector(values: Any) -> np.ndarray:
+    return _squeezed(loaded(values))
 
 
 def _squeezed(values: Any) -> Any:
     return np.ravel(values) if values.ndim == 2 and 1 in values.shape else values
 
 
+def _period(stored: Any) -> float | None:
+    """A file that is written alike for every target has NaN or 0 where there is no angle."""
+    if stored is not None and np.size(stored) != 1:
+        raise ValueError(f"period must be one number, but has shape {np.shape(stored)}.")
+    period = None if stored is None else np.ravel(stored)[0]
+    return None if pd.isna(period) or not period else check_number("period", period, 0, above=True)
+
+
 def _as_rows(
-    X: Any, name: str, targets: dict[str, np.ndarray], selection: Selection, notes: list[str]
+    arrays: dict[str, Any], name: str, targets: dict[str, np.ndarray], selection: Selection, notes: list[str]
 ) -> Any:
-    """``X`` as samples × neurons. MATLAB's habit is the other way around."""
+    """The activity as samples × neurons. The lengths of the target and of a clock tell its axes apart."""
+    X = _array(arrays, name)
     if X.dtype.kind not in "biuf" or not 1 <= X.ndim <= 3 or not all(X.shape):
         raise ValueError(f"{name!r} must be numbers, samples × neurons, but is {X.dtype} of shape {X.shape}.")
     if name != "X":
         notes.append(f"The activity is the array {name!r}.")
-    if X.ndim == 3:
-        notes.append(f"Took {name!r} as trials × neurons × time bins, {X.shape}, and summed over time.")
-        X = np.asarray(X).sum(axis=2, dtype=np.float64)
     X = np.asarray(X)[:, None] if X.ndim == 1 else X
-    if targets:
-        n_rows = max(next(iter(targets.values())).shape, default=1)
-        is_sideways = X.shape[0] != n_rows == X.shape[1]
-    else:
-        is_sideways = X.shape[1] != selection.n_fitted == X.shape[0]
+    n_rows = max(next(iter(targets.values())).shape, default=1) if targets else None
+    n_times = max(shape_of(arrays.get(names.first_of(_TIME_NAMES, arrays))), default=None)
+    is_raster = X.ndim == 2 and name != "X" and 1 < len(X) != n_times == X.shape[1]
+    if is_raster and (n_rows == len(X) or selection.n_fitted == 1):
+        X = np.asarray(X)[:, None]  # one neuron's trials × time
+    if X.ndim == 3:
+        return _summed_over_time(np.asarray(X), name, n_rows, n_times, selection, notes)
+    is_sideways = len(X) != n_rows == X.shape[1] if targets else X.shape[1] != selection.n_fitted == len(X)
     if is_sideways:
         notes.append(f"Took {name!r} as neurons × samples, {X.shape}.")
     return X.T if is_sideways else X
+
+
+def _summed_over_time(
+    X: np.ndarray, name: str, n_rows: int | None, n_times: int | None, selection: Selection, notes: list[str]
+) -> np.ndarray:
+    """Of the orders of axes that the lengths allow, take the nearest to trials × neurons × time."""
+    wanted = n_rows, selection.n_fitted, n_times
+
+    def fit(order: tuple[int, ...]) -> list[bool]:
+        return [X.shape[axis] == size for axis, size in zip(order, wanted, strict=True)]
+
+    selection.axes = order = tuple(selection.axes or max(permutations(range(3)), key=fit))
+    layout = " × ".join(("trials", "neurons", "time bins")[role] for role in np.argsort(order))
+    notes.append(f"Took {name!r} as {layout}, {X.shape}, and summed over time.")
+    return X.transpose(order).sum(axis=2, dtype=np.float64)
 
 
 def _per_row(values: Any, name: str, n_rows: int, ndim: int = 1) -> Any:
@@ -162,7 +177,7 @@ def _duration(arrays: dict[str, Any], given: float | str | None, n_rows: int, no
             if max(duration.shape, default=1) == 1
             else _per_row(duration, "duration", n_rows)
         )
-    time = names.first_of(("time", "times", "t"), arrays)
+    time = names.first_of(_TIME_NAMES, arrays)
     if time is None or shape_of(arrays[time]) != (n_rows,) or isinstance(arrays[time], list):
         return None
     return regular_step(arrays[time][:10_000], time, notes)

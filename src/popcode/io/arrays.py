@@ -1,22 +1,26 @@
 """Files of named arrays: NPZ, NPY, HDF5 and MAT."""
 
 import os
+import re
 import struct
 import warnings
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .disk_array import DiskArray
 from .errors import reading
+from .layout import MISSING
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat", *HDF5_SUFFIXES)
 LARGE_BYTES = 2**24  # larger arrays stay on disk, where the format allows
 _STRING_BYTES = 64  # what a short label takes in memory
+_ATTRIBUTES = ("duration", "period", "sample_rate")  # HDF5 may have these on a group or a data set
 
 
 def read_arrays(path: str | os.PathLike) -> dict[str, Any]:
@@ -48,6 +52,39 @@ def root_attributes(path: str | os.PathLike) -> dict[str, Any]:
         return {}
     with reading(path, "HDF5"), h5py.File(path, "r") as file:
         return dict(file.attrs)
+
+
+def siblings(arrays: dict[str, Any], name: str) -> dict[str, Any]:
+    """The arrays in the same struct or group as ``name``, by the last part of their names."""
+    parent = re.sub(r"[^./]*$", "", name)
+    own = {each.removeprefix(parent): value for each, value in arrays.items() if each.startswith(parent)}
+    return {each: value for each, value in own.items() if not re.search("[./]", each)}
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    """An array's shape. A cell array has that of its stacked cells, or its length where they differ."""
+    if not isinstance(value, list):
+        return np.shape(value)
+    shapes = set(map(np.shape, value))
+    return (len(value), *(shapes.pop() if len(shapes) == 1 else ()))
+
+
+def loaded(value: Any) -> np.ndarray:
+    """An array in memory, with text as labels. HDF5 keeps text as bytes, and MATLAB pads it to one length."""
+    if value.dtype.kind not in "OSU":
+        return np.asarray(value).astype(value.dtype.newbyteorder("="), copy=False)
+    step = LARGE_BYTES // _STRING_BYTES  # equal labels share one string, so only a block is ever spelled out
+    blocks = (
+        (value[first : first + step] for first in range(0, len(value) or 1, step)) if value.ndim else [value]
+    )
+    return np.concatenate([_labels(np.atleast_1d(block)) for block in blocks])
+
+
+def _labels(block: np.ndarray) -> np.ndarray:
+    codes, stored = pd.factorize(block.ravel(), use_na_sentinel=False)
+    text = [(label.decode() if isinstance(label, bytes) else str(label)).strip() for label in stored]
+    labels = np.array([None if label in MISSING else label for label in text], dtype=object)
+    return labels[codes].reshape(block.shape)
 
 
 def _read_npy(path: Path) -> Any:
@@ -92,8 +129,17 @@ def _npy_member(file: Any, path: Path, offset: int | None, size: int) -> Any:
 def _read_hdf5(path: Path) -> dict[str, Any]:
     import h5py
 
-    def add(name: str, item: Any) -> None:
-        if not isinstance(item, h5py.Dataset) or item.shape is None:
+    arrays: dict[str, Any] = {}
+    attributes: dict[str, Any] = {}
+
+    def add(name: str, link: Any = None) -> None:
+        item = None if isinstance(link, h5py.ExternalLink) else file.get(name)
+        if item is None:
+            return
+        is_array = isinstance(item, h5py.Dataset)
+        place = PurePosixPath(name).parent if is_array else PurePosixPath(name)
+        attributes.update({str(place / each): item.attrs[each] for each in _ATTRIBUTES if each in item.attrs})
+        if not is_array or item.shape is None:
             return
         is_text = h5py.check_string_dtype(item.dtype) is not None
         if h5py.check_vlen_dtype(item.dtype) and not is_text:
@@ -104,11 +150,9 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
             arrays[name] = np.asarray(item[()])
 
     with reading(path, "HDF5"), h5py.File(path, "r") as file:
-        arrays: dict[str, Any] = {
-            name: np.asarray(file.attrs[name]) for name in ("duration", "period") if name in file.attrs
-        }
-        file.visititems(add)
-    return arrays
+        add(".")
+        file.visititems_links(add)
+    return {name: np.asarray(value) for name, value in attributes.items()} | arrays
 
 
 def _read_mat(path: Path) -> dict[str, Any]:
@@ -117,14 +161,8 @@ def _read_mat(path: Path) -> dict[str, Any]:
     with reading(path, "a MAT file"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "pymatreader cannot import|Complex objects")  # these come as None
         contents = pymatreader.read_mat(path)
-        return dict(
-            sorted(
-                _fields(
-                    "", {name: value for name, value in contents.items() if not name.startswith(("__", "#"))}
-                ),
-                key=lambda item: item[0],
-            )
-        )
+        variables = {name: value for name, value in contents.items() if not name.startswith(("__", "#"))}
+        return dict(sorted(_fields("", variables), key=lambda item: item[0]))
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:

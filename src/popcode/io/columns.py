@@ -10,6 +10,10 @@ import pandas as pd
 from ..recordings import names
 
 TRIAL_NAMES = ("trial", "trial_id", "trial_number", "trial_index")
+UNIT_NAME = re.compile(
+    r"(spike)?(unit|neuron|cluster|cell|node|template)s?(ids?|number|no|label|name)?|clu(id)?|gid|senders?"
+)
+_VALUE_NAMES = ("count", "counts", "spike_count", "n_spikes", "spikes", "rate", "firing_rate", "activity")
 _BOOKKEEPING = re.compile(
     r"\b(trials?|index|idx|row|id|unnamed|time|times|timestamps?|t|bin|frame|sample|session|block|run|groups?|fold|subject"
     r"|animal|mouse|monkey|rat|day|date|rep|repeat|repetition|start|stop|end|onset|duration|period|label|class|target"
@@ -19,6 +23,32 @@ _BOOKKEEPING = re.compile(
 _NEURAL = re.compile(r"\b(units?|neurons?|cells?|clusters?|ch|chan|channels?|roi|rates?|counts?|spikes)\b")
 _FAMILY = 3  # this many names that differ only in a number are a family of neurons
 _SURE_ROWS = 12  # with fewer rows, a neuron may count them or copy the target by chance
+
+
+def widened(table: pd.DataFrame) -> pd.DataFrame:
+    """A table that has a row for each trial and unit, with a column for each unit. Any other is as it was."""
+    unit = next((name for name in table if UNIT_NAME.fullmatch(names.key(name))), None)
+    value = names.first_of(_VALUE_NAMES, table)
+    if unit is None or value is None:
+        return table
+    varies = table.groupby(unit).nunique(dropna=False).max() > 1
+    if not varies[value]:
+        return table
+    check_numbers(table[value])
+    keys = [name for name in varies.index if name != value and (varies[name] or table[name].nunique() == 1)]
+    rows = table.groupby(keys, sort=False, dropna=False).ngroup() if keys else 0
+    cells = pd.MultiIndex.from_frame(table[[unit]].assign(row=rows))
+    if cells.has_duplicates or (cells.levshape[0] > 1 and cells.levshape[1] == len(table)):
+        raise ValueError(
+            f"Each row has one {unit!r} and its {value!r}, but the other columns don't say which rows were "
+            "recorded together. Add a column that numbers the trials or time bins."
+        )
+    activity = table[value].set_axis(cells).unstack(unit).add_prefix("unit_")
+    wide = table.loc[~pd.Series(rows).duplicated(), keys].reset_index(drop=True).join(activity)
+    wide.attrs = table.attrs | {
+        "notes": [*table.attrs["notes"], f"Made a column of {value!r} for each {unit!r}."]
+    }
+    return wide
 
 
 def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], dict[Any, str]]:
@@ -31,6 +61,7 @@ def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], d
     stems = Counter(map(_stem, table))
     largest = max(stems.values())
     in_family = {name for name in table if stems[_stem(name)] >= _FAMILY}
+    prefixes = Counter(map(_prefix, numeric))
     are_numbered = 2 * sum(name in in_family for name in numeric) > len(numeric)
     for name in list(left_out):
         if name in in_family or not are_numbered:
@@ -40,14 +71,17 @@ def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], d
     is_sure = len(table) >= _SURE_ROWS
     steps = np.diff(values, axis=0)
     counts_rows = is_sure & ((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
+    only_rises = (steps >= 0).all(axis=0) & ((steps > 0).sum(axis=0) >= _SURE_ROWS)
     is_empty, copies = np.isnan(values).all(axis=0), is_sure & _copies(values, table[target])
     for at, name in enumerate(numeric):
         words = re.sub(r"[^a-z]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())
         is_named_otherwise = stems[_stem(name)] < max(largest, _FAMILY) and not _NEURAL.search(words)
-        is_odd = are_numbered and not re.search(r"\d", str(name))
+        is_odd = are_numbered and (
+            not re.search(r"\d", str(name)) or (is_named_otherwise and prefixes[_prefix(name)] == 1)
+        )
         if is_empty[at]:
             left_out[name] = "empty"
-        elif counts_rows[at]:
+        elif counts_rows[at] or (only_rises[at] and name not in in_family):
             left_out[name] = "counts the rows"
         elif copies[at] and (is_named_otherwise or is_odd or isinstance(name, int)):
             left_out[name] = "repeats the target"
@@ -74,6 +108,10 @@ def check_numbers(column: pd.Series, *, unless_text: bool = False) -> None:
 
 def _stem(name: Any) -> str:
     return re.sub(r"\d+", "#", names.key(name))
+
+
+def _prefix(name: Any) -> str:
+    return re.split(r"\d", names.key(name))[0]
 
 
 def _copies(values: np.ndarray, targets: pd.DataFrame) -> np.ndarray:

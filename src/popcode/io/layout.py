@@ -30,7 +30,8 @@ MISSING = [
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,\s]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf", re.IGNORECASE)
 _UNIT = re.compile(
-    r"[\[(].*[\])]|-|%|°|[mµu]?s|sec|hz|deg|rad|[cm]?m(/s)?|px|counts?|spikes(/s)?", re.IGNORECASE
+    r"[\[(].*[\])]|-|%|°|[mμun]?s|[mu]?secs?|(milli|micro)?seconds|samples|hz|deg|rad|[cm]?m(/s)?|px|counts?|spikes(/s)?",
+    re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
@@ -81,6 +82,11 @@ def find_layout(rows: list[list[str]]) -> Layout:
     if not below:
         raise ValueError("it has a header and no rows")
     names = [rows[header][0].lstrip("# ") or rows[header][0], *rows[header][1:]]
+    extra = len(rows[below[0]]) - len(names)
+    if extra == -1 and names[0] == "#":  # as numpy.savetxt writes a header
+        names = names[1:]
+    elif extra == 1 and any(rows[at][-1] for at in below):  # R's write.table doesn't name its row names
+        names = ["", *names]
     return Layout(names, rows[units[-1]] if units else [], below[0])
 
 

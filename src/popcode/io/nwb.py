@@ -15,6 +15,7 @@ from ..recordings.signal import Signal
 from ..recordings.spikes import Spikes
 from ..recordings.windows import subtract
 from .errors import reading
+from .spike_lists import split_ragged
 
 MOST_DIMENSIONS = 16  # a wider series is a recording of the brain, and not behavior
 _NEURAL_SERIES = ("ElectricalSeries", "SpikeEventSeries")
@@ -96,14 +97,10 @@ def _groups(file: h5py.File) -> Iterator[tuple[str, h5py.Group]]:
 
 def _ragged(table: h5py.Group, name: str, rows: list[Any]) -> dict[Any, np.ndarray]:
     """A column in which each row has its own number of values. Its index holds each row's end."""
-    values, ends = table[name][()], table[f"{name}_index"][()].astype(np.int64)
+    values, ends = table[name][()], table[f"{name}_index"][()]
     if len(ends) != len(rows):
         raise ValueError(f"{name}_index has {len(ends)} entries for {len(rows)} units")
-    if (np.diff(ends, prepend=0) < 0).any():
-        raise ValueError(f"{name}_index runs backward")
-    if len(ends) and ends[-1] != len(values):
-        raise ValueError(f"{name}_index ends at {ends[-1]:,}, but {name} has {len(values):,} values")
-    return dict(zip(rows, np.split(values, ends[:-1]), strict=False))
+    return dict(zip(rows, split_ragged(name, values, ends), strict=False))
 
 
 def _columns(table: h5py.Group) -> dict[str, np.ndarray]:
@@ -154,4 +151,5 @@ def _signal(group: h5py.Group) -> Signal:
         period = 2 * np.pi
     elif values.ndim == 1 and unit.startswith("deg") and _type(group.parent) == "CompassDirection":
         period = 360.0
-    return Signal(times, values, period=period)
+    is_timed = ~np.isnan(times) if len(times) == len(values) else slice(None)
+    return Signal(times[is_timed], values[is_timed], period=period)

@@ -10,11 +10,15 @@ from ..core.checks import check_number
 from ..recordings.spikes import Spikes
 from .errors import reading
 
-_SAMPLE_RATE = re.compile(rb"^sample_rate\s*=\s*([\d.eE+_]+)\s*(#.*)?$", re.MULTILINE)
+_SAMPLE_RATE = re.compile(
+    rb"^sample_rate\s*=\s*(?:[\w.]*float\d*\()?([\d.eE+_]+)\)?\s*(?:#.*)?$", re.MULTILINE
+)
 
 
-def is_phy(path: Path) -> bool:
-    return (path / "spike_times.npy").is_file()
+def phy_folder(path: Path) -> Path | None:
+    """The Phy folder that ``path`` is, or that it stands for as one of its two main files."""
+    folder = path.parent if path.name in ("params.py", "spike_times.npy") else path
+    return folder if (folder / "spike_times.npy").is_file() else None
 
 
 def read_phy(folder: Path, sample_rate: float | None = None) -> Spikes:
@@ -42,12 +46,12 @@ def _load(path: Path) -> np.ndarray:
 def _sample_rate(folder: Path) -> float:
     """params.py is Python, and is searched as text so that it never runs."""
     params = folder / "params.py"
-    found = _SAMPLE_RATE.search(params.read_bytes()) if params.exists() else None
-    if found is None:
+    found = _SAMPLE_RATE.findall(params.read_bytes()) if params.exists() else None
+    if not found:
         raise ValueError(
             "no params.py in it sets sample_rate to a number. Give the rate in Hz (--sample-rate)"
         )
-    return float(found[1])
+    return float(found[-1])
 
 
 def _labels(path: Path) -> dict[int, str]:

@@ -99,6 +99,9 @@ def _predict(decoder: Any, X: Any, start: np.ndarray | None = None, **metadata: 
     if hasattr(decoder, "estimate"):
         posterior = decoder.posterior(X, **metadata)
         return chunk | {"prediction": getattr(posterior, decoder.estimate), "sd": posterior.sd}
+    if takes(decoder, "predict", "return_std"):
+        prediction, sd = decoder.predict(X, return_std=True, **metadata)
+        return chunk | {"prediction": prediction, "sd": sd}
     return chunk | {"prediction": decoder.predict(X, **metadata)}
 
 

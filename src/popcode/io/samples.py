@@ -35,7 +35,7 @@ def read_samples(
     ----------
     path : path
         A table with a row for each sample, a file of named arrays, or anything that
-        :func:`read_spikes` reads.
+        `read_spikes` reads.
     target : str or list of str, optional
         Columns, arrays or behavior series. By default, ``"y"``. Rows where it is missing are left out.
     activity : str, optional
@@ -52,7 +52,7 @@ def read_samples(
     period : float, optional
         The period of an angle.
     window, align, intervals : optional
-        For spikes: see :meth:`Recording.by_trial`.
+        For spikes: see `Recording.by_trial`.
     bin_width : float, optional
         For spikes: count in time bins of this many seconds. A behavior series has 0.1 by default.
     trials, behavior : path, optional
@@ -60,7 +60,7 @@ def read_samples(
     sheet : str, optional
         A workbook's sheet.
     time_unit, sample_rate : optional
-        See :func:`read_spikes`.
+        See `read_spikes`.
 
     Returns
     -------
@@ -73,11 +73,12 @@ def read_samples(
 def select_samples(
     path: str | os.PathLike, selection: Selection, fitted: Mapping[str, Any] | None = None
 ) -> Samples:
-    """As :func:`read_samples`. ``fitted`` has a fit's options, which are defaults where they can apply."""
+    """As `read_samples`. ``fitted`` has a fit's options, which are defaults where they can apply."""
     contents = read_contents(path, sheet=selection.sheet, sample_rate=selection.sample_rate)
     defaults = {name: value for name, value in (fitted or {}).items() if getattr(selection, name) is None}
     if isinstance(contents, dict) and names.look_up(defaults.get("activity"), contents):
         selection.activity = defaults["activity"]
+    selection.axes = selection.axes or defaults.get("axes")
     if selection.fitted_neurons is None and isinstance(contents, dict) and defaults.get("neurons"):
         selection.neurons = defaults["neurons"]
     if holds_spikes(contents, selection):

@@ -13,7 +13,7 @@ from .predictions import takes
 from .samples import select_samples
 from .selection import Selection
 
-_REMEMBERED = ("activity", "neurons", "bin_width", "window", "align", "intervals", "time_unit")
+_REMEMBERED = ("activity", "axes", "neurons", "bin_width", "window", "align", "intervals", "time_unit")
 
 
 def save_fitted(

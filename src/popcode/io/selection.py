@@ -11,7 +11,7 @@ from ..recordings import names
 
 @dataclass
 class Selection:
-    """The options of :func:`read_samples`, which documents them."""
+    """The options of `read_samples`, which documents them."""
 
     target: Sequence[str] | None = None
     activity: str | None = None
@@ -31,6 +31,7 @@ class Selection:
     sample_rate: float | None = None
     fitted_neurons: Sequence[Any] | None = None
     n_fitted: int | None = None
+    axes: Sequence[int] | None = None  # where a 3-D array has its trials, neurons and time
     needs_target: bool = True
 
     def __post_init__(self) -> None:

@@ -10,18 +10,26 @@ from ..core.checks import Floats, as_floats, check_number, check_option, listed
 from ..recordings import names
 from ..recordings.recording import Recording
 from ..recordings.spikes import Spikes
-from .columns import TRIAL_NAMES, check_numbers
+from .arrays import loaded, shape_of, siblings
+from .columns import TRIAL_NAMES, UNIT_NAME, check_numbers
 
-SECONDS = {"s": 1.0, "ms": 1e3, "us": 1e6}
+_PER_SECOND = {
+    spelling: 1e3**power
+    for power, spellings in enumerate(
+        ["s sec secs seconds", "ms msec milliseconds", "us μs usec microseconds", "ns nanoseconds"]
+    )
+    for spelling in spellings.split()
+}
 _MOST_COLUMNS = 10  # a wider table has a column for each neuron
 _TIME = re.compile(
-    r"(?:(?:spike|spk)?(?:times?|timestamps?|samples?)|t|ts|st)[(\[]?(?P<unit>s|secs?|seconds|ms|msec|us|μs|samples?)?[)\]]?"
-)
-_UNIT = re.compile(
-    r"(spike)?(unit|neuron|cluster|cell|node|template)s?(ids?|number|no|label|name)?|clu|gid|senders?"
+    r"(?:(?:spike|spk)?(?:times?|timestamps?|samples?)|t|ts|st)"
+    rf"(?:[(\[]?(?:in)?(?P<unit>{'|'.join(_PER_SECOND)}|samples?)[)\]]?)?"
 )
 _VAGUE_UNIT = ("id", "ids", "channel", "electrode")
-_POPULATION = ("population", "probe", "shank", "tetrode", "electrode", "channel", "area", "region")
+_SPIKE_LABELS = ("spike_ids", "spike_labels", "ids", "id", "labels")
+_POPULATIONS = ("population", "area", "region", "probe", "shank", "tetrode")
+_SITES = ("electrode", "channel")  # one unit may be seen on several, so these count only without the above
+_RATE_NAMES = ("sample_rate", "sampling_rate", "sampling_frequency", "fs")
 
 
 def spike_columns(table: pd.DataFrame) -> tuple[Any, Any] | None:
@@ -36,7 +44,7 @@ def spike_columns(table: pd.DataFrame) -> tuple[Any, Any] | None:
         return None if unit is None else (1 - unit, unit)
     time = next((name for name in table if _TIME.fullmatch(names.key(name))), None)
     vague = names.first_of(_VAGUE_UNIT, table) if table.shape[1] <= 3 else None  # or it may number trials
-    unit = next((name for name in table if _UNIT.fullmatch(names.key(name))), vague)
+    unit = next((name for name in table if UNIT_NAME.fullmatch(names.key(name))), vague)
     return None if time is None or unit is None else (time, unit)
 
 
@@ -48,11 +56,7 @@ def spikes_in_table(
             f"a table of spikes needs columns such as 'unit' and 'time', but it has {listed(table)}"
         )
     time, unit = found
-    units = table[unit]
-    population = names.first_of(_POPULATION, table.columns.drop(unit))
-    if population is not None and table.groupby(unit)[population].nunique().max() > 1:
-        units = table[population].astype(str) + "/" + units.astype(str)
-        notes.append(f"Unit ids repeat, so units are named {population}/{unit}.")
+    units = _unit_labels(table, unit, notes)
     per_second = _per_second(time, time_unit, sample_rate, notes, table.attrs.get("units", {}).get(time))
     check_numbers(table[time])
     times, trials = _lay_out_trials(table, as_floats(f"The column {time!r}", table[time]) / per_second)
@@ -62,6 +66,20 @@ def spikes_in_table(
             "A trial with no spikes is not in the file."
         )
     return Recording(Spikes.from_events(times, units), None if trials is None else {"trials": trials})
+
+
+def _unit_labels(table: pd.DataFrame, unit: Any, notes: list[str]) -> pd.Series:
+    """Each spike's unit. Where ids repeat across probes or populations, those become part of the label."""
+    others = table.columns.drop(unit)
+    places = [found for name in _POPULATIONS for found in names.look_up(name, others)]
+    parts = [unit]
+    for place in places or [found for name in _SITES for found in names.look_up(name, others)]:
+        if table.groupby(parts)[place].nunique().max() > 1:
+            parts.insert(-1, place)
+    if len(parts) == 1:
+        return table[unit]
+    notes.append(f"Unit ids repeat, so units are named {'/'.join(parts)}.")
+    return table[parts[0]].astype(str).str.cat(table[parts[1:]].astype(str), sep="/")
 
 
 def _lay_out_trials(table: pd.DataFrame, times: Floats) -> tuple[Floats, pd.DataFrame | None]:
@@ -84,18 +102,11 @@ def spike_array(arrays: dict[str, Any], name: str | None = None) -> str | None:
     if name is not None:
         name = names.find(name, arrays, "array")
         return name if _holds_trains(arrays[name]) else None
-    found = [
-        name
-        for name, value in arrays.items()
-        if _holds_trains(value)
-        and (
-            (
-                _TIME.fullmatch(_last(name))
-                and (re.search("spike|spk|unit", name.lower()) or _unit_array(arrays, name))
-            )
-            or (isinstance(value, list) and re.fullmatch("spikes|spiketrains?|units", _last(name)))
-        )
-    ]
+    trains = [name for name, value in arrays.items() if _holds_trains(value)]
+    found = [name for name in trains if _is_named_as_spikes(arrays, name)]
+    if not found and all(len(shape_of(value)) < 2 for value in arrays.values()):
+        cells = [name for name in trains if isinstance(arrays[name], list)]
+        found = [name for name in cells if len(set(map(np.size, arrays[name]))) > 1]
     best = [name for name in found if _last(name) in ("times", "spiketimes")] or found
     if len(best) > 1:
         raise ValueError(f"Several arrays may be the spike times: {listed(best)}. Name one (--activity).")
@@ -113,15 +124,57 @@ def spikes_in_arrays(
         raise ValueError(
             f"it has no cell array or vector of spike times. Name one (--activity) among {listed(arrays)}"
         )
-    per_second = _per_second(_last(name), time_unit, sample_rate, notes)
-    value = arrays[name]
-    if not isinstance(value, list) and (units := _unit_array(arrays, name)):
-        return Spikes.from_events(as_floats(name, value) / per_second, arrays[units])
+    value, beside = arrays[name], siblings(arrays, name)
+    rate = beside.get(names.first_of(_RATE_NAMES, beside))
     trains = value if isinstance(value, list) else [value]  # a cell with one unit comes as a bare array
+    is_unstated = not (time_unit or sample_rate or _stated_unit(_last(name)) in _PER_SECOND)
+    if (
+        is_unstated
+        and rate is not None
+        and np.size(rate) == 1
+        and not any(np.any(np.mod(own, 1)) for own in trains)
+    ):
+        sample_rate = np.ravel(rate)[0]
+        notes.append(f"Took {name!r} as sample numbers, at the file's rate of {sample_rate} Hz.")
+    per_second = _per_second(_last(name), time_unit, sample_rate, notes)
+    trains = [as_floats(name, train).ravel() / per_second for train in trains]
+    if (ends := arrays.get(f"{name}_index")) is not None:
+        trains = split_ragged(name, trains[0], np.ravel(ends))
+    labels = _unit_arrays(beside, *_SPIKE_LABELS)
+    if len(trains) == 1 and (per_spike := [each for each in labels if np.prod(each.shape) > 1]):
+        units = min(per_spike, key=lambda each: np.prod(each.shape) != len(trains[0]))
+        return Spikes.from_events(trains[0], loaded(units))
+    for units in (loaded(each).ravel().tolist() for each in labels if np.prod(each.shape) == len(trains) > 1):
+        if len(set(units)) == len(trains):
+            return Spikes(dict(zip(units, trains, strict=True)))
     notes.append(
         f"Took {name!r} as the spike times of {'one unit' if len(trains) == 1 else 'units numbered from 0'}."
     )
-    return Spikes({unit: as_floats(name, train) / per_second for unit, train in enumerate(trains)})
+    return Spikes(dict(enumerate(trains)))
+
+
+def split_ragged(name: str, values: np.ndarray, ends: np.ndarray) -> list[np.ndarray]:
+    """The rows of a flat array, given where each ends."""
+    ends = ends.astype(np.int64)
+    if (np.diff(ends, prepend=0) < 0).any():
+        raise ValueError(f"{name}_index runs backward")
+    if len(ends) and ends[-1] != len(values):
+        raise ValueError(f"{name}_index ends at {ends[-1]:,}, but {name} has {len(values):,} values")
+    return np.split(values, ends[:-1])
+
+
+def _is_named_as_spikes(arrays: dict[str, Any], name: str) -> bool:
+    value = arrays[name]
+    if re.fullmatch("spikes|spiketrains?|units", _last(name)):  # one unit's times rise, and its counts don't
+        return isinstance(value, list) or (_last(name) != "units" and _rises(value))
+    return bool(_TIME.fullmatch(_last(name))) and (
+        bool(re.search("spike|spk|unit", name.lower()))
+        or any(each.shape == shape_of(value) for each in _unit_arrays(siblings(arrays, name)))
+    )
+
+
+def _rises(times: Any) -> bool:
+    return bool((np.diff(np.ravel(times).astype(float)) > 0).all())
 
 
 def _last(name: str) -> str:
@@ -141,18 +194,21 @@ def _holds_trains(value: Any) -> bool:
     )
 
 
-def _unit_array(arrays: dict[str, Any], times: str) -> str | None:
-    """The array beside ``times`` that has each spike's unit. pynapple calls it ``index``."""
-    parent = re.sub(r"[^./]*$", "", times)
-    for name, value in arrays.items():
-        is_named = _UNIT.fullmatch(_last(name)) or _last(name) == "index"
-        if (
-            is_named
-            and re.sub(r"[^./]*$", "", name) == parent
-            and np.ndim(value if not isinstance(value, list) else 0)
-        ):
-            return name
-    return None
+def _unit_arrays(beside: dict[str, Any], *vague: str) -> list[Any]:
+    """The arrays that may label units or spikes. pynapple calls its labels ``index``."""
+    found = [name for name in beside if UNIT_NAME.fullmatch(names.key(name)) or name == "index"]
+    found += [name for each in vague for name in names.look_up(each, beside)]
+    values = [beside[name] for name in found if shape_of(beside[name])]
+    return [
+        np.array(value) if isinstance(value, list) else value
+        for value in values
+        if not isinstance(value, list) or not any(map(np.ndim, value))
+    ]
+
+
+def _stated_unit(name: Any) -> str | None:
+    match = _TIME.fullmatch(names.key(name))
+    return "samples" if "sample" in names.key(name) else match and match["unit"]
 
 
 def _per_second(
@@ -161,15 +217,17 @@ def _per_second(
     """How many of the file's units of time make a second."""
     if sample_rate is not None:
         return check_number("The sample rate", sample_rate, 0, above=True)
+    stated = _stated_unit(name) or names.key(stated or "").strip("-")
     if time_unit is not None:
-        return SECONDS[check_option("The time unit", time_unit, SECONDS)]
-    if "sample" in names.key(name):
-        raise ValueError(f"{name!r} holds sample numbers. Give the rate in Hz (--sample-rate)")
-    match = _TIME.fullmatch(names.key(name))
-    unit = (match["unit"] if match else None) or stated
-    if not unit or unit == "-":
+        per_second = _PER_SECOND[check_option("The time unit", time_unit, ("s", "ms", "us"))]
+        if _PER_SECOND.get(stated, per_second) != per_second:
+            raise ValueError(f"{name!r} is in {stated}, but the time unit (--time-unit) is {time_unit}")
+        return per_second
+    if stated and stated not in _PER_SECOND:
+        raise ValueError(f"{name!r} is in {stated}. Give how many make a second (--sample-rate)")
+    if not stated:
         notes.append(
             "The file doesn't state the unit of its spike times. "
             "Took them as seconds; --time-unit changes that."
         )
-    return {"ms": 1e3, "msec": 1e3, "us": 1e6, "μs": 1e6}.get(unit or "s", 1.0)
+    return _PER_SECOND[stated or "s"]

@@ -9,8 +9,9 @@ import pandas as pd
 from ..recordings.recording import Recording
 from ..recordings.spikes import Spikes
 from .arrays import ARRAY_SUFFIXES, HDF5_SUFFIXES, read_arrays, root_attributes
+from .columns import widened
 from .errors import reading
-from .phy import is_phy, read_phy
+from .phy import phy_folder, read_phy
 from .spike_lists import spikes_in_arrays, spikes_in_table
 from .tables import read_table
 
@@ -50,7 +51,7 @@ def read_recording(
     time_unit: str | None = None,
     sample_rate: float | None = None,
 ) -> Recording:
-    """As :func:`read_spikes`, with the interval tables and the behavior series that an NWB file has."""
+    """As `read_spikes`, with the interval tables and the behavior series that an NWB file has."""
     return as_recording(path, read_contents(path, sample_rate=sample_rate), name, time_unit, sample_rate)
 
 
@@ -63,17 +64,17 @@ def read_contents(
         from .nwb import read_nwb
 
         return read_nwb(path)
-    if is_phy(folder := path.parent if path.name in ("params.py", "spike_times.npy") else path):
+    if folder := phy_folder(path):
         return Recording(read_phy(folder, sample_rate))
     if path.is_dir() or path.suffix.lower() in ARRAY_SUFFIXES:
         return read_arrays(path)
-    return read_table(path, sheet=sheet)
+    return widened(read_table(path, sheet=sheet))
 
 
 def as_recording(
     path: str | os.PathLike, contents: Any, name: str | None, time_unit: str | None, sample_rate: float | None
 ) -> Recording:
-    """The recording in what :func:`read_contents` found in ``path``."""
+    """The recording in what `read_contents` found in ``path``."""
     if isinstance(contents, Recording):
         return contents
     notes: list[str] = []

@@ -10,8 +10,8 @@ from ..recordings import names
 from ..recordings.recording import STOP_NAMES, Recording
 from ..recordings.samples import MOST_CLASSES
 from ..recordings.stability import unstable_units
-from .array_samples import activity_array, shape_of
-from .arrays import root_attributes
+from .array_samples import activity_array
+from .arrays import root_attributes, shape_of
 from .columns import neuron_columns
 from .models import FORMAT
 from .samples import holds_spikes
@@ -35,7 +35,7 @@ _STABILITY_BINS = 100
 
 
 def describe(path: str | os.PathLike, **options: Any) -> dict[str, Any]:
-    """Say what a file holds, as ``popcode inspect`` does. ``options`` are those of :func:`read_samples`.
+    """Say what a file holds, as ``popcode inspect`` does. ``options`` are those of `read_samples`.
 
     Returns
     -------

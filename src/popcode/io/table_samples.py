@@ -25,7 +25,9 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
     if not isinstance(duration, int | float):
         duration = _duration(table, duration, target, notes)
 
-    if selection.fitted_neurons is not None:
+    if list(table) == list(range(len(selection.fitted_neurons or ()))):  # there is no header to match
+        neurons = list(table)
+    elif selection.fitted_neurons is not None:
         neurons = list(table.columns[selection.pick(list(table))])
     elif selection.neurons is not None:
         others = table.columns.drop(target)

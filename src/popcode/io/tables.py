@@ -66,7 +66,7 @@ def write_table(
 def write_chunks(
     chunks: Iterable[pd.DataFrame], path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()
 ) -> None:
-    """As :func:`write_table`, for a table whose rows come a chunk at a time."""
+    """As `write_table`, for a table whose rows come a chunk at a time."""
     suffix = check_option("A table's suffix", Path(path).suffix.lower(), WRITTEN_SUFFIXES)
     with atomic_write(path, inputs) as temporary:
         if suffix == ".parquet":

@@ -17,7 +17,7 @@ def key(name: object) -> str:
 
 
 def look_up(name: object, names: Iterable[Any]) -> list[Any]:
-    """The names equal to ``name``; or else those equal by :func:`key`, whole or in their last part."""
+    """The names equal to ``name``; or else those equal by `key`, whole or in their last part."""
     names, wanted = list(names), key(name)
     return (
         [each for each in names if str(each) == str(name)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.checks import Floats, as_floats, check_range, listed
 from . import names
-from .samples import Samples
+from .samples import MOST_CLASSES, Samples
 from .signal import Signal
 from .spikes import Spikes
 from .windows import EDGE, time_bins
@@ -121,7 +121,7 @@ class Recording:
 
         The bins cover the time that the spikes and the target's series share. If the target is a column, or
         trials are named in any way, they cover each trial's window instead. Arguments are as in
-        :meth:`by_trial`. ``groups`` numbers the trials, or the runs between gaps in the target.
+        `by_trial`. ``groups`` numbers the trials, or the runs between gaps in the target.
         """
         wanted = [] if target is None else names.as_list(target)
         trials = None
@@ -224,6 +224,8 @@ class Recording:
         groups: np.ndarray | None,
     ) -> Samples:
         counts = self.spikes.count(starts, stops)
+        if np.isnan(counts).all():
+            raise ValueError("No window lies wholly in the time that was recorded. Choose a shorter one.")
         if not np.nansum(counts):
             raise ValueError(f"The spikes miss every window: none falls in the {len(starts):,} of them.")
         lengths = (stops - starts).round(9)
@@ -245,7 +247,8 @@ class Recording:
                 continue
             signal = self.signal(name)
             samples.period = period or signal.period
-            columns[name] = Signal(signal.times, signal.values, period=samples.period).average(starts, stops)
+            means = Signal(signal.times, signal.values, period=samples.period).average(starts, stops)
+            columns[name] = means if samples.period else _without_blends(means, signal.values, notes)
         samples.set_target(columns)
         first, last = self.spikes.span
         is_bounded = any(own is None or np.isinf(own).any() for own in self.spikes.observed)
@@ -258,6 +261,20 @@ class Recording:
 
     def __repr__(self) -> str:
         return f"Recording({self.spikes}, intervals={list(self.intervals)}, signals={list(self.signals)})"
+
+
+def _without_blends(means: Floats, values: Floats, notes: list[str]) -> Floats:
+    """A series that holds one of a few states at a time has no value in a window where the state changes."""
+    if values.ndim > 1 or len(states := pd.unique(values[~np.isnan(values)])) > MOST_CLASSES:
+        return means
+    matches = np.isclose(means[:, None], states)
+    is_pure = matches.any(axis=1)
+    n_blends = (~is_pure & ~np.isnan(means)).sum()
+    if 4 * n_blends > is_pure.sum() or not matches.any(axis=0).all():
+        return means
+    if n_blends:
+        notes.append(f"The target changes its state within {n_blends:,} windows, so these have none.")
+    return np.where(is_pure, states[matches.argmax(axis=1)], np.nan)
 
 
 def _column(table: pd.DataFrame, name: str | None) -> np.ndarray | None:

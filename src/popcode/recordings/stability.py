@@ -38,7 +38,7 @@ def unstable_units(X: Any, conditions: ArrayLike | None = None) -> dict[Any, str
 
     counts = np.asarray(X, dtype=np.float32)
     n_rows = len(counts)
-    if n_rows < 2 * N_BLOCKS or (counts < 0).any():
+    if n_rows < 2 * N_BLOCKS or (counts < 0).any() or np.isinf(counts).any():
         return {}
     codes = (
         np.zeros(n_rows, int)
