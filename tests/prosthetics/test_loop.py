@@ -134,3 +134,11 @@ def test_mistakes_are_named(call, message):
 def test_an_unfitted_decoder_is_sent_to_calibrate():
     with pytest.raises(ValueError, match=r"loop\.calibrate"):
         ClosedLoop(8).run(pc.KalmanDecoder())
+
+
+def test_the_standard_error_of_throughput_is_its_spread_between_sessions():
+    loop = ClosedLoop(48)
+    decoder = loop.calibrate(pc.LinearDecoder(), 32)
+    summaries = [loop.run(decoder, 12, gain=4, random_state=seed).summary() for seed in range(30)]
+    spread = np.std([each["throughput"] for each in summaries], ddof=1)
+    assert np.mean([each["throughput_se"] for each in summaries]) == pytest.approx(spread, rel=0.3)

@@ -172,9 +172,12 @@ def _recovery(
 
 def _print(tables: dict[str, "pd.DataFrame"], criterion: str) -> None:
     best, parameters = tables["summary"]["model"][0], tables["parameters"]
+    own = parameters[parameters["model"] == best].drop(columns="model")
+    if "low" not in own:  # without intervals, each person fits on a line
+        own = own.pivot_table("estimate", "subject", "parameter", sort=False).reset_index()
     shown = {
         f"Scores summed over subjects, best {criterion} first": tables["summary"].round(1).astype(str),
-        f"\nParameters of {best}": parameters[parameters["model"] == best].drop(columns="model"),
+        f"\nParameters of {best}": own,
         f"\nRecovery of {best}'s parameters": tables.get("parameter_recovery"),
         "\nShare of simulations in which BIC chose each model": tables.get("model_recovery"),
     }

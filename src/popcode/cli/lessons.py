@@ -44,8 +44,11 @@ def left_or_right(rng: np.random.Generator) -> Lesson:
         ideal = ndtr(np.linalg.norm((means[1] - means[0])[neurons]) / sd / 2)
         return decoder.fit(X[:2000, neurons], y[:2000]).score(X[2000:, neurons], y[2000:]), ideal
 
-    sizes, neuron = 2 ** np.arange(7), 0  # each set holds the last, and the first is the neuron that is drawn
-    accuracy = pd.DataFrame([accuracies(np.arange(n)) for n in sizes], sizes, ["decoded", "ideal"])
+    # The fastest neuron is drawn and comes first, because Gaussian noise takes a slow one below 0 Hz.
+    sizes, order = 2 ** np.arange(7), np.argsort(-means[0])
+    accuracy = pd.DataFrame([accuracies(order[:n]) for n in sizes], sizes, ["decoded", "ideal"])
+
+    neuron = order[0]
     rates = {side: X[y == side, neuron] for side in ("left", "right")}
     grid = means[:, neuron].mean() + sd * np.linspace(-4, 4, 200)
     curves = {

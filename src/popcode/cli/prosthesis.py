@@ -17,6 +17,7 @@ COLUMNS = {
     "dial_in_time": "dial-in (s)",
     "path_efficiency": "efficiency",
     "throughput": "bits/s",
+    "throughput_se": "± se",
 }
 
 

@@ -1,4 +1,4 @@
-"""Figures and the HTML report. Each plot takes ``ax=None`` and returns its Matplotlib axes."""
+"""Figures and the HTML report. Each plot returns its Matplotlib axes, and most take ``ax``."""
 
 import lazy_loader
 

@@ -22,9 +22,15 @@ _BEHIND = {
 def plot_report_histograms(
     histograms: pd.DataFrame, *, axes: np.ndarray | None = None, unit: str = "stimulus units"
 ) -> np.ndarray:
-    """Reports (bars) and the model (lines) from ``report_histograms``, in a panel for each pair of stimuli.
+    """Draw reports (bars) and the model (lines), in a panel for each pair of stimuli.
 
-    ``axes`` has a row for each visual stimulus and a column for each audio one.
+    Parameters
+    ----------
+    histograms : DataFrame
+        From `popcode.observers.report_histograms`.
+    axes : (visual stimuli, audio stimuli) array of Axes, optional
+    unit : str
+        The unit of the reports, such as ``"degrees"``.
     """
     if histograms.empty:
         raise ValueError("There are no reports of a position to plot.")
@@ -65,7 +71,7 @@ def plot_report_histograms(
 
 @draws(pd.DataFrame, "observers.disparity_curves")
 def plot_bias(curves: pd.DataFrame, *, ax: Axes | None = None, unit: str = "stimulus units") -> Axes:
-    """Each sense's bias (points, ± a standard error) and the model's (lines), from ``disparity_curves``."""
+    """Draw each sense's bias (points, ± standard error) and the model's (lines), from `disparity_curves`."""
     ax = _against_disparity(curves[curves["report"] != "report_common"], "a position", ax, unit)
     ax.axhline(0, **REFERENCE_LINE)
     ax.set_ylabel("Bias: report − correct report")
@@ -74,7 +80,7 @@ def plot_bias(curves: pd.DataFrame, *, ax: Axes | None = None, unit: str = "stim
 
 @draws(pd.DataFrame, "observers.disparity_curves")
 def plot_same_rate(curves: pd.DataFrame, *, ax: Axes | None = None, unit: str = "stimulus units") -> Axes:
-    """How often "same source" is reported (points) and predicted (line), from ``disparity_curves``."""
+    """Draw how often "same source" is reported (points) and predicted (line), from `disparity_curves`."""
     ax = _against_disparity(curves[curves["report"] == "report_common"], "same source", ax, unit)
     ax.set(ylabel='Share of "same source"', ylim=(-0.02, 1.02))
     return ax
@@ -84,7 +90,7 @@ def plot_same_rate(curves: pd.DataFrame, *, ax: Axes | None = None, unit: str = 
 def plot_observer_comparison(
     comparison: ObserverComparison, criterion: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """How far each model is behind each person's best one (points), and the mean of that (bars)."""
+    """Draw how far each model is behind each person's best one (points), and the mean of that (bars)."""
     ax, order = get_axes(ax), comparison.summary(criterion).index
     behind, y = comparison.differences(criterion)[order], np.arange(len(order))
     ax.barh(y, behind.mean(), color=BLUE, alpha=0.3)

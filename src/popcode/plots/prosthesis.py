@@ -32,7 +32,7 @@ FRAMES_PER_SECOND = 20
 
 @draws(Session, "ClosedLoop.run")
 def plot_paths(session: Session, *, n_trials: int = 24, ax: Axes | None = None) -> Axes:
-    """The cursor's paths to the first ``n_trials`` targets off the center. A failure is dotted."""
+    """Draw the cursor's paths to the first ``n_trials`` targets off the center. A failure is dotted."""
     ax = get_axes(ax)
     trials = session.trials.query("target_x != 0 or target_y != 0").head(check_count("n_trials", n_trials))
     for k, (target, reaches) in enumerate(trials.groupby(["target_x", "target_y"])):
@@ -45,7 +45,7 @@ def plot_paths(session: Session, *, n_trials: int = 24, ax: Axes | None = None) 
 
 @draws(pd.DataFrame, "prosthetics.sweep")
 def plot_sweep(table: pd.DataFrame, x: str, y: str = "throughput", *, ax: Axes | None = None) -> Axes:
-    """One figure of a `sweep` against one setting, a line for each decoder.
+    """Draw one measure ``y`` of a `sweep` against the setting ``x``, a line for each decoder.
 
     Rows at the same ``x``, such as repeats, are dots, and the line joins their means.
     """
@@ -66,7 +66,7 @@ def plot_sweep(table: pd.DataFrame, x: str, y: str = "throughput", *, ax: Axes |
 
 @draws(pd.DataFrame, "ChoiceTask.run")
 def plot_speed_accuracy(trials: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Accuracy against decision time for each threshold of `ChoiceTask.run`."""
+    """Draw accuracy against decision time for each threshold of `ChoiceTask.run`."""
     ax = get_axes(ax)
     means = trials.groupby("threshold")[["time", "correct"]].mean()
     ax.plot(means["time"], means["correct"], "o-")
@@ -79,7 +79,7 @@ def plot_speed_accuracy(trials: pd.DataFrame, *, ax: Axes | None = None) -> Axes
 
 @draws(Mapping, "prosthetics.compare")
 def plot_comparison(sessions: Mapping[str, Session]) -> np.ndarray:
-    """A new figure with `plot_paths` for each session of a comparison. Returns its axes."""
+    """Draw `plot_paths` for each session of `compare` in a new figure, and return its row of axes."""
     from matplotlib import pyplot
 
     axes = _panels(pyplot.figure(), sessions)

@@ -57,10 +57,22 @@ class ChoiceTask:
     ) -> pd.DataFrame:
         """Calibrate a copy of a classifier, then try each threshold on the same trials.
 
-        ``population`` is as for `ClosedLoop`. ``decoder`` needs ``predict_proba``, and is a
-        `DiscreteDecoder` by default. Bins are taken as independent. The result has a row for
-        each ``threshold`` and ``trial``: the ``side``, the ``choice``, whether it was ``correct``, its
-        posterior ``confidence``, the ``time`` in seconds, and whether it ``timed_out``.
+        Parameters
+        ----------
+        population : Population, Tuning or int
+            As for `ClosedLoop`.
+        decoder : classifier, default DiscreteDecoder()
+            It needs ``predict_proba``. Bins are taken as independent.
+        thresholds : array_like
+            Posterior probabilities, from 0.5 to 1.
+        n_trials : int
+        random_state : int or numpy.random.Generator
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``threshold`` and ``trial``: the ``side``, the ``choice``, whether it was
+            ``correct``, its posterior ``confidence``, the ``time`` in seconds, and whether it ``timed_out``.
         """
         population, rng = as_population(population), np.random.default_rng(random_state)
         levels = check_range("thresholds", thresholds, 0.5, 1).ravel()

@@ -69,7 +69,16 @@ class ClosedLoop:
         self.bin_width = check_number("bin_width", bin_width, 0.001, 2)
 
     def calibrate(self, decoder: Any, n_trials: int = 64, *, random_state: Any = 0) -> Any:
-        """A copy of ``decoder``, fitted in open loop to the velocity of a cursor that the user watches."""
+        """A copy of ``decoder``, fitted in open loop to the velocity of a cursor that the user watches.
+
+        Parameters
+        ----------
+        decoder : object with ``fit(counts, velocity)``
+            An estimator's ``duration`` is set to the bin width. A scikit-learn regressor with one output
+            is fitted once for each axis.
+        n_trials : int
+        random_state : int or numpy.random.Generator
+        """
         session = self.watch(n_trials, random_state=random_state)
         return train(decoder, session.counts, session.binned(session.velocity), self.bin_width)
 
@@ -124,7 +133,15 @@ class ClosedLoop:
     ) -> dict[str, float]:
         """The ``gain`` and ``smoothing`` for `run` with the shortest trials, failures included.
 
-        Every pair gets a sixth of ``n_trials``, and the best few then get them all.
+        Parameters
+        ----------
+        decoder : fitted estimator
+        n_trials : int
+            Every pair of settings gets a sixth of these, and the best few then get them all.
+        gains, smoothings : one value or several
+            The settings to try. Smoothings are in seconds.
+        random_state : int or numpy.random.Generator
+            Use another for the test, so that it is on new trials.
         """
         seed = np.random.default_rng(random_state).integers(2**63)
         gains, smoothings = check_range("gain", gains, 0, above=True), check_range("smoothing", smoothings, 0)

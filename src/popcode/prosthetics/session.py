@@ -52,14 +52,21 @@ class Session:
         return pd.DataFrame([self._measure(k) for k in range(len(self.outcomes))]).rename_axis("trial")
 
     def summary(self) -> dict[str, float]:
-        """Means over trials. ``throughput`` is the bits of the successes over all time but their holds."""
+        """Means over trials.
+
+        ``throughput`` is the bits of the successes over all time but their holds, and ``throughput_se`` is
+        its standard error over trials, for this calibration and gain.
+        """
         trials = self.trials
         means = trials[["time_to_target", "dial_in_time", "path_efficiency"]].mean()
-        moving = trials["time_to_target"].fillna(trials["duration"]).sum()
+        bits = trials["difficulty"] * trials["success"]
+        seconds = trials["time_to_target"].fillna(trials["duration"])
+        throughput = bits.sum() / seconds.sum()
         return {
             "success_rate": float(trials["success"].mean()),
             **{str(name): float(mean) for name, mean in means.items()},
-            "throughput": float(trials["difficulty"][trials["success"]].sum() / moving),
+            "throughput": float(throughput),
+            "throughput_se": float((bits - throughput * seconds).sem() / seconds.mean()),
         }
 
     def path(self, trial: int) -> Floats:
