@@ -16,9 +16,8 @@ models = {
 }
 print(f"{'Audio RMS error (degrees)':<26}{'one source':>12}{'two sources':>13}{'all':>6}")
 for name, model in models.items():
-    decoder = pc.AudiovisualDecoder(slice(0, 40), slice(40, 80), model=model).fit(
-        data.X[train], data.y[train]
-    )
+    decoder = pc.AudiovisualDecoder(slice(0, 40), slice(40, 80), model=model)
+    decoder.fit(data.X[train], data.y[train])
     squared = (decoder.predict(data.X[test]) - data.y[test])[:, 0] ** 2
     one, two, both = np.sqrt([squared[one_source].mean(), squared[~one_source].mean(), squared.mean()])
     print(f"{name:<26}{one:12.1f}{two:13.1f}{both:6.1f}")

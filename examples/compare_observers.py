@@ -20,8 +20,6 @@ print(comparison, end="\n\n")
 fit = comparison.fits["all", "averaging"]
 print(fit.intervals().join(pd.Series(published, name="published")).round(2))
 
-figure = pc.plots.plot_report_histograms(pc.observers.report_histograms(fit, trials), unit="degrees")[
-    0, 0
-].figure
-figure.savefig("observer_reports.png")
+axes = pc.plots.plot_report_histograms(pc.observers.report_histograms(fit, trials), unit="degrees")
+pc.plots.save_figure(axes, "observer_reports.png")
 print("\nWrote observer_reports.png")

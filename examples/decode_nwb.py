@@ -1,7 +1,6 @@
 """Decode which way a mouse licks from an NWB file, and find when in the trial its neurons know."""
 
 import numpy as np
-from matplotlib import pyplot as plt
 
 import popcode as pc
 
@@ -14,17 +13,11 @@ print(pc.cross_validate(pc.DiscreteDecoder(), samples.X, samples.y, duration=sam
 print("Unstable units:", samples.unstable_units())
 
 starts = np.arange(0, 5.5, 0.5)
-scores = []
-for start in starts:
-    samples = recording.by_trial("type", window=(start, start + 0.5), where=correct)
-    result = pc.cross_validate(pc.DiscreteDecoder(), samples.X, samples.y, duration=samples.duration)
-    scores.append(result.scores.loc["accuracy"])
-value, low, high, chance = np.transpose(scores)
-
-plt.figure(figsize=(6, 3), layout="constrained")
-plt.fill_between(starts + 0.25, low, high, alpha=0.3, label="95% interval")
-plt.plot(starts + 0.25, value, marker="o", label="held out")
-plt.plot(starts + 0.25, chance, color="black", linestyle=":", label="chance")
-plt.gca().set(xlabel="Time from the trial's start (s)", ylabel="Accuracy")
-plt.legend()
-plt.savefig("decode_nwb.png")
+bins = [recording.by_trial("type", window=(start, start + 0.5), where=correct).X for start in starts]
+course = pc.decode_through_time(
+    pc.DiscreteDecoder(duration=0.5), np.stack(bins, axis=2), samples.y, times=starts + 0.25
+)
+ax = pc.plots.plot_time_course(course)
+ax.set_xlabel("Time from the trial's start (s)")
+pc.plots.save_figure(ax, "decode_nwb.png")
+print("Wrote decode_nwb.png")

@@ -1,7 +1,6 @@
 """Try a decoder of your own in the closed loop, beside two of popcode's."""
 
 import numpy as np
-from matplotlib import pyplot as plt
 
 import popcode as pc
 from popcode.prosthetics import sweep
@@ -22,5 +21,5 @@ decoders = {"mine": RootDecoder(), "vector": pc.PopulationVectorDecoder(), "Kalm
 results = sweep(decoders, n_neurons=[48, 96, 192])  # each at its own best gain and smoothing
 print(results.round(2).to_string())
 
-pc.plots.plot_sweep(results, "n_neurons")
-plt.savefig("own_decoder.png")
+pc.plots.save_figure(pc.plots.plot_sweep(results, "n_neurons"), "own_decoder.png")
+print("Wrote own_decoder.png")

@@ -23,5 +23,5 @@ for name, posterior in posteriors.items():
 
 ax = pc.plots.plot_posterior_through_time(posteriors["smoother"], y, label="Position (pixels)")
 ax.figure.set_size_inches(9, 3.5)
-ax.figure.savefig("track_position.png", dpi=150)
+pc.plots.save_figure(ax, "track_position.png")
 print(f"\nWrote track_position.png. Data: {data.citation}")
