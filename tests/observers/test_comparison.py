@@ -35,8 +35,8 @@ def test_each_persons_own_model_wins():
     assert list(comparison.differences("bic").idxmin(axis=1)) == ["forced", "ridge"]
     assert list(comparison.summary("bic")["wins"]) == [1, 1] and comparison.summary().index[0] == "ridge"
     assert (comparison.table["cv_log_likelihood"] < comparison.table["log_likelihood"]).all()
-    width = comparison.parameters(0.99).set_index(["subject", "parameter"]).loc["ridge person", "sigma_o"]
-    assert (width["low"] < 4).all() and (width["high"] > 4).all()
+    width = comparison.parameters(0.99).query("subject == 'ridge person' and parameter == 'sigma_o'")
+    assert len(width) and (width["low"] < 4).all() and (width["high"] > 4).all()
 
 
 def test_cross_validation_scores_only_what_was_left_out():

@@ -79,7 +79,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         y : (trials, 2) array_like
             The audio and the visual stimulus; NaN where one was absent.
         groups, duration
-            As for :meth:`ContinuousDecoder.fit`.
+            As for `ContinuousDecoder.fit`.
         """
         model = CausalInference() if self.model is None else self.model
         if not isinstance(model, FusionModel):

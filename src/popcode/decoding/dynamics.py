@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import convolve1d, gaussian_filter
 from sklearn.base import BaseEstimator
 
-from popcode.core.checks import Floats, Indices, check_count, check_number, check_range
-from popcode.core.spaces import Axis, Space, check_space
-
+from ..core.checks import Floats, Indices, check_count, check_number, check_range
+from ..core.spaces import Axis, Space, check_space
 from .markov.motion import FLOOR, Motion, convolution, offsets
 
 _STEPS_PER_MODE = 40
@@ -85,7 +84,7 @@ class RandomWalk(BaseEstimator):
 class SwitchingWalk:
     """A walk with momentum: it switches among a few modes, each with a velocity of its own.
 
-    This is what a :class:`~popcode.SequenceDecoder` learns from a path, as its ``dynamics_``.
+    This is what a `SequenceDecoder` learns from a path, as its ``dynamics_``.
 
     Attributes
     ----------
@@ -163,7 +162,7 @@ class SwitchingWalk:
 
 
 def _drifting_weights(axis: Axis, drift: float, sd: float) -> Floats:
-    """As :func:`step_weights`, in the space's units, with the drift shared between two whole steps."""
+    """As `step_weights`, in the space's units, with the drift shared between two whole steps."""
     whole, part = divmod(drift / axis.step, 1)
     weights = step_weights(axis, np.sqrt(max((sd / axis.step) ** 2 - part * (1 - part), 1e-4)))
     moves = offsets(axis)
@@ -202,6 +201,5 @@ def _cluster(steps: Floats, most: int) -> Indices:
         return np.zeros(len(steps), dtype=np.intp)
     from sklearn.cluster import KMeans
 
-    return np.unique(KMeans(n_modes, n_init=1, random_state=0).fit(some).predict(steps), return_inverse=True)[
-        1
-    ]
+    modes = KMeans(n_modes, n_init=1, random_state=0).fit(some).predict(steps)
+    return np.unique(modes, return_inverse=True)[1]

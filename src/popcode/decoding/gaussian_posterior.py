@@ -8,7 +8,7 @@ from ..core.checks import Floats, as_floats, check_number
 
 
 class GaussianPosterior:
-    """A Gaussian for each sample, with the summaries of a :class:`~popcode.Posterior`.
+    """A Gaussian for each sample, with the summaries of a `Posterior`.
 
     Attributes
     ----------

@@ -18,7 +18,7 @@ class PopulationVectorDecoder(MovementDecoder):
     ``y = center + gain * Σ_i w_i (x_i - baseline_i) preferred_i`` (Georgopoulos, Schwartz & Kettner 1986).
     Cosine tuning is fitted to each neuron alone. Its weight ``w_i`` is its depth of modulation over its
     variance, so untuned neurons and units of measure don't matter. Nothing corrects for unevenly spread
-    preferred directions: :class:`LinearDecoder` does. Where neurons are NaN, the other votes are scaled up.
+    preferred directions: `LinearDecoder` does. Where neurons are NaN, the other votes are scaled up.
 
     Parameters
     ----------

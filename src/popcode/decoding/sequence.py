@@ -32,7 +32,7 @@ Dynamics = RandomWalk | SwitchingWalk
 
 
 class SequenceDecoder(RegressorMixin, BaseEstimator):
-    """A hidden Markov model over a :class:`ContinuousDecoder`'s grid. Rows are consecutive time bins.
+    """A hidden Markov model over a `ContinuousDecoder`'s grid. Rows are consecutive time bins.
 
     The filter is ``p(s_t | r_1..t) ∝ p(r_t | s_t) Σ p(s_t | s_t-1) p(s_t-1 | r_1..t-1)``, and the smoother
     also uses the later bins of the run.
@@ -98,7 +98,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : (bins, neurons) array_like
-            As for :meth:`ContinuousDecoder.fit`.
+            As for `ContinuousDecoder.fit`.
         y : (bins,) or (bins, dims) array_like
             NaN where it is not known.
         groups : (bins,) array_like, optional

@@ -20,7 +20,7 @@ def check_fitted(decoder: Any) -> None:
 class Stream(ABC):
     """A fitted decoder's running state. Get one from the decoder's ``stream()``.
 
-    However the bins are split among calls of :meth:`step`, the estimates are those that ``predict``
+    However the bins are split among calls of `step`, the estimates are those that ``predict``
     gives for all of them as one run.
 
     A subclass gives ``reset`` and ``_advance``.

@@ -106,17 +106,17 @@ def _on_grid(cues: GridCues, log_prior: Floats, p_common: float, thresholds: Flo
         fused, log_evidence, common = np.empty_like(a), np.empty((3, len(a))), np.empty(len(a))
         _weigh_causes(a, v, log_prior, p_common, fused, log_evidence, common)
         check_possible(log_evidence)
-        apart = (a.copy(), v.copy()) if cues.spread or thresholds.size else None
-        _mix(common, fused, a)
-        _mix(common, fused, v)
-        estimates = means = [cues.mean(a), cues.mean(v)]
+        estimates, covariance = [], unknown(a)
         if thresholds.size:
             one_source, together = common > thresholds[rows], cues.mean(fused)
-            estimates = [np.where(one_source, together, cues.mean(each)) for each in apart or ()]
-        covariance = unknown(a)
-        if apart and cues.spread:
+            estimates = [np.where(one_source, together, cues.mean(each)) for each in (a, v)]
+        apart = (a.copy(), v.copy()) if cues.spread else ()
+        _mix(common, fused, a)
+        _mix(common, fused, v)
+        means = [cues.mean(a), cues.mean(v)]
+        if apart:
             covariance = _covariance(common, fused, *apart, *map(cues.deviations, means))
-        return *estimates, cues.sd(a), cues.sd(v), covariance, common
+        return *(estimates or means), cues.sd(a), cues.sd(v), covariance, common
 
     fields = cues.by_tile(work)
     return Percept(*fields, cues.posterior(audio, log_prior), cues.posterior(visual, log_prior))  # type: ignore

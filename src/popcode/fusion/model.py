@@ -69,7 +69,7 @@ class FusionModel(BaseEstimator, ABC):
         Parameters
         ----------
         audio, visual, space
-            As for :meth:`combine`.
+            As for `combine`.
         y : (trials, 2) array_like
             The true audio and visual stimuli; NaN where one was absent.
         """

@@ -24,7 +24,7 @@ def named_model(name: str) -> FusionModel:
 
 
 def model_name(model: object) -> str:
-    """The reverse of :func:`named_model`."""
+    """The reverse of `named_model`."""
     if isinstance(model, CausalInference):
         return check_option("strategy", model.strategy, STRATEGIES)
     for name, kind in _LINEAR.items():

@@ -25,7 +25,7 @@ Observers = Mapping[str, Observer] | Iterable[Observer]
 
 @dataclass(repr=False, eq=False)
 class ObserverComparison:
-    """The result of :func:`compare_observers`.
+    """The result of `compare_observers`.
 
     Attributes
     ----------

@@ -99,8 +99,8 @@ def averaged(x: float, y: float, a: float, v: float, p: float, p_common: float, 
     """The mixture for model averaging. The estimate is nearly linear while the cues move together."""
     together, apart = _together_and_apart(a, v)
     overlap = max(0.7 * math.hypot(together[0], motor) / apart[0], 2 * _REACH / _MAX_SLICES)
-    slices, slice_weights = _nodes(min(overlap, _smooth_step(x, y, apart, a, v, p, p_common)), 0)
-    scores, weights = _nodes(0.4, 2)
+    slices, slice_weights = _nodes(min(overlap, _smooth_step(x, y, apart, a, v, p, p_common)), np.intp(0))
+    scores, weights = _nodes(0.4, np.intp(2))
     n = len(slices)
     masses, values = np.empty(len(scores) * n), np.empty(len(scores) * n)
     for k in range(len(scores)):
@@ -149,7 +149,7 @@ def _matched(
     x: float, y: float, scores: Floats, main: Line, other: Line, a: float, v: float, p: float, p_common: float
 ) -> Floats:
     """At each score along ``main``, the mean over ``other`` of p(one source)."""
-    slices, weights = _nodes(_smooth_step(x, y, other, a, v, p, p_common), 0)
+    slices, weights = _nodes(_smooth_step(x, y, other, a, v, p, p_common), np.intp(0))
     chances = np.zeros(len(scores))
     for j in range(len(slices)):
         heard, seen, weight = x + slices[j] * other[0], y + slices[j] * other[1], weights[j]
@@ -167,7 +167,7 @@ def _branch(
 ) -> tuple[Floats, Floats]:
     """The masses and values of the fused or of the separate estimate, where it is the one reported."""
     main, other = _together_and_apart(a, v) if fusing else ((1 / math.sqrt(a), 0.0), (0.0, 1 / math.sqrt(v)))
-    scores, masses = _nodes(0.2 if matching else 0.05, 4)
+    scores, masses = _nodes(0.2 if matching else 0.05, np.intp(4))
     if matching:
         chances = _matched(x, y, scores, main, other, a, v, p, p_common)
     else:

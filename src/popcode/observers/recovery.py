@@ -53,7 +53,7 @@ def recover_models(
 ) -> pd.DataFrame:
     """The share of each true model's (row) simulations in which each fitted model (column) wins.
 
-    ``truths`` and ``observers`` are as in :func:`recover_parameters`, by name.
+    ``truths`` and ``observers`` are as in `recover_parameters`, by name.
     ``criterion`` is "bic" or "aic".
     """
     attribute = check_option("criterion", criterion, ("bic", "aic")) + "_"

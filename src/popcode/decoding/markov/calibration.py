@@ -1,4 +1,4 @@
-"""Fits the powers of :mod:`.tempering` on held-out stretches of the training data."""
+"""Fits the powers of `tempering` on held-out stretches of the training data."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
-from popcode.core.checks import Floats, Indices
-from popcode.core.evidence import Evidence
-from popcode.core.parallel import run_tiles, tile_rows
-from popcode.core.summaries import mass_above
-
+from ...core.checks import Floats, Indices
+from ...core.evidence import Evidence
+from ...core.parallel import run_tiles, tile_rows
+from ...core.summaries import mass_above
 from .chain import Chain
 from .motion import Motion
 from .recursions import Series, TileWork

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from popcode.core.checks import Floats
-from popcode.core.posterior import Posterior
-from popcode.core.softmax import safe_log
-from popcode.core.spaces import Space
-
+from ...core.checks import Floats
+from ...core.posterior import Posterior
+from ...core.softmax import safe_log
+from ...core.spaces import Space
 from .motion import Motion
 
 _NARROW_FLOOR = 1e-19

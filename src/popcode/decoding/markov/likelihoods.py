@@ -6,9 +6,8 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import sparse
 
-from popcode.core.checks import Floats
-from popcode.core.evidence import Evidence
-
+from ...core.checks import Floats
+from ...core.evidence import Evidence
 from .recursions import TileWork
 from .tempering import scaled_softmax
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popcode.core.checks import Floats, Indices
-from popcode.core.compiled import compiled
-from popcode.core.spaces import Axis, Space
+from ...core.checks import Floats, Indices
+from ...core.compiled import compiled
+from ...core.spaces import Axis, Space
 
 # Beliefs sum to TOTAL, so that one as small as FLOOR, times a weight as small, is still a normal float.
 TOTAL, FLOOR = 1e280, 1e-280
@@ -64,7 +64,7 @@ def offsets(axis: Axis) -> Indices:
 
 
 def convolution(space: Space, kernels: Sequence[Sequence[Floats]], switch: Floats, cutoff: float) -> Motion:
-    """A motion with no scaling and no jumps, from each mode's weights over each axis's :func:`offsets`.
+    """A motion with no scaling and no jumps, from each mode's weights over each axis's `offsets`.
 
     Weights under ``cutoff`` at the ends of a kernel are left out.
     """
@@ -81,7 +81,7 @@ def convolution(space: Space, kernels: Sequence[Sequence[Floats]], switch: Float
 
 
 def workspace(motion: Motion) -> tuple[Floats, Floats]:
-    """The scratch arrays of :func:`move`."""
+    """The scratch arrays of `move`."""
     n_points = motion.start.shape[1]
     padded = n_points + n_points // min(motion.axes[:, 0].tolist()) * motion.weights.shape[2]
     return np.empty(motion.start.shape), np.empty(padded)

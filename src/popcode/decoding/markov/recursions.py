@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from popcode.core.checks import Floats, Indices
-from popcode.core.compiled import compiled
-from popcode.core.parallel import run_tiles, tile_rows
-
+from ...core.checks import Floats, Indices
+from ...core.compiled import compiled
+from ...core.parallel import run_tiles, tile_rows
 from .motion import FLOOR, TOTAL, Motion, move, workspace
 
 Flags = NDArray[np.bool_]

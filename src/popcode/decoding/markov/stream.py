@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from popcode.core.activity import Activity
-from popcode.core.checks import Floats, check_option
-from popcode.core.posterior import Posterior, allocate
-from popcode.core.summaries import ESTIMATES
-
+from ...core.activity import Activity
+from ...core.checks import Floats, check_option
+from ...core.posterior import Posterior, allocate
+from ...core.summaries import ESTIMATES
 from ..streaming import Stream
 from .likelihoods import likelihood_tiles
 from .recursions import FILTER, Sweep
@@ -16,7 +15,7 @@ from .tempering import temper
 
 
 class SequenceStream(Stream):
-    """A :class:`~popcode.SequenceDecoder`'s causal filter, a bin at a time."""
+    """A `SequenceDecoder`'s causal filter, a bin at a time."""
 
     def __init__(self, decoder: Any) -> None:
         super().__init__(decoder)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popcode.core.checks import Floats
-from popcode.core.softmax import normalize
+from ...core.checks import Floats
+from ...core.softmax import normalize
 
 
 class Powers(NamedTuple):

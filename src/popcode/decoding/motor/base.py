@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
 from ...core.activity import Activity, read_activity
-from ...core.checks import Floats, as_floats
+from ...core.checks import Floats, as_floats, check_paired
 from ...core.spaces import Axis, Line
 from ..lazy import by_chunk
 from ..runs import mark_starts, runs_of
@@ -76,7 +76,8 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
         """R², averaged over the dimensions of ``y``. Bins where ``y`` is NaN are left out."""
         estimates = np.asarray(self.predict(X, groups))
         truth = as_floats("y", y)
-        if truth.size != estimates.size or len(truth) != len(estimates):
+        check_paired(truth, len(estimates))
+        if truth.size != estimates.size:
             raise ValueError(f"y must have shape {estimates.shape}, but has {truth.shape}.")
         truth, estimates = truth.reshape(len(truth), -1), estimates.reshape(len(truth), -1)
         truth = np.where(np.isnan(truth).any(axis=1, keepdims=True), np.nan, truth)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ...core.activity import Activity, infinite_activity
-from ...core.checks import Floats, Indices
+from ...core.checks import Floats, Indices, check_paired
 from ...core.compiled import compiled
 from ...core.parallel import run_tiles
 from ...core.splits import assign_folds
@@ -40,10 +40,7 @@ class TrainingSet:
         if y is None:
             raise ValueError(f"{decoder_name} requires y to be passed, but the target y is None.")
         y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
-        if len(y) != len(activity):
-            raise ValueError(
-                f"y must have a value for each of the {len(activity)} rows of X, but has shape {y.shape}."
-            )
+        check_paired(y, len(activity))
         self.activity, self.starts, self.target_shape = activity, starts, y.shape[1:]
         columns = y.reshape(len(y), -1)
         self.known = ~np.isnan(columns).any(axis=1)
@@ -64,7 +61,7 @@ class TrainingSet:
         return np.clip(rows[:, None] + shifts, self.edges[run], self.edges[run + 1] - 1)
 
     def around(self, values: Floats, rows: Indices, shifts: Indices) -> Floats:
-        """(bins, dims) values at :meth:`shifted` rows, as (rows, shifts × dims)."""
+        """(bins, dims) values at `shifted` rows, as (rows, shifts × dims)."""
         return values.take(self.shifted(rows, shifts), axis=0).reshape(len(rows), -1)
 
     def _cut_blocks(self) -> list[tuple[int, Indices]]:
