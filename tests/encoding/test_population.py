@@ -105,3 +105,8 @@ def test_rates_in_hz_are_counts_over_the_duration():
 def test_bad_sampling(noise, settings, message):
     with pytest.raises(ValueError, match=message):
         pc.Population(TUNING, noise).sample([0, 1], **settings)
+
+
+def test_a_cosine_neuron_at_its_threshold_carries_no_information():
+    population = pc.Population(pc.CosineTuning([0, 90], 10, period=360))
+    np.testing.assert_allclose(population.fisher_information([0, 90]), 0, atol=1e-12)

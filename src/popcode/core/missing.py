@@ -54,7 +54,7 @@ class Marginalizer:
 def _same_gaps(missing: np.ndarray) -> Iterable[list[int]]:
     """The rows that lack some neurons but not all, gathered by which ones."""
     alike = defaultdict(list)
-    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)).tolist():
         alike[missing[row].tobytes()].append(row)
     return alike.values()
 

@@ -282,7 +282,8 @@ class CosineTuning(_CircularTuning):
         return np.maximum(self.baseline + self.amplitude * self._turn(s), 0)
 
     def _slopes(self, s: Floats) -> Floats:
-        return (self._rates(s) > 0) * self.amplitude * self._turn_slope(s)
+        firing = self._rates(s) > 1e-12 * np.abs(self.amplitude)  # cos(90°) rounds to just above zero
+        return firing * self.amplitude * self._turn_slope(s)
 
 
 def _default_width(grid: Space) -> float:

@@ -119,7 +119,7 @@ class Dispersion:
         in_spikes = ratio(moments.noise_variance, moments.grand_mean * spike)
         self.spike, self.varying = spike, in_spikes > 0
         self.logs = np.log(np.where(self.varying, in_spikes, 1))
-        self.n = np.count_nonzero(self.varying)
+        self.n = int(np.count_nonzero(self.varying))
         self.typical = self.logs.sum() / max(self.n, 1)
         self.spread = ((self.logs - self.typical) ** 2 * self.varying).sum() / max(self.n, 1)
         self.chance = 2 / max(moments.spare_rows.mean(), 1)

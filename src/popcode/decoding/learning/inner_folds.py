@@ -41,7 +41,7 @@ def inner_folds(
 
 def _leaves_enough(folds: Indices, classes: Indices) -> bool:
     confined = np.count_nonzero(~spans_folds(folds, classes)[classes])
-    return max(np.bincount(folds).max(), confined) <= _LARGEST_GROUP * len(folds)
+    return bool(max(np.bincount(folds).max(), confined) <= _LARGEST_GROUP * len(folds))
 
 
 def later_folds(first: int, n_rows: int, n_folds: int, groups: np.ndarray | None, block: int) -> Indices:
