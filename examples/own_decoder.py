@@ -1,4 +1,4 @@
-"""Try a decoder of your own in the closed loop, beside two of popcode's."""
+"""Try a decoder of your own in the closed loop, beside popcode's Kalman decoder."""
 
 import numpy as np
 
@@ -17,8 +17,8 @@ class RootDecoder:
         return (np.sqrt(counts) - self.center) @ self.weights
 
 
-decoders = {"mine": RootDecoder(), "vector": pc.PopulationVectorDecoder(), "Kalman": pc.KalmanDecoder()}
-results = sweep(decoders, n_neurons=[48, 96, 192])  # each at its own best gain and smoothing
+decoders = {"mine": RootDecoder(), "Kalman": pc.KalmanDecoder()}
+results = sweep(decoders, n_neurons=[64, 192])  # each at its own best gain and smoothing
 print(results.round(2).to_string())
 
 pc.plots.save_figure(pc.plots.plot_sweep(results, "n_neurons"), "own_decoder.png")
