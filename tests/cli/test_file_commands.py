@@ -296,3 +296,18 @@ def test_predict_writes_the_sd_of_a_kalman_filter(run):
     run("predict model.h5 move.npz --out result.csv")
     expected = pc.load("model.h5").predict(COUNTS, return_std=True)
     np.testing.assert_allclose(pd.read_csv("result.csv")[["prediction", "sd"]].T, expected)
+
+
+@pytest.mark.parametrize("name", ["result.h5", "result.csv"])
+def test_a_full_disk_leaves_the_old_result(run, command, name, tmp_path):
+    resource = pytest.importorskip("resource")
+    np.savez("many.npz", X=np.tile(RATES, (500, 1)))
+    run("fit table.csv --target side --out model.h5")
+    run(f"predict model.h5 table.csv --out {name}")
+    old, limits = (tmp_path / name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        status, _, errors = command("predict", "model.h5", "many.npz", "--out", name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, errors.count("\n"), (tmp_path / name).read_bytes()) == (1, 1, old)

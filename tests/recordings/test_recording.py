@@ -112,3 +112,11 @@ def test_a_change_of_state_within_a_bin_makes_no_new_class():
     state = Signal(times, (times + 0.03) // 2 % 2)
     samples = Recording(pc.Spikes({1: times}), signals={"state": state}).by_time(0.1, "state")
     assert (set(samples.y), len(samples.y)) == ({0, 1}, 199 - 9)
+
+
+def test_averages_in_windows_of_any_order_equal_plain_means():
+    rng = np.random.default_rng(0)
+    times, values, starts = rng.uniform(0, 50, 2000), rng.random((2000, 2)), rng.uniform(0, 48, 200)
+    stops = starts + rng.uniform(0.5, 2, 200)
+    expected = [values[(times >= a) & (times < b)].mean(axis=0) for a, b in zip(starts, stops, strict=True)]
+    np.testing.assert_allclose(Signal(times, values).average(starts, stops), expected)

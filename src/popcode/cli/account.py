@@ -26,16 +26,14 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
     if kind is not None:
         y = np.asarray(samples.y)
         if kind == "classes":
-            sizes = pd.Series(y).value_counts().sort_index()
-            classes, rare = sizes.index, sizes.index[sizes == 1]
-            notes += [f"These classes have one row each, and may be typing mistakes: {listed(rare)}."] * bool(
-                len(rare)
-            )
+            codes, classes = pd.factorize(y, sort=True)
+            if len(rare := classes[np.bincount(codes) == 1]):
+                notes.append(f"These classes have one row each, and may be typing mistakes: {listed(rare)}.")
             taken = f"{len(classes):,} classes: {listed(classes)}"
         elif samples.period:
             taken = f"continuous, an angle with a period of {samples.period:g}"
         else:
-            taken = "continuous, " + " by ".join(
+            taken = "continuous, " + " and ".join(
                 f"from {axis.min():.4g} to {axis.max():.4g}" for axis in np.atleast_2d(y.T)
             )
         may_differ = y.dtype.kind in "iuf" and y.ndim == 1 and not samples.period

@@ -34,6 +34,8 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
     tell(facts["notes"], json)
     if facts["suggestion"]:
         print(f"\nNext: {facts['suggestion']}")
+        if facts.get("intervals"):
+            print("--window START STOP counts a part of each trial, and --where COLUMN=VALUE picks trials.")
     elif facts["holds"] == "spikes":
         print("\nIt has nothing to decode. Add a table of trials, or of behavior over time:")
         print(f"Next: {shlex.join(words)} --trials TABLE --target COLUMN --window START STOP")

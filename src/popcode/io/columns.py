@@ -10,6 +10,7 @@ import pandas as pd
 from ..recordings import names
 
 TRIAL_NAMES = ("trial", "trial_id", "trial_number", "trial_index")
+MOST_LONG_COLUMNS = 10  # a wider table has a column for each neuron
 UNIT_NAME = re.compile(
     r"(spike)?(unit|neuron|cluster|cell|node|template)s?(ids?|number|no|label|name)?|clu(id)?|gid|senders?"
 )
@@ -29,7 +30,7 @@ def widened(table: pd.DataFrame) -> pd.DataFrame:
     """A table that has a row for each trial and unit, with a column for each unit. Any other is as it was."""
     unit = next((name for name in table if UNIT_NAME.fullmatch(names.key(name))), None)
     value = names.first_of(_VALUE_NAMES, table)
-    if unit is None or value is None:
+    if unit is None or value is None or table.shape[1] > MOST_LONG_COLUMNS:
         return table
     varies = table.groupby(unit).nunique(dropna=False).max() > 1
     if not varies[value]:

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ def write_predictions(
     if suffix in WRITTEN_SUFFIXES:
         write_chunks((_as_table(chunk, classes) for chunk in chunks), path, inputs)
         return
-    with atomic_write(path, inputs) as temporary, h5py.File(temporary, "w") as file:
+    with atomic_write(path, inputs) as temporary, _new_hdf5(temporary) as file:
         if classes is not None:
             file["classes"] = stored = _storable(classes)
         first = 0
@@ -84,6 +85,13 @@ def write_predictions(
                 shape = samples.X.shape[0], *values.shape[1:]
                 file.require_dataset(name, shape, values.dtype)[first : first + len(values)] = values
             first += len(values)
+
+
+@contextmanager
+def _new_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Through a Python file, so that a full disk raises an OSError. HDF5's own driver can't close there."""
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
+        yield file
 
 
 def _predict(decoder: Any, X: Any, start: np.ndarray | None = None, **metadata: Any) -> Chunk:

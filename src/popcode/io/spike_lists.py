@@ -11,7 +11,7 @@ from ..recordings import names
 from ..recordings.recording import Recording
 from ..recordings.spikes import Spikes
 from .arrays import loaded, shape_of, siblings
-from .columns import TRIAL_NAMES, UNIT_NAME, check_numbers
+from .columns import MOST_LONG_COLUMNS, TRIAL_NAMES, UNIT_NAME, check_numbers
 
 _PER_SECOND = {
     spelling: 1e3**power
@@ -20,7 +20,6 @@ _PER_SECOND = {
     )
     for spelling in spellings.split()
 }
-_MOST_COLUMNS = 10  # a wider table has a column for each neuron
 _TIME = re.compile(
     r"(?:(?:spike|spk)?(?:times?|timestamps?|samples?)|t|ts|st)"
     rf"(?:[(\[]?(?:in)?(?P<unit>{'|'.join(_PER_SECOND)}|samples?)[)\]]?)?"
@@ -34,7 +33,7 @@ _RATE_NAMES = ("sample_rate", "sampling_rate", "sampling_frequency", "fs")
 
 def spike_columns(table: pd.DataFrame) -> tuple[Any, Any] | None:
     """The columns of time and of unit, if the table has a row for each spike."""
-    if table.shape[1] > _MOST_COLUMNS:
+    if table.shape[1] > MOST_LONG_COLUMNS:
         return None
     if list(table) == [0, 1]:
         is_unit = [column.dtype.kind != "f" or not (column % 1).any() for _, column in table.items()]

@@ -25,7 +25,11 @@ def average_points(
 ) -> Floats:
     """(windows, dims) means. An empty window is interpolated, unless its step is over ``longest_step``."""
     means = np.empty((len(starts), points.shape[1]))
-    _average(times, points, starts - EDGE, stops - EDGE, longest_step, means)
+
+    def average_tile(first: int, last: int) -> None:
+        _average(times, points, starts[first:last], stops[first:last], longest_step, means[first:last])
+
+    run_tiles(average_tile, len(starts), tile_rows(4 * points.shape[1]))
     return means
 
 
@@ -76,21 +80,25 @@ def _count(times: Floats, offsets: Indices, lows: Floats, highs: Floats, counts:
 
 @compiled
 def _average(
-    times: Floats, points: Floats, lows: Floats, highs: Floats, longest_step: float, means: Floats
+    times: Floats, points: Floats, starts: Floats, stops: Floats, longest_step: float, means: Floats
 ) -> None:
-    first = 0
-    for row in range(len(lows)):
-        first = _first_from(times, first if lows[row] >= lows[row - 1] else 0, len(times), lows[row])
-        last = _first_from(times, first, len(times), highs[row])
-        step = times[first] - times[first - 1] if 0 < first < len(times) else np.inf
+    n_times, last = len(times), 0
+    for row in range(len(starts)):
+        low, high = starts[row] - EDGE, stops[row] - EDGE
+        first = last  # right as it is, where this window follows the one before
+        if first > 0 and times[first - 1] >= low:
+            first = _first_from(times, 0, first, low)
+        elif first < n_times and times[first] < low:
+            first = _first_from(times, first, n_times, low)
         for axis in range(points.shape[1]):
+            last, total = first, 0.0
+            while last < n_times and times[last] < high:
+                total += points[last, axis]
+                last += 1
             if last > first:
-                total = 0.0
-                for at in range(first, last):
-                    total += points[at, axis]
                 means[row, axis] = total / (last - first)
-            elif step <= longest_step:
-                share = ((lows[row] + highs[row]) / 2 - times[first - 1]) / step
+            elif 0 < first < n_times and times[first] - times[first - 1] <= longest_step:
+                share = ((low + high) / 2 - times[first - 1]) / (times[first] - times[first - 1])
                 means[row, axis] = (1 - share) * points[first - 1, axis] + share * points[first, axis]
             else:
                 means[row, axis] = np.nan
