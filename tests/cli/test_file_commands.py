@@ -10,6 +10,7 @@ from scipy.io import savemat
 
 import popcode as pc
 from popcode.io import arrays, predictions
+from popcode.io.lines import read_bins
 
 RNG = np.random.default_rng(0)
 SIDE = RNG.choice(["left", "right"], 60)
@@ -311,3 +312,19 @@ def test_a_full_disk_leaves_the_old_result(run, command, name, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, errors.count("\n"), (tmp_path / name).read_bytes()) == (1, 1, old)
+
+
+def test_counts_that_happen_to_be_the_unit_numbers_are_not_a_header():
+    lines = ["2,1,4,3", "0,0,0,9"]
+    assert np.array(list(read_bins(lines, 4, [1, 2, 3, 4]))).tolist() == [[2, 1, 4, 3], [0, 0, 0, 9]]
+    assert np.array(list(read_bins(["191,6", "0,9"], 2, [6, 191]))).tolist() == [[9, 0]]
+
+
+def test_predict_mistakes_no_column_for_another(run, command):
+    np.savez("areas.npz", X=RATES, y=SIDE, neurons=["V1", "V1", "LGN"])
+    run("fit areas.npz --out model.h5")
+    run("predict model.h5 areas.npz --out result.csv")
+    expected = pc.load("model.h5").predict_proba(RATES)[:, 0]
+    np.testing.assert_allclose(pd.read_csv("result.csv")["p(left)"], expected)
+    np.savez("few.npz", X=RATES[:3, :2], y=SIDE[:3])
+    assert "fitted on 3 neurons" in command("predict", "model.h5", "few.npz", "--out", "result.csv")[2]

@@ -10,12 +10,12 @@ from ..core.checks import check_number, listed
 from ..recordings import names
 from ..recordings.samples import Samples
 from .arrays import loaded, shape_of, siblings
+from .columns import TIME_NAMES
 from .selection import Selection
 from .table_samples import regular_step
 
 ACTIVITY_NAMES = ("X", "counts", "spike_counts", "spikes", "activity", "rates", "firing_rates", "responses")
 _LABEL_NAMES = ("neurons", "neuron_ids", "units", "unit_ids")
-_TIME_NAMES = ("time", "times", "t")
 
 
 def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
@@ -35,6 +35,9 @@ def samples_in_arrays(arrays: dict[str, Any], selection: Selection) -> Samples:
     label_names = [each for each, value in arrays.items() if np.prod(shape_of(value)) == n_columns > 1]
     labels = _optional({each: arrays[each] for each in label_names}, None, *_LABEL_NAMES)
     labels = None if labels is None else _vector(labels).tolist()
+    if labels is not None and len(set(labels)) < n_columns:
+        notes.append("The neurons' labels repeat, so neurons are told apart by position.")
+        labels = None
     kept, left_out = None, {}
     if labels is not None and selection.fitted_neurons is not None:
         kept, labels = np.array(selection.pick(labels)), list(selection.fitted_neurons)
@@ -129,13 +132,16 @@ def _as_rows(
         notes.append(f"The activity is the array {name!r}.")
     X = np.asarray(X)[:, None] if X.ndim == 1 else X
     n_rows = max(next(iter(targets.values())).shape, default=1) if targets else None
-    n_times = max(shape_of(arrays.get(names.first_of(_TIME_NAMES, arrays))), default=None)
+    n_times = max(shape_of(arrays.get(names.first_of(TIME_NAMES, arrays))), default=None)
     is_raster = X.ndim == 2 and name != "X" and 1 < len(X) != n_times == X.shape[1]
     if is_raster and (n_rows == len(X) or selection.n_fitted == 1):
         X = np.asarray(X)[:, None]  # one neuron's trials × time
     if X.ndim == 3:
         return _summed_over_time(np.asarray(X), name, n_rows, n_times, selection, notes)
-    is_sideways = len(X) != n_rows == X.shape[1] if targets else X.shape[1] != selection.n_fitted == len(X)
+    n_rows = n_rows or max(shape_of(arrays.get("y")), default=None)
+    is_sideways = len(X) != n_rows and (
+        X.shape[1] == n_rows if targets else X.shape[1] != selection.n_fitted == len(X)
+    )
     if is_sideways:
         notes.append(f"Took {name!r} as neurons × samples, {X.shape}.")
     return X.T if is_sideways else X
@@ -177,7 +183,7 @@ def _duration(arrays: dict[str, Any], given: float | str | None, n_rows: int, no
             if max(duration.shape, default=1) == 1
             else _per_row(duration, "duration", n_rows)
         )
-    time = names.first_of(_TIME_NAMES, arrays)
+    time = names.first_of(TIME_NAMES, arrays)
     if time is None or shape_of(arrays[time]) != (n_rows,) or isinstance(arrays[time], list):
         return None
     return regular_step(arrays[time][:10_000], time, notes)

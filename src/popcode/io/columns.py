@@ -11,6 +11,7 @@ from ..recordings import names
 
 TRIAL_NAMES = ("trial", "trial_id", "trial_number", "trial_index")
 MOST_LONG_COLUMNS = 10  # a wider table has a column for each neuron
+TIME_NAMES = ("time", "t", "times", "timestamp", "timestamps", "time_s", "time (s)")
 UNIT_NAME = re.compile(
     r"(spike)?(unit|neuron|cluster|cell|node|template)s?(ids?|number|no|label|name)?|clu(id)?|gid|senders?"
 )

@@ -12,7 +12,8 @@ from .layout import MISSING, is_number
 from .selection import Selection
 from .tables import find_separator, split_lines
 
-_SURE_HEADER = 4  # fewer unit numbers than this could be a bin's counts by chance
+# A few small unit numbers could be a bin's counts by chance.
+_SURE_IN_ORDER, _SURE_IN_ANY_ORDER, _SURE_NUMBER = 4, 10, 100
 
 
 def read_bins(
@@ -71,4 +72,8 @@ def _number(cell: str, separator: str) -> float:
 def _has_labels(cells: list[str], labels: Sequence[Any] | None) -> bool:
     if labels is None or not set(map(names.key, labels)) <= set(map(names.key, cells)):
         return False
-    return len(labels) >= _SURE_HEADER or not all(map(is_number, cells))
+    if not all(cell.isdigit() for cell in cells):
+        return True
+    is_in_order = cells == list(map(str, labels))
+    needed = _SURE_IN_ORDER if is_in_order else _SURE_IN_ANY_ORDER
+    return len(labels) >= needed or (len(labels) > 1 and max(map(int, cells)) >= _SURE_NUMBER)

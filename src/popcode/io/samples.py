@@ -14,7 +14,7 @@ from ..recordings.samples import Samples
 from ..recordings.signal import Signal
 from ..recordings.spikes import Spikes
 from .array_samples import samples_in_arrays
-from .columns import check_numbers
+from .columns import TIME_NAMES, check_numbers
 from .selection import Selection
 from .spike_lists import spike_array, spike_columns
 from .spikes import as_recording, read_contents
@@ -169,7 +169,7 @@ def _choose_units(spikes: Spikes, selection: Selection) -> tuple[Spikes, str]:
 
 def _read_behavior(path: str | os.PathLike) -> dict[str, Signal]:
     table = read_table(path)
-    time = names.first_of(("time", "t", "times", "timestamp", "timestamps", "time_s", "time (s)"), table)
+    time = names.first_of(TIME_NAMES, table)
     if time is None:
         raise ValueError(f"{path} needs a column 'time', in seconds, but has {listed(table)}.")
     table = table.dropna(subset=time)

@@ -12,7 +12,7 @@ from ..recordings.samples import MOST_CLASSES
 from ..recordings.stability import unstable_units
 from .array_samples import activity_array
 from .arrays import root_attributes, shape_of
-from .columns import neuron_columns
+from .columns import TIME_NAMES, neuron_columns
 from .models import FORMAT
 from .samples import holds_spikes
 from .saved_decoder import SavedDecoder
@@ -147,7 +147,7 @@ def _array_options(arrays: dict[str, Any]) -> list[str] | None:
         and len(shape := shape_of(value)) in (1, 2)
         and max(shape) in sizes
         and (len(shape) == 1 or min(shape) <= 3)
-        and names.key(name) not in ("t", "time", "times", "groups", "duration", "units", "neurons")
+        and names.key(name) not in (*TIME_NAMES, "groups", "duration", "units", "neurons")
     ]
     usual = [name for each in _TARGET_NAMES for name in names.look_up(each, fitting)]
     return ["--activity", activity, "--target", (usual + fitting)[0]] if fitting else None

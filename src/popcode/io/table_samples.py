@@ -8,11 +8,10 @@ import pandas as pd
 from ..core.checks import listed
 from ..recordings import names
 from ..recordings.samples import Samples
-from .columns import TRIAL_NAMES, check_numbers, neuron_columns
+from .columns import TIME_NAMES, TRIAL_NAMES, check_numbers, neuron_columns
 from .selection import Selection
 
 _GROUP_NAMES = ("groups", *TRIAL_NAMES, "run")
-_TIME_NAMES = ("time", "t", "time_s", "time (s)")
 
 
 def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
@@ -100,7 +99,7 @@ def _duration(
         check_numbers(table[column])
         notes.append(f"Each row covers the seconds in the column {column!r}.")
         return table[column].to_numpy(dtype=np.float64)
-    time = names.first_of(_TIME_NAMES, others)
+    time = names.first_of(TIME_NAMES, others)
     return None if time is None else regular_step(table[time].to_numpy(), time, notes)
 
 
