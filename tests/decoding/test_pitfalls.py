@@ -348,6 +348,16 @@ def test_each_row_has_its_own_duration(decoder):
 
 
 @both
+def test_a_duration_given_to_fit_alone_also_serves_later_rows(decoder):
+    X, y = simulate(200)
+    expected = clone(decoder).set_params(duration=0.05).fit(X, y)
+    found = clone(decoder).fit(X, y, duration=0.05)
+    np.testing.assert_array_equal(proba(found, X), proba(expected, X))
+    np.testing.assert_array_equal(found.stream().step(X), expected.predict(X))
+    assert found.fit(X, y).duration_ == 1
+
+
+@both
 @pytest.mark.parametrize("grouped", [False, True])
 def test_inner_splits_do_not_leak(decoder, grouped):
     """Each trial has a pattern of its own and a random label, so only a leak could give confidence."""

@@ -2,7 +2,6 @@
 
 import difflib
 import importlib
-import math
 import numbers
 from collections.abc import Collection, Iterable
 from types import ModuleType
@@ -53,6 +52,8 @@ def check_range(
 
 def check_number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, **rules: bool) -> float:
     """As `check_range`, for one number."""
+    if type(value) in (int, float) and low < value < high:  # the usual case, on the path of every live bin
+        return float(value)
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, but got shape {np.shape(value)}.")
     return float(check_range(name, value, low, high, **rules))
@@ -74,10 +75,8 @@ def check_option(name: str, value: Any, options: Collection[str]) -> str:
 
 def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool = False) -> Floats:
     """One finite number for each row, from one number or from ``n_rows`` of them."""
-    if (
-        type(value) in (int, float) and low < value < math.inf
-    ):  # the usual case, on the path of every live bin
-        return np.full(n_rows, float(value))
+    if type(value) in (int, float):
+        return np.full(n_rows, check_number(name, value, low, above=above))
     array = check_range(name, value, low, above=above)
     if array.shape not in ((), (n_rows,)):
         raise ValueError(

@@ -24,12 +24,12 @@ class Estimate:
     def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
         means, sds = as_floats("mean", mean), as_floats("sd", sd)
         try:
-            self.mean, self.sd = np.broadcast_arrays(means, sds)
+            self.mean, self.sd = (means, sds) if means.shape == sds.shape else np.broadcast_arrays(means, sds)
         except ValueError:
             raise ValueError(f"mean {means.shape} and sd {sds.shape} must broadcast together.") from None
         if np.isinf(means).any():
             raise ValueError("mean must be finite, or NaN for an absent cue, but holds an infinity.")
-        if not (sds > 0).all() and (wrong := ~(self.sd > 0) & ~np.isnan(self.mean)).any():
+        if not sds.min(initial=1) > 0 and (wrong := ~(self.sd > 0) & ~np.isnan(self.mean)).any():
             raise ValueError(f"sd must be above 0 (inf for an absent cue), but got {self.sd[wrong][0]:g}.")
 
     def __repr__(self) -> str:

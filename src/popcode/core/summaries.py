@@ -49,7 +49,7 @@ def _axis_mean(axis: Axis, probability: Floats) -> Floats:
 
 def _axis_sd(axis: Axis, probability: Floats) -> Floats:
     if not axis.period:
-        return np.sqrt(_variance(probability, axis.ticks(), probability @ axis.points))
+        return np.sqrt(_variance(probability, axis.points.copy(), probability @ axis.points))
     length = np.abs(_resultant(axis, probability)).clip(1e-16, 1)
     return np.sqrt(2 * np.log(1 / length)) * (axis.period / (2 * np.pi))
 

@@ -145,6 +145,10 @@ class BayesDecoder(BaseEstimator, ABC):
         points = self._read_targets(y, weights, reset, **options)
         if reset and not weights.any():
             raise ValueError("There is nothing to fit: every row has a sample_weight of zero, or no target.")
+        if reset:
+            self.fit_duration_ = (
+                1.0 if duration is None else float(np.median(self._seconds(duration, n_rows)))
+            )
         rows = Rows(points, np.zeros(n_rows, dtype=np.intp), weights, self._seconds(duration, n_rows))
         return Batch(activity, rows, self._in_hz(), None if groups is None else group_keys(groups, n_rows))
 
@@ -216,6 +220,15 @@ class BayesDecoder(BaseEstimator, ABC):
         return self.model_.possible / self.model_.possible.sum()
 
     @property
+    def duration_(self) -> float:
+        """The seconds in a row for which no duration is given.
+
+        That is ``duration`` or, if it was left at 1, the median of the durations that ``fit`` was given.
+        """
+        self._model()
+        return self._row_length()
+
+    @property
     def rates_(self) -> Floats:
         """The tuning curves in Hz, (neurons, points). NaN at a point that can't be decoded."""
         return np.where(self._model().possible, self.model_.rates, np.nan)
@@ -265,8 +278,12 @@ class BayesDecoder(BaseEstimator, ABC):
     def _in_hz(self) -> bool:
         return check_option("units", self.units, ("counts", "hz")) == "hz"
 
+    def _row_length(self) -> float:
+        left_alone = np.isscalar(self.duration) and self.duration == 1
+        return getattr(self, "fit_duration_", 1.0) if left_alone else self.duration
+
     def _seconds(self, duration: Any, n_rows: int) -> Floats:
-        return per_row("duration", self.duration if duration is None else duration, n_rows, above=True)
+        return per_row("duration", self._row_length() if duration is None else duration, n_rows, above=True)
 
     def _evidence(self, X: Any, duration: ArrayLike | None = None) -> Evidence:
         model, activity = self._model(), read_activity(self, X)

@@ -140,7 +140,7 @@ def tuning_curves(
 
 def known_duration(decoder: Any) -> float | None:
     """The seconds in a row, if a fitted decoder was told them. The default of 1 may be anything."""
-    duration = getattr(routing.innermost(decoder), "duration", None)
+    duration = getattr(routing.innermost(decoder), "duration_", None)
     return None if duration == 1 else duration
 
 

@@ -48,7 +48,7 @@ class SavedDecoder:
         labels = self._settings.get("labels", getattr(self.decoder, "neuron_labels_", None))
         self.labels = None if labels is None else list(labels)
         self._single = getattr(self.decoder, "decoder_", self.decoder)  # a sequence decoder's, of single bins
-        own = getattr(self._single, "duration", 1.0)
+        own = getattr(self._single, "duration_", 1.0)
         self.duration = self._settings.get("duration", None if own == 1 else own)
 
     def read(self, path: str | os.PathLike, selection: Selection | None = None) -> Samples:
