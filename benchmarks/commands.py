@@ -14,7 +14,7 @@ import pandas as pd
 
 from .harness import Comparison, Figure
 
-POPCODE = (sys.executable, "-c", "from popcode.cli.app import main; main()")
+POPCODE = (sys.executable, "-m", "popcode")
 N_NEURONS = 250
 BLOCK_ROWS = 100_000  # of float32, so a block is 100 MB
 

@@ -40,9 +40,9 @@ def observers(n_jobs):
 
 
 JOBS = {
-    "cross-validation": lambda n: pc.cross_validate(
-        pc.DiscreteDecoder(), X[:300], Y[:300] > 0, n_jobs=n
-    ).predictions,
+    "cross-validation": lambda n: (
+        pc.cross_validate(pc.DiscreteDecoder(), X[:300], Y[:300] > 0, n_jobs=n).predictions
+    ),
     "permutations": lambda n: pd.DataFrame(
         pc.permutation_test(pc.DiscreteDecoder("poisson", cv=2), X[:60], Y[:60] > 0, 2, 12, n_jobs=n).null
     ),

@@ -1,6 +1,5 @@
 """The examples, and the Python in the README and the docs, run as they stand."""
 
-import os
 import re
 import runpy
 import shutil

@@ -245,3 +245,8 @@ def test_a_real_track_is_decoded_better_than_bin_by_bin(shared_data):
     posterior = decoder.fit(X[:1200], y[:1200], runs[:1200]).posterior(X[1200:], runs[1200:])
     alone = decoder.decoder_.posterior(X[1200:])
     assert np.median(abs(posterior.mode - y[1200:])) < 0.7 * np.median(abs(alone.mode - y[1200:]))
+
+
+def test_predict_gives_the_posteriors_sd(fitted):
+    posterior = fitted.posterior(COUNTS[:300])
+    np.testing.assert_allclose(fitted.predict(COUNTS[:300], return_std=True), [posterior.mean, posterior.sd])

@@ -14,7 +14,7 @@ from ..core.checks import Floats, Indices, as_floats, check_option
 from ..core.posterior import Posterior, allocate
 from ..core.spaces import Space
 from ..core.splits import run_starts
-from ..core.summaries import ESTIMATES
+from ..core.summaries import ESTIMATES, sd
 from .continuous import ContinuousDecoder
 from .dynamics import RandomWalk, SwitchingWalk
 from .lazy import as_one_chunk
@@ -138,13 +138,21 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         self._decode(series, lambda *_: None)
         return self.chain_.posterior(series.store)
 
-    def predict(self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None) -> Floats:
-        """The decoder's ``estimate`` for each bin: (bins,) or (bins, dims).
+    def predict(
+        self,
+        X: Any,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+        return_std: bool = False,
+    ) -> Any:
+        """The decoder's ``estimate`` for each bin, (bins,) or (bins, dims); with ``return_std``, also its sd.
 
         The posterior is never held whole, and an ``X`` on disk is read a block at a time. A Dask array gives
         a lazy result of one chunk, since each bin depends on its whole run.
         """
         series = self._series(X, groups, duration, powers := self._powers())
+        if return_std:
+            return self._estimates(series, with_sd=True)
         if not hasattr(X, "dask"):
             return self._estimates(series)
         frozen, shape = copy(self), (series.n_rows, *self.space_.points.shape[1:])
@@ -233,15 +241,18 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         else:  # tempering raises the tails, so they must be exact too
             smooth_series(self.chain_.motion, series, emit)
 
-    def _estimates(self, series: Series) -> Floats:
+    def _estimates(self, series: Series, with_sd: bool = False) -> Any:
         estimate = ESTIMATES[check_option("estimate", self.decoder_.estimate, ESTIMATES)]
-        columns = np.empty((series.n_rows, self.space_.ndim))
+        summaries = [estimate, sd] if with_sd else [estimate]
+        columns = np.empty((len(summaries), series.n_rows, self.space_.ndim))
 
         def summarize(start: int, stop: int, tile: Floats) -> None:
-            columns[start:stop] = estimate(self.space_, tile)
+            for own, summary in zip(columns, summaries, strict=True):
+                own[start:stop] = summary(self.space_, tile)
 
         self._decode(series, summarize)
-        return self.space_.from_columns(columns)
+        results = tuple(map(self.space_.from_columns, columns))
+        return results if with_sd else results[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "chain_")

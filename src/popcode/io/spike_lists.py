@@ -69,6 +69,13 @@ def spikes_in_table(
 
 def _unit_labels(table: pd.DataFrame, unit: Any, notes: list[str]) -> pd.Series:
     """Each spike's unit. Where ids repeat across probes or populations, those become part of the label."""
+    if table[unit].dtype.kind == "f":
+        ids = [str(each) for each in table[unit].dropna().unique()]
+        if any(each.endswith(".9") or len(each.partition(".")[2]) > 1 for each in ids):
+            raise ValueError(
+                f"its unit ids are decimals, such as {listed(ids, 3)}, so unit 1.10 would merge with unit 1.1. "
+                "Write them as 1_10, or give the tetrode a column of its own"
+            )
     others = table.columns.drop(unit)
     places = [found for name in _POPULATIONS for found in names.look_up(name, others)]
     parts = [unit]

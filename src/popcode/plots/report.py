@@ -18,7 +18,7 @@ from ..evaluation.cross_validation import DRIFT_CAUTION
 from ..evaluation.routing import innermost
 from ..evaluation.tuning import known_duration
 from ..io.atomic import atomic_write, check_output
-from ..io.csv_output import write_csv
+from ..io.tables import write_table
 from . import report_figures as figures
 from .evaluation import SCORE_LABELS
 from .style import axis_names
@@ -121,7 +121,7 @@ def _write_all(
     for name in [*tables, *files]:
         check_output(directory / name, inputs)
     for name, table in tables.items():
-        write_csv(table, directory / name, index=table.index.name is not None)
+        write_table(table.reset_index(allow_duplicates=True) if table.index.name else table, directory / name)
     for name, content in files.items():
         with atomic_write(directory / name) as temporary:
             temporary.write_bytes(content)
