@@ -242,3 +242,9 @@ def test_a_stated_unit_of_time_is_never_overlooked(tmp_path):
     path.write_text("unit,time\n-,(min)\n1,1.5\n1,2.5\n")
     with pytest.raises(ValueError, match="is in min"):
         pc.read_spikes(path)
+
+
+def test_decimal_unit_ids_never_merge(tmp_path):
+    (tmp_path / "spikes.csv").write_text("unit,time\n" + "".join(f"1.{k},{k}.5\n" for k in range(1, 11)))
+    with pytest.raises(ValueError, match="would merge"):
+        pc.read_spikes(tmp_path / "spikes.csv")

@@ -145,7 +145,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         duration: ArrayLike | None = None,
         return_std: bool = False,
     ) -> Any:
-        """The decoder's ``estimate`` for each bin, (bins,) or (bins, dims); with ``return_std``, also its sd.
+        """Each bin's ``estimate``, (bins,) or (bins, dims); with ``return_std``, also its sd.
 
         The posterior is never held whole, and an ``X`` on disk is read a block at a time. A Dask array gives
         a lazy result of one chunk, since each bin depends on its whole run.

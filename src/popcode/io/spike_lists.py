@@ -73,7 +73,7 @@ def _unit_labels(table: pd.DataFrame, unit: Any, notes: list[str]) -> pd.Series:
         ids = [str(each) for each in table[unit].dropna().unique()]
         if any(each.endswith(".9") or len(each.partition(".")[2]) > 1 for each in ids):
             raise ValueError(
-                f"its unit ids are decimals, such as {listed(ids, 3)}, so unit 1.10 would merge with unit 1.1. "
+                f"its unit ids are decimals, such as {listed(ids, 3)}, so 1.10 would merge with 1.1. "
                 "Write them as 1_10, or give the tetrode a column of its own"
             )
     others = table.columns.drop(unit)
