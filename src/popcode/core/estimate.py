@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import as_floats
+from .checks import Floats, as_floats
 
 
 class Estimate:
@@ -20,6 +20,9 @@ class Estimate:
     >>> Estimate([-5.0, 5.0], sd=2).sd
     array([2., 2.])
     """
+
+    mean: Floats
+    sd: Floats
 
     def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
         means, sds = as_floats("mean", mean), as_floats("sd", sd)
