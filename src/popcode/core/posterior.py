@@ -92,7 +92,8 @@ class Posterior:
     @cached_property
     def mean(self) -> Floats:
         """The estimate with the least squared error."""
-        return self._summary(summaries.mean)
+        # One matrix product, which BLAS spreads over the cores itself
+        return self.space.from_columns(summaries.mean(self.space, self.probability))
 
     @cached_property
     def median(self) -> Floats:

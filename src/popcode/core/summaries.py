@@ -11,6 +11,7 @@ import numpy as np
 
 from .checks import Floats, Indices
 from .compiled import compiled
+from .softmax import larger
 from .spaces import Axis, Space, wrap
 
 _TIE = 1 - 1e-10  # probabilities this close to the largest differ from it by rounding alone
@@ -26,10 +27,8 @@ def marginals(space: Space, probability: Floats) -> list[tuple[Axis, Floats]]:
 
 
 def _by_axis(space: Space, probability: Floats, summary: Callable[[Axis, Floats], Floats]) -> Floats:
-    columns = np.empty((len(probability), space.ndim))
-    for k, (axis, marginal) in enumerate(marginals(space, probability)):
-        columns[:, k] = summary(axis, marginal)
-    return columns
+    columns = [summary(axis, marginal) for axis, marginal in marginals(space, probability)]
+    return columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1)
 
 
 def _on_circle(angle: Floats, period: float) -> Floats:
@@ -85,11 +84,10 @@ def median(space: Space, probability: Floats) -> Floats:
 def mode(space: Space, probability: Floats) -> Floats:
     """The most probable point. A flat peak gives its middle; separate ones, the one nearest their middle."""
     points = space.points.reshape(space.size, space.ndim)
-    best = probability.argmax(axis=1)
-    estimate = points[best]
-    rows = np.flatnonzero(_count_ties(probability, best) > 1)
+    best, ties = _peaks(probability)
+    estimate, rows = points[best], np.flatnonzero(ties > 1)
     if rows.size:
-        tied = probability[rows] >= _TIE * probability[rows, best[rows], None]
+        tied = probability[rows] >= _TIE * probability[rows].max(axis=1, keepdims=True)
         middle = mean(space, tied / tied.sum(axis=1, keepdims=True))
         distance = np.zeros(tied.shape)
         for k, axis in enumerate(space.axes):
@@ -116,14 +114,19 @@ def _variance(probability: Floats, points: Floats, means: Floats) -> Floats:
 
 
 @compiled
-def _count_ties(probability: Floats, best: Indices) -> Indices:
-    ties = np.empty_like(best)
-    for i in range(len(best)):
-        threshold, count = _TIE * probability[i, best[i]], 0
+def _peaks(probability: Floats) -> tuple[Indices, Indices]:
+    """Each row's most probable point, if there is just one, and how many there are."""
+    best, ties = np.empty(len(probability), dtype=np.intp), np.empty(len(probability), dtype=np.intp)
+    for i in range(len(probability)):
+        peak, places, count = 0.0, 0, 0
         for j in range(probability.shape[1]):
-            count += probability[i, j] >= threshold
-        ties[i] = count
-    return ties
+            peak = larger(peak, probability[i, j])
+        for j in range(probability.shape[1]):
+            tied = probability[i, j] >= _TIE * peak
+            places += j if tied else 0
+            count += tied
+        best[i], ties[i] = places // max(count, 1), count
+    return best, ties
 
 
 @compiled

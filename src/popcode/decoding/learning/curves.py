@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.checks import Floats, check_range
+from ...core.compiled import compiled
+from ...core.softmax import normalize
 from .moments import Moments, ratio
 
 _VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows
@@ -114,10 +116,25 @@ class EmpiricalBayes(Curves):
     def _kept(self, scores: Floats, strengths: Floats) -> Floats:
         """The share of each score that is signal, averaged over the neuron's posterior for τ."""
         total = 1 + self._SIGNALS[:, None] * strengths
-        log_likelihood = -0.5 * (scores**2 @ (1 / total).T + np.log(total).sum(axis=1))
-        likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
-        frequency = np.ones(len(total))
-        for _ in range(20):  # expectation-maximization
-            frequency = frequency * (1 / (likelihood @ frequency) @ likelihood) + 0.05
-        posterior = likelihood * frequency
-        return posterior @ (1 - 1 / total) / posterior.sum(axis=1, keepdims=True)
+        likelihood = -0.5 * (scores**2 @ (1 / total).T + np.log(total).sum(axis=1))
+        normalize(likelihood, np.zeros(len(total)))
+        return _under_learned_prior(likelihood) @ (1 - 1 / total)
+
+
+@compiled(fastmath=("contract", "reassoc"))
+def _under_learned_prior(likelihood: Floats) -> Floats:
+    """Each row's posterior over the columns, under the prior that expectation-maximization finds for all."""
+    n_rows, n_columns = likelihood.shape
+    posterior, frequency = np.empty_like(likelihood), np.ones(n_columns)
+    for _ in range(21):
+        for i in range(n_rows):
+            total = 0.0
+            for j in range(n_columns):
+                total += likelihood[i, j] * frequency[j]
+            for j in range(n_columns):
+                posterior[i, j] = likelihood[i, j] * frequency[j] * (1 / total)
+        frequency[:] = 0.05
+        for i in range(n_rows):
+            for j in range(n_columns):
+                frequency[j] += posterior[i, j]
+    return posterior
