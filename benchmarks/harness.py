@@ -54,7 +54,7 @@ class Result:
     target: float | None
 
     def __str__(self) -> str:
-        target = f" (target {self.target:g}x)" if self.target else ""
+        target = f" (target {self.target:.3g}x)" if self.target else ""
         return f"{self.work}: {self.seconds * 1e3:.3g} ms, {self.ratio:.3g}x {self.peer}{target}"
 
 

@@ -33,7 +33,7 @@ def rounded(value: float) -> str:
 def row(each: Result | Figure) -> list[str]:
     if isinstance(each, Figure):
         return [each.work, f"{rounded(each.value)} {each.unit}", "", ""]
-    ratio = f"{rounded(each.ratio)}×" + (f" (target {each.target:g}×)" if each.target else "")
+    ratio = f"{rounded(each.ratio)}×" + (f" (target {each.target:.3g}×)" if each.target else "")
     return [each.work, f"{rounded(each.seconds * 1e3)} ms", each.peer, ratio]
 
 
