@@ -27,12 +27,11 @@ def simulate(
     json: Json = False,
 ) -> None:
     """Write a simulated recording for the other commands to read."""
-    import h5py
     import numpy as np
 
     from ..core.checks import check_option
     from ..datasets import simulated
-    from ..io.atomic import atomic_write
+    from ..io.atomic import atomic_hdf5, atomic_write
     from ..io.tables import write_table
 
     suffix = check_option(
@@ -46,7 +45,7 @@ def simulate(
         with atomic_write(out) as temporary:
             np.savez_compressed(temporary, **arrays)
     elif suffix in (".h5", ".hdf5"):
-        with atomic_write(out) as temporary, h5py.File(temporary, "w") as file:
+        with atomic_hdf5(out) as file:
             file.update(arrays | {"y": data.y.astype(bytes) if data.space is None else data.y})
     else:
         write_table(data.to_frame(), out)

@@ -3,7 +3,6 @@
 import inspect
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from ..core.parallel import track
 from ..core.splits import run_starts
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
-from .atomic import atomic_write
+from .atomic import atomic_hdf5
 from .disk_array import DiskArray
 from .tables import WRITTEN_SUFFIXES, write_chunks
 
@@ -74,7 +73,7 @@ def write_predictions(
     if suffix in WRITTEN_SUFFIXES:
         write_chunks((_as_table(chunk, classes) for chunk in chunks), path, inputs)
         return
-    with atomic_write(path, inputs) as temporary, _new_hdf5(temporary) as file:
+    with atomic_hdf5(path, inputs) as file:
         if classes is not None:
             file["classes"] = stored = _storable(classes)
         first = 0
@@ -85,13 +84,6 @@ def write_predictions(
                 shape = samples.X.shape[0], *values.shape[1:]
                 file.require_dataset(name, shape, values.dtype)[first : first + len(values)] = values
             first += len(values)
-
-
-@contextmanager
-def _new_hdf5(path: Path) -> Iterator[h5py.File]:
-    """Through a Python file, so that a full disk raises an OSError. HDF5's own driver can't close there."""
-    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
-        yield file
 
 
 def _predict(decoder: Any, X: Any, start: np.ndarray | None = None, **metadata: Any) -> Chunk:
