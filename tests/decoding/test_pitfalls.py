@@ -36,6 +36,12 @@ def loss(decoder, X, y):
     return -np.log(proba(decoder, X)[np.arange(len(y)), y]).mean()
 
 
+def after_each_batch(decoder, X, y, batch):
+    stepwise, extra = clone(decoder), {} if hasattr(decoder, "space") else {"classes": [0, 1]}
+    for start in range(0, len(X), batch):
+        yield stepwise.partial_fit(X[start : start + batch], y[start : start + batch], **extra)
+
+
 def simulate(n_rows, n_neurons=20, seed=0, contrast=0.15):
     rng = np.random.default_rng(seed)
     rates = rng.uniform(1, 6, n_neurons) * np.exp(contrast * rng.normal(size=(2, n_neurons)))
@@ -160,10 +166,7 @@ def test_confidence_equals_accuracy_under_correlated_noise(decoder):
 def test_batches_do_not_change_the_model(decoder, n_rows, batch):
     X, y = simulate(n_rows, 6)
     X[:, 0] = 0
-    stepwise = clone(decoder)
-    for start in range(0, n_rows, batch):
-        extra = {} if hasattr(decoder, "space") else {"classes": [0, 1]}
-        stepwise.partial_fit(X[start : start + batch], y[start : start + batch], **extra)
+    *_, stepwise = after_each_batch(decoder, X, y, batch)
     np.testing.assert_allclose(proba(stepwise, X), proba(clone(decoder).fit(X, y), X), atol=1e-8)
 
 
@@ -172,10 +175,7 @@ def test_batches_do_not_change_the_model(decoder, n_rows, batch):
 def test_batches_under_automatic_settings(decoder, n_rows, batch):
     X, y = simulate(n_rows, 6)
     X[:, 0] = 0
-    stepwise = clone(decoder)
-    for start in range(0, n_rows, batch):
-        extra = {} if hasattr(decoder, "space") else {"classes": [0, 1]}
-        stepwise.partial_fit(X[start : start + batch], y[start : start + batch], **extra)
+    for stepwise in after_each_batch(decoder, X, y, batch):
         assert np.isfinite(proba(stepwise, X[:5])).all()
     assert loss(stepwise, X, y) == pytest.approx(loss(clone(decoder).fit(X, y), X, y), rel=0.02)
 

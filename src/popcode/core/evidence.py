@@ -11,8 +11,7 @@ from .activity import Activity
 from .checks import Floats, Indices
 from .kernel import Kernel
 from .parallel import run_tiles, tile_rows
-from .posterior import Posterior, allocate
-from .softmax import safe_log
+from .posterior import Posterior, allocate, without_prior
 from .spaces import Space
 
 
@@ -146,8 +145,7 @@ def _undo_bayes(
     probability: Floats, log_prior: Floats, log_evidence: Floats, lost: Indices, again: Evidence
 ) -> Floats:
     """The log-likelihood behind a posterior. Rows in which it underflowed to zero are scored again."""
-    log_likelihood = safe_log(probability)
-    log_likelihood -= np.where(np.isfinite(log_prior), log_prior, 0)
+    log_likelihood = without_prior(probability, log_prior)
     log_likelihood += log_evidence[:, None]
     if lost.size:
         log_likelihood[lost] = again.table()

@@ -28,6 +28,13 @@ def allocate(n_rows: int, n_points: int) -> Floats:
     return np.empty((n_rows, n_points))
 
 
+def without_prior(probability: Floats, log_prior: Floats) -> Floats:
+    """The log-likelihood behind a posterior, up to a constant in each row. -inf where the prior is zero."""
+    log_likelihood = safe_log(probability)
+    log_likelihood -= np.where(np.isfinite(log_prior), log_prior, 0)
+    return log_likelihood
+
+
 class Posterior:
     """A probability distribution over a space, for each sample.
 

@@ -76,7 +76,7 @@ class BayesDecoder(BaseEstimator, ABC):
         groups: ArrayLike | None = None,
         duration: ArrayLike | None = None,
     ) -> Self:
-        """Learn the tuning, the noise and the calibration, in one pass over ``X``.
+        """Learn the tuning, the noise and the calibration.
 
         Parameters
         ----------
@@ -146,10 +146,10 @@ class BayesDecoder(BaseEstimator, ABC):
         if reset and not weights.any():
             raise ValueError("There is nothing to fit: every row has a sample_weight of zero, or no target.")
         if reset:
-            self.fit_duration_ = (
-                1.0 if duration is None else float(np.median(self._seconds(duration, n_rows)))
-            )
+            self.fit_duration_ = 1.0  # forget the last fit's
         rows = Rows(points, np.zeros(n_rows, dtype=np.intp), weights, self._seconds(duration, n_rows))
+        if reset and duration is not None:
+            self.fit_duration_ = float(np.median(rows.seconds))
         return Batch(activity, rows, self._in_hz(), None if groups is None else group_keys(groups, n_rows))
 
     def _trainer(self, with_folds: bool) -> Trainer:

@@ -10,8 +10,8 @@ from ..core.checks import Floats
 from ..core.compiled import compiled
 from ..core.estimate import Estimate
 from ..core.parallel import run_tiles, tile_rows
-from ..core.posterior import Posterior, allocate
-from ..core.softmax import normalize, safe_log
+from ..core.posterior import Posterior, allocate, without_prior
+from ..core.softmax import normalize
 from ..core.spaces import Axis, Space
 from .percept import Percept
 
@@ -82,7 +82,7 @@ class GridCues:
 
     def posterior(self, probability: Floats, log_prior: Floats) -> Posterior:
         """A source's posterior, which can be fused again: its likelihood leaves out ``log_prior``."""
-        return Posterior(self.axis, probability, partial(_without_prior, probability, log_prior))
+        return Posterior(self.axis, probability, partial(without_prior, probability, log_prior))
 
     def one_source(self, log_likelihoods: Sequence[Floats], mu_p: float, sigma_p: float) -> Percept:
         """The percept of one source behind all of the given cues."""
@@ -120,10 +120,6 @@ def _source_prior(axis: Axis, mu_p: float, sigma_p: float) -> Floats:
 
 def _total(log_likelihoods: Sequence[Floats]) -> Floats:
     return sum(log_likelihoods[1:], log_likelihoods[0])
-
-
-def _without_prior(probability: Floats, log_prior: Floats) -> Floats:
-    return safe_log(probability) - log_prior
 
 
 @compiled

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
 from ...core.checks import Floats
-from ...core.posterior import Posterior
+from ...core.posterior import Posterior, without_prior
 from ...core.softmax import safe_log
 from ...core.spaces import Space
 from .motion import Motion
@@ -47,8 +45,4 @@ class Chain:
 
     def posterior(self, probability: Floats) -> Posterior:
         """A result of this chain, whose ``log_likelihood`` leaves out the prior so that it can be fused."""
-        return Posterior(self.space, probability, partial(_without_prior, probability, self.prior))
-
-
-def _without_prior(probability: Floats, prior: Floats) -> Floats:
-    return safe_log(probability) - np.log(np.where(prior > 0, prior, 1))
+        return Posterior(self.space, probability, partial(without_prior, probability, safe_log(self.prior)))
