@@ -1,9 +1,12 @@
 """A cue as a Gaussian likelihood."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .checks import Floats, as_floats
+from .compiled import compiled
 
 
 class Estimate:
@@ -26,15 +29,41 @@ class Estimate:
 
     def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
         means, sds = as_floats("mean", mean), as_floats("sd", sd)
-        try:
-            self.mean, self.sd = (means, sds) if means.shape == sds.shape else np.broadcast_arrays(means, sds)
-        except ValueError:
-            raise ValueError(f"mean {means.shape} and sd {sds.shape} must broadcast together.") from None
+        usual = _is_usual(means.ravel(), sds.ravel())
+        if means.shape != sds.shape:
+            try:
+                shape = np.broadcast(means, sds).shape
+            except ValueError:
+                raise ValueError(f"mean {means.shape} and sd {sds.shape} must broadcast together.") from None
+            means, sds = broadcast(means, shape), broadcast(sds, shape)
+        self.mean, self.sd = means, sds
+        if usual:
+            return
         if np.isinf(means).any():
             raise ValueError("mean must be finite, or NaN for an absent cue, but holds an infinity.")
-        if not sds.min(initial=1) > 0 and (wrong := ~(self.sd > 0) & ~np.isnan(self.mean)).any():
-            raise ValueError(f"sd must be above 0 (inf for an absent cue), but got {self.sd[wrong][0]:g}.")
+        if (wrong := ~(sds > 0) & ~np.isnan(means)).any():
+            raise ValueError(f"sd must be above 0 (inf for an absent cue), but got {sds[wrong][0]:g}.")
 
     def __repr__(self) -> str:
         mean, sd = (np.array2string(each, precision=4, threshold=6) for each in (self.mean, self.sd))
         return f"Estimate(mean={mean}, sd={sd})"
+
+
+def broadcast(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """``np.broadcast_to``, without its microseconds where there is one value or nothing to do."""
+    if values.shape == shape:
+        return values
+    if values.size == 1:
+        return np.ndarray(shape, np.float64, values.tobytes(), 0, (0,) * len(shape))
+    return np.broadcast_to(values, shape)
+
+
+@compiled
+def _is_usual(means: Floats, sds: Floats) -> bool:
+    """Whether no mean is infinite and every sd is above 0."""
+    count = 0
+    for i in range(len(means)):
+        count += abs(means[i]) != math.inf
+    for i in range(len(sds)):
+        count += sds[i] > 0
+    return count == len(means) + len(sds)

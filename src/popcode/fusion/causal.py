@@ -10,7 +10,7 @@ from ..core.compiled import compiled
 from ..core.softmax import check_possible, normalize_into
 from . import equations, gaussian
 from .forced import fuse
-from .grid import GridCues, unknown
+from .grid import GridCues, Ruler, co_moment, moment, unknown
 from .model import Cues, FusionModel
 from .percept import Percept
 
@@ -79,7 +79,7 @@ class CausalInference(FusionModel):
         """What p(one source) must exceed on each trial for the fused estimate. Averaging has none."""
         n_trials = math.prod(cues.shape)
         if self.strategy != "matching":
-            return np.full(n_trials if self.strategy == "selection" else 0, 0.5)
+            return np.full(n_trials, 0.5) if self.strategy == "selection" else np.empty(0)
         seed = self.random_state
         if isinstance(seed, int | np.integer):
             # Otherwise trials combined one at a time would all get the same draw.
@@ -102,21 +102,15 @@ def _on_grid(cues: GridCues, log_prior: Floats, p_common: float, thresholds: Flo
 
     def work(rows: slice) -> tuple[Floats, ...]:
         a, v = audio[rows], visual[rows]
-        a[:], v[:] = (each[rows] for each in cues.log_likelihoods)
-        fused, log_evidence, common = np.empty_like(a), np.empty((3, len(a))), np.empty(len(a))
-        _weigh_causes(a, v, log_prior, p_common, fused, log_evidence, common)
+        parts, log_evidence, common = np.empty((3, *a.shape)), np.empty((3, len(a))), np.empty(len(a))
+        _weigh_causes(*cues.tile(rows), log_prior, p_common, parts, log_evidence, common, a, v)
         check_possible(log_evidence)
-        estimates, covariance = [], unknown(a)
+        means = cues.mean(a), cues.mean(v)
+        covariance = _covariance(common, parts, *means, cues.ruler) if cues.spread else unknown(a)
         if thresholds.size:
-            one_source, together = common > thresholds[rows], cues.mean(fused)
-            estimates = [np.where(one_source, together, cues.mean(each)) for each in (a, v)]
-        apart = (a.copy(), v.copy()) if cues.spread else ()
-        _mix(common, fused, a)
-        _mix(common, fused, v)
-        means = [cues.mean(a), cues.mean(v)]
-        if apart:
-            covariance = _covariance(common, fused, *apart, *map(cues.deviations, means))
-        return *(estimates or means), cues.sd(a), cues.sd(v), covariance, common
+            together, *apart = map(cues.mean, parts)
+            means = tuple(np.where(common > thresholds[rows], together, apart))
+        return *means, cues.sd(a), cues.sd(v), covariance, common
 
     fields = cues.by_tile(work)
     return Percept(*fields, cues.posterior(audio, log_prior), cues.posterior(visual, log_prior))  # type: ignore
@@ -124,46 +118,31 @@ def _on_grid(cues: GridCues, log_prior: Floats, p_common: float, thresholds: Flo
 
 @compiled
 def _weigh_causes(
-    a: Floats,
-    v: Floats,
-    log_prior: Floats,
-    p_common: float,
-    fused: Floats,
-    log_evidence: Floats,
-    common: Floats,
-) -> None:
-    """Turn two log-likelihoods into posteriors; fill in that of one source, and its probability."""
+    log_a: Floats, log_v: Floats, log_prior: Floats, p_common: float,
+    parts: Floats, log_evidence: Floats, common: Floats, audio: Floats, visual: Floats,
+) -> None:  # fmt: skip
+    """Fill ``parts`` with the fused and the two separate posteriors, and the rest with their mixture."""
+    fused, a, v = parts[0], parts[1], parts[2]
     for i in range(a.shape[0]):
         for j in range(a.shape[1]):
+            a[i, j], v[i, j] = log_a[i, j], log_v[i, j]
             fused[i, j] = max(a[i, j] + v[i, j], -1e100)  # cues that exclude each other rule out one source
     zeros = np.empty(len(a), dtype=np.intp)
-    normalize_into(fused, log_prior, log_evidence[0], zeros)
-    normalize_into(a, log_prior, log_evidence[1], zeros)
-    normalize_into(v, log_prior, log_evidence[2], zeros)
+    for k in range(3):
+        normalize_into(parts[k], log_prior, log_evidence[k], zeros)
     prior_odds = math.log(p_common) - math.log1p(-p_common)
     for i in range(len(common)):
         log_odds = prior_odds + log_evidence[0, i] - log_evidence[1, i] - log_evidence[2, i]
-        common[i] = 1 / (1 + math.exp(-log_odds))
+        common[i] = c = 1 / (1 + math.exp(-log_odds))
+        for j in range(a.shape[1]):
+            audio[i, j] = equations.mix(c, fused[i, j], a[i, j])
+            visual[i, j] = equations.mix(c, fused[i, j], v[i, j])
 
 
 @compiled
-def _mix(common: Floats, fused: Floats, alone: Floats) -> None:
-    for i in range(fused.shape[0]):
-        weight = common[i]
-        for j in range(fused.shape[1]):
-            alone[i, j] = equations.mix(weight, fused[i, j], alone[i, j])
-
-
-@compiled(fastmath=("contract", "reassoc", "nsz"))
-def _covariance(
-    common: Floats, fused: Floats, a: Floats, v: Floats, from_a: Floats, from_v: Floats
-) -> Floats:
-    covariance = np.empty(len(common))
-    for i in range(fused.shape[0]):
-        together = shift_a = shift_v = 0.0
-        for j in range(fused.shape[1]):
-            together += fused[i, j] * from_a[i, j] * from_v[i, j]
-            shift_a += a[i, j] * from_a[i, j]
-            shift_v += v[i, j] * from_v[i, j]
-        covariance[i] = equations.mix(common[i], together, shift_a * shift_v)
+def _covariance(common: Floats, parts: Floats, mean_a: Floats, mean_v: Floats, ruler: Ruler) -> Floats:
+    covariance = co_moment(parts[0], mean_a, mean_v, ruler)
+    shift_a, shift_v = moment(parts[1], mean_a, ruler), moment(parts[2], mean_v, ruler)
+    for i in range(len(common)):
+        covariance[i] = equations.mix(common[i], covariance[i], shift_a[i] * shift_v[i])
     return covariance

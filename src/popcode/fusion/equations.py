@@ -36,15 +36,17 @@ def ridge(
     x: float, y: float, a: float, v: float, sigma_o: float, sigma_d: float
 ) -> tuple[float, float, float]:
     """The audio source's mean and variance, and its covariance with the visual one, under the ridge prior."""
+    if sigma_o == sigma_d == math.inf:
+        mean, variance = alone(x, a, 0.0)
+        return mean, variance, 0.0
     # The prior's precision is across / unit on the sources' difference, and along on their sum.
     # As a fraction, it is exact for a sigma_o of both zero and infinity.
-    across, unit = (0.0, 1.0) if sigma_o == math.inf else (1.0, 2 * sigma_o**2)
-    along = precision(sigma_d) / 2
-    total = (v + along) * unit + across
-    share = 1 / total if total > 0 else 0.0
-    slope = (across - along * unit) * share
-    variance = 1 / (a + ((across + along * unit) * v + 4 * across * along) * share)
-    return (a * x + slope * v * y) * variance, variance, slope * variance if slope != 0 else 0.0
+    across, along = 1 / (1 + 2 * sigma_o**2), precision(sigma_d) / 2
+    unit = 1.0 if sigma_o == math.inf else 2 * sigma_o**2 * across
+    own = across + along * unit
+    scale = 1 / (a * v * unit + (a + v) * own + 4 * across * along)
+    variance, covariance = (v * unit + own) * scale, (across - along * unit) * scale
+    return a * variance * x + v * covariance * y, variance, covariance
 
 
 @compiled

@@ -6,7 +6,7 @@ from ..core.spaces import Space
 from . import gaussian
 from .grid import GridCues
 from .model import Cue, Cues, FusionModel, read_cues
-from .percept import Percept
+from .percept import Percept, constant
 
 
 class ForcedFusion(FusionModel):
@@ -78,22 +78,18 @@ def fuse(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
     """The percept of one source behind all the cues."""
     if isinstance(cues, GridCues):
         return cues.one_source(cues.log_likelihoods, mu_p, sigma_p)
-    mean, sd, variance = cues.apply(gaussian.fuse, 3, mu_p, sigma_p)
-    return Percept(mean, mean, sd, sd, variance, constant(1.0, cues))
+    fields = cues.apply(gaussian.fuse, 3, mu_p, sigma_p)
+    mean, sd = fields[0], fields[1]
+    return Percept(mean, mean, sd, sd, fields[2], constant(1.0, cues.shape))
 
 
 def segregate(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
     """The percept of an independent source behind each of two cues."""
-    zero = constant(0.0, cues)
+    zero = constant(0.0, cues.shape)
     if isinstance(cues, GridCues):
         a, v = (cues.one_source([each], mu_p, sigma_p) for each in cues.log_likelihoods)
         return Percept(
             a.audio, v.visual, a.audio_sd, v.visual_sd, zero, zero, a.audio_posterior, v.visual_posterior
         )
-    audio, visual, audio_sd, visual_sd = cues.apply(gaussian.segregate, 4, mu_p, sigma_p)
-    return Percept(audio, visual, audio_sd, visual_sd, zero, zero)
-
-
-def constant(value: float, cues: Cues) -> np.ndarray:
-    """The same value for each trial, without the memory."""
-    return np.broadcast_to(value, cues.shape)[()]
+    fields = cues.apply(gaussian.segregate, 4, mu_p, sigma_p)
+    return Percept(fields[0], fields[1], fields[2], fields[3], zero, zero)

@@ -8,12 +8,16 @@ import numpy as np
 from ..core import summaries
 from ..core.checks import Floats
 from ..core.compiled import compiled
-from ..core.estimate import Estimate
+from ..core.estimate import Estimate, broadcast
 from ..core.parallel import run_tiles, tile_rows
 from ..core.posterior import Posterior, allocate, without_prior
 from ..core.softmax import normalize
 from ..core.spaces import Axis, Space
-from .percept import Percept
+from .gaussian import plain
+from .percept import Percept, constant
+
+SUMS = ("contract", "reassoc", "nsz")  # lets a sum use SIMD
+Ruler = tuple[Floats, float]  # the points and the period, or 0
 
 
 class GridCues:
@@ -25,35 +29,35 @@ class GridCues:
     spread = True
 
     def __init__(self, cues: Sequence[Estimate | Posterior], space: Space | None) -> None:
-        spaces = {cue.space for cue in cues if isinstance(cue, Posterior)} | ({space} if space else set())
-        if len(spaces) > 1:
-            raise ValueError(
-                f"The cues must share one grid, but got {' and '.join(sorted(map(repr, spaces)))}."
-            )
-        if not isinstance(axis := spaces.pop(), Axis):
+        spaces = [cue.space for cue in cues if isinstance(cue, Posterior)] + ([space] if space else [])
+        if spaces.count(axis := spaces[0]) < len(spaces):
+            different = sorted(map(repr, set(spaces)))
+            raise ValueError(f"The cues must share one grid, but got {' and '.join(different)}.")
+        if not isinstance(axis, Axis):
             raise ValueError(f"Cues are combined on a Line or a Circle, but got {axis!r}.")
-        self.axis, self._points = axis, axis.points.copy()
+        self.axis, self.ruler = axis, (axis.points, axis.period or 0.0)
         given = [cue.log_likelihood if isinstance(cue, Posterior) else self._on_grid(cue) for cue in cues]
-        lengths = [len(each) for each in given]
+        lengths = list(map(len, given))
         if len(many := set(lengths) - {1}) > 1:
             raise ValueError(f"The cues must have the same number of trials, or one, but have {lengths}.")
         self.shape = (many.pop() if many else 1,)
-        self.log_likelihoods = [
-            each if len(each) == self.shape[0] else np.broadcast_to(each, (*self.shape, axis.n))
-            for each in given
-        ]
+        self.log_likelihoods = [broadcast(each, (*self.shape, axis.n)) for each in given]
 
     def _on_grid(self, cue: Estimate) -> Floats:
         if cue.mean.ndim > 1:
             raise ValueError(f"An Estimate on a grid must have shape (trials,), but has {cue.mean.shape}.")
-        absent = np.isnan(cue.mean)
-        z = self.deviations(np.where(absent, 0.0, cue.mean).ravel())
-        z /= np.where(absent, np.inf, cue.sd).reshape(-1, 1)
-        return -0.5 * z * z
+        out = allocate(cue.mean.size, self.axis.n)
+        means, sds = cue.mean.flatten(), cue.sd.flatten()
+        run_tiles(
+            lambda a, b: _gaussians(means[a:b], sds[a:b], self.ruler, out[a:b]),
+            len(out),
+            4 * tile_rows(self.axis.n),
+        )
+        return out
 
-    def deviations(self, centers: Floats) -> Floats:
-        """Each point less each center, (centers, points), the short way around a circle."""
-        return _deviations(self._points, centers, self.axis.period or 0.0)
+    def tile(self, rows: slice) -> list[Floats]:
+        """Some trials' log-likelihoods, for a compiled loop to read."""
+        return [plain(np.asarray(each[rows], dtype=np.float64)) for each in self.log_likelihoods]
 
     def source_prior(self, mu_p: float, sigma_p: float) -> Floats:
         """The log of a Gaussian prior that sums to 1 on the grid, (points,)."""
@@ -63,13 +67,11 @@ class GridCues:
         """An empty (trials, points) array."""
         return allocate(*self.shape, self.axis.n)
 
-    def by_tile(self, work: Callable[[slice], Sequence[Floats]]) -> list[Floats]:
+    def by_tile(self, work: Callable[[slice], Sequence[Floats]]) -> Sequence[Floats]:
         """The arrays that ``work`` gives for each tile of trials, joined."""
-        tiles = run_tiles(
-            lambda start, stop: work(slice(start, stop)), *self.shape, tile_rows(2 * self.axis.n)
-        )
-        if len(tiles) < 2:
-            return list(tiles[0] if tiles else work(slice(0)))
+        if self.shape[0] <= (size := tile_rows(2 * self.axis.n)):
+            return work(slice(0, size))
+        tiles = run_tiles(lambda start, stop: work(slice(start, stop)), *self.shape, size)
         return [np.concatenate(parts) for parts in zip(*tiles, strict=True)]
 
     def mean(self, probability: Floats) -> Floats:
@@ -90,25 +92,22 @@ class GridCues:
 
         def work(rows: slice) -> tuple[Floats, Floats, Floats]:
             tile = probability[rows]
-            tile[:] = _total([each[rows] for each in log_likelihoods])
+            tile[:] = log_likelihoods[0][rows]
+            for each in log_likelihoods[1:]:
+                tile += each[rows]
             normalize(tile, log_prior)
             mean, sd = self.mean(tile), self.sd(tile)
             wraps = self.axis.period and self.spread
-            return mean, sd, expect(tile, self.deviations(mean) ** 2) if wraps else sd**2
+            return mean, sd, co_moment(tile, mean, mean, self.ruler) if wraps else sd * sd
 
         mean, sd, variance = self.by_tile(work)
         posterior = Posterior(self.axis, probability, partial(_total, log_likelihoods))
-        return Percept(mean, mean, sd, sd, variance, np.ones(self.shape), posterior, posterior)
-
-
-def expect(probability: Floats, values: Floats) -> Floats:
-    """The expectation of ``values`` in each row."""
-    return np.einsum("ij,ij->i", probability, values)
+        return Percept(mean, mean, sd, sd, variance, constant(1.0, self.shape), posterior, posterior)
 
 
 def unknown(rows: Floats) -> Floats:
     """NaN for each row."""
-    return np.full(len(rows), np.nan)
+    return constant(np.nan, (len(rows),))
 
 
 @lru_cache(maxsize=8)
@@ -123,11 +122,40 @@ def _total(log_likelihoods: Sequence[Floats]) -> Floats:
 
 
 @compiled
-def _deviations(points: Floats, centers: Floats, period: float) -> Floats:
-    turns = 1 / period if period else 0.0
-    deviations = np.empty((len(centers), len(points)))
-    for i in range(len(centers)):
+def deviation(point: float, center: float, period: float) -> float:
+    """The point less the center, the short way around a circle. A line's period is 0."""
+    offset = point - center
+    return offset - period * np.floor(offset * (1 / period) + 0.5) if period else offset
+
+
+@compiled
+def _gaussians(means: Floats, sds: Floats, ruler: Ruler, out: Floats) -> None:
+    points, period = ruler
+    for i in range(len(out)):
+        mean, sharpness = (means[i], 1 / sds[i]) if means[i] == means[i] else (0.0, 0.0)
         for j in range(len(points)):
-            offset = points[j] - centers[i]
-            deviations[i, j] = offset - period * np.floor(offset * turns + 0.5)
-    return deviations
+            out[i, j] = -0.5 * (deviation(points[j], mean, period) * sharpness) ** 2
+
+
+@compiled(fastmath=SUMS)
+def moment(weights: Floats, centers: Floats, ruler: Ruler) -> Floats:
+    """Each row's weighted sum of the deviations from its center."""
+    (points, period), sums = ruler, np.empty(len(weights))
+    for i in range(len(weights)):
+        total, center = 0.0, centers[i]
+        for j in range(len(points)):
+            total += weights[i, j] * deviation(points[j], center, period)
+        sums[i] = total
+    return sums
+
+
+@compiled(fastmath=SUMS)
+def co_moment(weights: Floats, centers: Floats, others: Floats, ruler: Ruler) -> Floats:
+    """The same, of the product of the deviations from two centers."""
+    (points, period), sums = ruler, np.empty(len(weights))
+    for i in range(len(weights)):
+        total, one, other = 0.0, centers[i], others[i]
+        for j in range(len(points)):
+            total += weights[i, j] * deviation(points[j], one, period) * deviation(points[j], other, period)
+        sums[i] = total
+    return sums

@@ -26,10 +26,17 @@ _RULES: dict[str, dict[str, Any]] = {
     "sigma_d": {"low": 0, "above": True, "infinite": True},
     "sigma_p": {"low": 0, "above": True, "infinite": True},
 }
+# Values that surely keep the rules, which take longer to apply than a thousand trials do to combine.
+_NUMBERS = (float, int)
+_USUAL = dict.fromkeys(_RULES, (1e-50, 1e50)) | {"mu_p": (-1e50, 1e50), "p_common": (0, 1)}
 
 
 def check_parameter(name: str, value: Any) -> float:
     """``value`` as a float, if the model parameter ``name`` can take it."""
+    if isinstance(value, _NUMBERS) and (
+        _USUAL[name][0] <= value <= _USUAL[name][1] or (value == np.inf and name.startswith("sigma"))
+    ):
+        return float(value)
     number = check_number(name, value, **_RULES[name])
     if name.startswith("sigma") and 0 < number < np.inf and not 1e-50 <= number <= 1e50:
         raise ValueError(f"{name} must be from 1e-50 to 1e50 unless it is 0 or inf, but got {number:g}.")
@@ -41,9 +48,10 @@ class FusionModel(BaseEstimator, ABC):
 
     def parameters(self) -> dict[str, float | None]:
         """The numerical parameters by name, checked. ``None`` marks one that a fit learns."""
-        given = {name: value for name, value in vars(self).items() if name in _RULES}
         return {
-            name: None if value is None else check_parameter(name, value) for name, value in given.items()
+            name: None if value is None else check_parameter(name, value)
+            for name, value in self.__dict__.items()
+            if name in _RULES
         }
 
     def combine(self, audio: Cue, visual: Cue, *, space: Space | None = None) -> Percept:
@@ -80,19 +88,22 @@ class FusionModel(BaseEstimator, ABC):
         if isinstance(cues, GridCues):
             cues.spread = False
         percept = self._combine(cues)
-        return np.column_stack([percept.audio, percept.visual])
+        return np.array([percept.audio, percept.visual]).T
 
     @abstractmethod
     def _combine(self, cues: Cues) -> Percept: ...
 
     def _known(self, cues: Cues) -> dict[str, float]:
         """The parameters to combine with. Without a fit, the prior is centered on 0, and flat on a circle."""
-        defaults = {"mu_p": 0.0}
+        known: dict[str, Any] = self.parameters()
+        if known["mu_p"] is None:
+            known["mu_p"] = 0.0
+        if None not in known.values():
+            return known
+        missing = [name for name, value in known.items() if value is None]
         if isinstance(cues, GridCues) and cues.axis.period:
-            defaults |= {"sigma_p": np.inf, "sigma_d": np.inf}
-        given = self.parameters()
-        known = defaults | {name: value for name, value in given.items() if value is not None}
-        if missing := [name for name in given if name not in known]:
+            known |= {name: np.inf for name in missing if name in ("sigma_p", "sigma_d")}
+        if missing := [name for name in missing if known[name] is None]:
             raise ValueError(
                 f"{type(self).__name__} needs a value for {' and '.join(missing)}, but got None. "
                 "Give a number, or learn it with fitted(audio, visual, y), AudiovisualDecoder or Observer."
@@ -102,12 +113,14 @@ class FusionModel(BaseEstimator, ABC):
 
 def read_cues(cues: tuple[Cue, ...], space: Space | None) -> Cues:
     """The cues in one form: on a grid if any of them is, or if ``space`` is given."""
+    gaussian = space is None
     for cue in cues:
-        if not isinstance(cue, Cue):
-            raise ValueError(
-                f"A cue must be an Estimate(mean, sd) or a Posterior, but got {type(cue).__name__}."
-            )
-    estimates = [cue for cue in cues if isinstance(cue, Estimate)]
-    if space is None and len(estimates) == len(cues):
-        return GaussianCues(estimates)
+        if not isinstance(cue, Estimate):
+            gaussian = False
+            if not isinstance(cue, Posterior):
+                raise ValueError(
+                    f"A cue must be an Estimate(mean, sd) or a Posterior, but got {type(cue).__name__}."
+                )
+    if gaussian:
+        return GaussianCues(cues)  # type: ignore[arg-type]
     return GridCues(cues, None if space is None else check_space(space))

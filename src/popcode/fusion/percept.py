@@ -1,6 +1,7 @@
 """What a fusion model makes of the cues."""
 
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 COLUMNS = ("audio", "visual", "audio_sd", "visual_sd", "covariance", "p_common")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Percept:
     """The perceived audio and visual sources, with one value for each trial, in the stimulus's units.
 
@@ -44,10 +45,28 @@ class Percept:
         """A table with one row for each trial."""
         import pandas as pd
 
-        return pd.DataFrame({name: np.ravel(getattr(self, name)) for name in COLUMNS})
+        values = np.array([getattr(self, name) for name in COLUMNS])
+        return pd.DataFrame(values.reshape(len(COLUMNS), -1).T, columns=_names().view(), copy=False)
 
     def __repr__(self) -> str:
         shown = (
             np.array2string(np.asarray(getattr(self, name)), precision=4, threshold=6) for name in COLUMNS
         )
         return f"Percept({', '.join(map('{}={}'.format, COLUMNS, shown))})"
+
+
+@cache
+def _names() -> "pd.Index":
+    import pandas as pd
+
+    return pd.Index(COLUMNS)
+
+
+def constant(value: float, shape: tuple[int, ...]) -> np.ndarray:
+    """The same value for each trial, without the memory."""
+    return _constant(value, shape)[()]
+
+
+@lru_cache(maxsize=16)
+def _constant(value: float, shape: tuple[int, ...]) -> np.ndarray:
+    return np.broadcast_to(value, shape)

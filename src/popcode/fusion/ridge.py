@@ -9,10 +9,10 @@ from ..core.compiled import compiled
 from ..core.softmax import normalize
 from ..core.spaces import Axis
 from . import gaussian
-from .forced import constant, fuse, segregate
-from .grid import GridCues, expect, unknown
+from .forced import fuse, segregate
+from .grid import SUMS, GridCues, Ruler, deviation, moment
 from .model import Cues, FusionModel
-from .percept import Percept
+from .percept import Percept, constant
 
 MAX_POINTS = 4096  # the prior on a grid is a (points, points) array
 _KEPT_POINTS = 1024  # up to here it is small enough to keep for the next call
@@ -59,8 +59,8 @@ class RidgePrior(FusionModel):
             return segregate(cues, mu_p, np.inf)
         if isinstance(cues, GridCues):
             return _on_grid(cues, mu_p, sigma_o, sigma_d)
-        audio, visual, audio_sd, visual_sd, covariance = cues.apply(gaussian.ridge, 5, mu_p, sigma_o, sigma_d)
-        return Percept(audio, visual, audio_sd, visual_sd, covariance, constant(np.nan, cues))
+        fields = cues.apply(gaussian.ridge, 5, mu_p, sigma_o, sigma_d)
+        return Percept(fields[0], fields[1], fields[2], fields[3], fields[4], constant(np.nan, cues.shape))
 
 
 def _grid_prior(axis: Axis, mu_p: float, sigma_o: float, sigma_d: float) -> tuple[Floats, Floats, Floats]:
@@ -94,32 +94,48 @@ def _on_grid(cues: GridCues, mu_p: float, sigma_o: float, sigma_d: float) -> Per
 
     def work(rows: slice) -> tuple[Floats, ...]:
         own_a, own_v = audio[rows], visual[rows]
-        a, v = (np.array(each[rows], order="C") for each in cues.log_likelihoods)
-        for likelihood, others in (a, own_v), (v, own_a):
-            normalize(likelihood, flat)
-            _drop_negligible(likelihood)
-            np.matmul(likelihood, prior, out=others)
+        a, v = likelihoods = np.empty((2, *own_a.shape))
+        a[:], v[:] = (each[rows] for each in cues.log_likelihoods)
+        normalize(both := likelihoods.reshape(-1, cues.axis.n), flat)
+        _drop_negligible(both)
+        np.matmul(v, prior, out=own_a)
+        np.matmul(a, prior, out=own_v)
         total = _condition(own_a, a)
         _condition(own_v, v)
-        far_apart = np.flatnonzero(total < 1e20 * _NEGLIGIBLE)
-        total[far_apart] = 1
-        mean_a, mean_v, covariance = cues.mean(own_a), cues.mean(own_v), unknown(a)
+        mean_a, mean_v, covariance = cues.mean(own_a), cues.mean(own_v), np.empty(len(a))
         if cues.spread:
-            a *= cues.deviations(mean_a)
-            v *= cues.deviations(mean_v)
-            covariance = expect(a @ prior, v) / total
-        for i in far_apart:
+            covariance = _covariance(a, v, mean_a, mean_v, prior, total, cues.ruler)
+        for i in (total < 1e20 * _NEGLIGIBLE).nonzero()[0]:  # cues too far apart for plain products
             joint = joint_in_logs(rows.start + i)
             marginals = np.array([joint.sum(axis=1), joint.sum(axis=0)])
             own_a[i], own_v[i] = marginals
             mean_a[i], mean_v[i] = means = cues.mean(marginals)
-            from_a, from_v = cues.deviations(means)
+            from_a, from_v = cues.axis.difference(cues.axis.points, means[:, None])
             covariance[i] = from_a @ joint @ from_v
         return mean_a, mean_v, cues.sd(own_a), cues.sd(own_v), covariance
 
     mean_a, mean_v, sd_a, sd_v, covariance = cues.by_tile(work)
     posteriors = cues.posterior(audio, marginal), cues.posterior(visual, marginal)
-    return Percept(mean_a, mean_v, sd_a, sd_v, covariance, constant(np.nan, cues), *posteriors)
+    return Percept(mean_a, mean_v, sd_a, sd_v, covariance, constant(np.nan, cues.shape), *posteriors)
+
+
+def _covariance(
+    a: Floats, v: Floats, mean_a: Floats, mean_v: Floats, prior: Floats, total: Floats, ruler: Ruler
+) -> Floats:
+    """From the likelihoods, of which ``a`` is used up."""
+    _times_deviations(a, mean_a, ruler)
+    product = a @ prior
+    product *= v
+    return moment(product, mean_v, ruler) / np.maximum(total, _NEGLIGIBLE)
+
+
+@compiled
+def _times_deviations(values: Floats, centers: Floats, ruler: Ruler) -> None:
+    points, period = ruler
+    for i in range(len(values)):
+        center = centers[i]
+        for j in range(len(points)):
+            values[i, j] *= deviation(points[j], center, period)
 
 
 @compiled
@@ -129,7 +145,7 @@ def _drop_negligible(values: Floats) -> None:
             values[i, j] = values[i, j] * (values[i, j] >= _NEGLIGIBLE)
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _condition(prior: Floats, likelihood: Floats) -> Floats:
     """Bayes' rule on each row of ``prior``, in place. Returns each row's evidence."""
     evidence = np.empty(len(prior))
