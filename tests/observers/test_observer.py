@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from scipy.stats import chi2, norm
+from scipy.stats import chi2, kstest, norm
 from sklearn.exceptions import ConvergenceWarning
 
 import popcode as pc
@@ -130,7 +130,7 @@ def test_interval_is_the_likelihood_ratio_interval():
 
 def test_intervals_cover_the_truth_and_reach_the_ends_of_a_range():
     truth, hits = pd.Series({"sigma_a": 6, "sigma_v": 2, "sigma_o": 3}), []
-    for seed in range(30):
+    for seed in range(120):
         trials = pointing(pc.RidgePrior(3), 5, seed)
         ends = (
             pc.Observer(pc.RidgePrior(), parameters={"sigma_motor": 1}, n_starts=1).fit(trials).intervals(0.8)
@@ -244,3 +244,33 @@ def test_each_of_many_stimuli_is_simulated_with_its_own_gain_and_noise():
     noise = pc.Observer(pc.ForcedFusion(), parameters=parameters).simulate(trials)["report_audio"] - audio / 2
     np.testing.assert_allclose(noise.groupby(trials["audio_level"]).std(), [1, 3], rtol=0.02)
     assert noise.is_unique
+
+
+def test_simulated_noise_is_normal_and_independent_of_the_seeded_stimuli():
+    audio, visual = np.random.default_rng(0).normal(size=(2, 100_000))
+    person = pc.Observer(pc.Segregation(), parameters={"sigma_a": 1, "sigma_v": 1})
+    drawn = person.simulate(pd.DataFrame({"audio": audio, "visual": visual}), random_state=0)
+    a, v = drawn["report_audio"] - audio, drawn["report_visual"] - visual
+    assert min(kstest(each, "norm").pvalue for each in (a, v, (a + v) / np.sqrt(2))) > 0.001
+    assert_allclose(np.corrcoef([a, v, a**2, v**2, audio, visual]), np.eye(6), atol=0.02)
+
+
+def test_simulating_keeps_the_table_as_assign_would():
+    trials = (
+        design(2).astype({"audio": "Int64"}).assign(note="x").set_axis([3, 1] * 35).rename_axis(columns="c")
+    )
+    trials.attrs["source"] = "pilot"
+    drawn = pc.Observer(pc.ForcedFusion(), parameters={"sigma_a": 6, "sigma_v": 2}).simulate(trials)
+    reports = {name: drawn[name].to_numpy() for name in ("report_audio", "report_visual")}
+    pd.testing.assert_frame_equal(drawn, trials.assign(**reports))
+    assert drawn.attrs == trials.attrs and "report_audio" not in trials
+
+
+@pytest.mark.parametrize("n_values", [1, 255, 256])
+def test_a_trial_scores_the_same_among_any_number_of_stimuli(n_values):
+    audio = np.resize(
+        np.append(np.random.default_rng(0).normal(0, 9, n_values - 1), [0.0, -0.0, np.nan]), 600
+    )
+    person = pc.Observer(pc.CausalInference(0.4, 9), BUTTONS, parameters={"sigma_a": 6, "sigma_v": 2})
+    trials = person.simulate(pd.DataFrame({"audio": audio, "visual": 3}))
+    assert_allclose(person.score_samples(trials), person.score_samples(trials.astype(object)))

@@ -20,9 +20,10 @@ class ReportLikelihood:
 
     def __init__(self, spec: ObserverSpec, data: TrialAnswers) -> None:
         self.spec, self.data, self.layout = spec, data, ParameterLayout(spec, data.conditions)
-        firsts = np.flatnonzero(np.diff(data.question, prepend=-1) | np.diff(data.condition, prepend=-1))
-        ends = np.append(firsts[1:], len(data.rows))
-        self._cells = np.column_stack([data.question[firsts], data.condition[firsts], firsts, ends])
+        cell = data.question * len(data.conditions.present[0]) + data.condition
+        bounds = np.concatenate([[0], (cell[1:] != cell[:-1]).nonzero()[0] + 1, [len(cell)]])
+        firsts = bounds[:-1]
+        self._cells = np.array([data.question[firsts], data.condition[firsts], firsts, bounds[1:]]).T.copy()
 
     def __call__(self, values: Floats) -> Floats:
         return self.with_changes(values, self.layout.index, np.empty(0))[0]

@@ -28,12 +28,14 @@ from .responses import (
 from .simulation import draw_reports
 from .trials import (
     REPORTS,
+    Columns,
     TrialAnswers,
     answerable,
     answered,
     check_table,
     position_reports,
     read_columns,
+    with_reports,
 )
 
 _WITHOUT_A_FIT = {"mu_p": 0.0, "sigma_motor": 0.0, "lapse": 0.0}
@@ -129,7 +131,7 @@ class Observer(BaseEstimator):
                 f"fit takes one person's trials, but subject has {listed(people)}. Use compare_observers "
                 "to fit each, or drop the column to pool them."
             )
-        spec = self._spec(self._read_responses(trials, fitting=True))
+        spec = self._spec(self._read_responses(read_columns(trials), fitting=True))
         data = TrialAnswers.read(read_columns(trials, self._columns()), spec.responses, self._columns())
         best = self._search(spec, data, data.counts())
         objective, layout = best.objective, best.objective.likelihood.layout
@@ -184,7 +186,7 @@ class Observer(BaseEstimator):
 
     def score_samples(self, trials: pd.DataFrame) -> Floats:
         """The log-probability, or log density, of each trial's reports, (trials,); 0 if it has none."""
-        spec, table = self._ready(trials), read_columns(trials, self._columns())
+        spec, table = self._ready(trials)
         if not answered(table).any() and table.keys() & REPORTS:
             return np.zeros(len(trials))
         data = TrialAnswers.read(table, spec.responses, self._columns())
@@ -215,14 +217,14 @@ class Observer(BaseEstimator):
         It answers the questions that ``trials`` has answers to. If there are none, it fills the empty report
         columns, or else reports both positions. Without a fit, ``parameters`` must give the noises.
         """
-        spec, table = self._ready(trials), read_columns(trials, self._columns())
+        spec, table = self._ready(trials)
         values = partial(self._values, spec)
-        return trials.assign(**draw_reports(table, self.model, spec, values, random_state))
+        return with_reports(trials, draw_reports(table, self.model, spec, values, random_state))
 
-    def _read_responses(self, trials: pd.DataFrame, fitting: bool = False) -> Responses:
+    def _read_responses(self, trials: Columns, fitting: bool = False) -> Responses:
         if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
             return choice_reports(self.choices)
-        scored = position_reports(check_table(trials))
+        scored = position_reports(trials)
         try:
             reports = np.concatenate([np.empty(0), *map(as_numbers, scored)])
         except ValueError as error:
@@ -238,20 +240,19 @@ class Observer(BaseEstimator):
         on_posterior = check_option("readout", self.readout, ("estimate", "posterior")) == "posterior"
         if on_posterior and not isinstance(responses, ChoiceReports):
             raise ValueError("readout='posterior' places the choices' boundaries, but choices is not given.")
-        for name, given in ("parameters", self.parameters), ("by", self.by):
-            if not isinstance(given, Mapping | None):
-                raise ValueError(f"{name} must be a dict with parameters' names as keys, but got {given!r}.")
-        return ObserverSpec.make(self.model, self.parameters or {}, self.by or {}, responses, on_posterior)
+        parameters, by = _mapping("parameters", self.parameters), _mapping("by", self.by)
+        return ObserverSpec.make(self.model, parameters, by, responses, on_posterior)
 
     def _columns(self) -> list[str]:
         """The condition columns that parameters differ by."""
-        return [column for columns in by_columns(dict(self.by or {})).values() for column in columns]
+        return [column for columns in by_columns(_mapping("by", self.by)).values() for column in columns]
 
-    def _ready(self, trials: pd.DataFrame) -> ObserverSpec:
-        spec = self._spec(getattr(self, "responses_", None) or self._read_responses(trials))
+    def _ready(self, trials: pd.DataFrame) -> tuple[ObserverSpec, Columns]:
+        table = read_columns(trials, self._columns())
+        spec = self._spec(getattr(self, "responses_", None) or self._read_responses(table))
         if isinstance(spec.responses, ContinuousReports) and self._known_parameters(spec).get("lapse"):
             spec.responses.check_range()
-        return spec
+        return spec, table
 
     def _known_parameters(self, spec: ObserverSpec) -> dict[str, float]:
         """The parameters that have a value: as fitted, or else as given."""
@@ -270,3 +271,9 @@ class Observer(BaseEstimator):
                 raise ValueError(f"These trials need a value for {name}. {have}.")
             values.append(check_value(name, value))
         return np.array(values)
+
+
+def _mapping(name: str, given: Any) -> Mapping:
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(f"{name} must be a dict with parameters' names as keys, but got {given!r}.")
+    return given or {}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_number, listed, near_names
+from ..core.compiled import compiled
 from ..fusion.causal import check_proper
 from ..fusion.model import FusionModel, check_parameter
 from ..fusion.named import MODEL_NAMES, model_name
@@ -42,6 +43,9 @@ _RULES: dict[str, dict[str, Any]] = {
     "lapse": {"low": 0, "high": 1},
 }
 _OWN_COLUMN = {"audio": "audio", "visual": "visual", "sigma_a": "audio_level", "sigma_v": "visual_level"}
+_NEUTRAL = np.array(slots.NEUTRAL)
+# A condition's roles: its cues, those of them whose position is a parameter, and what it asks.
+_HEARD, _SEEN, _AUDIO_PLACED, _VISUAL_PLACED, _BOTH, _POSITION, _SAME = (1 << bit for bit in range(7))
 
 
 def family(name: str) -> str:
@@ -63,6 +67,8 @@ def by_columns(by: Mapping) -> dict[str, tuple[str, ...]]:
 def check_value(name: str, value: Any) -> float:
     """``value`` as a float, if the parameter can take it."""
     rule = _RULES.get(family(name))
+    if type(value) is float and value == 0 and name in ("sigma_motor", "lapse"):
+        return value  # the default, which as the end of a range would take the slow check
     return check_parameter(family(name), value) if rule is None else check_number(name, value, **rule)
 
 
@@ -143,34 +149,37 @@ class ParameterLayout:
 
     def __init__(self, spec: ObserverSpec, grouped: TrialConditions) -> None:
         self.names: list[str] = []
-        self.index: Indices = np.full((grouped.asked.shape[1], len(slots.NEUTRAL)), -1, dtype=np.intp)
-        self._constants = np.full(self.index.shape, slots.NEUTRAL)
-        self._constants[:, :2] = np.where(np.isnan(grouped.stimuli), 0, grouped.stimuli).T
-        for name, governed in _governed(spec, grouped).items():
-            if (used := governed.nonzero()[0]).size:
-                columns = dict.fromkeys([_OWN_COLUMN.get(name, ""), *spec.by.get(name, ())])
-                self._add(
-                    name, used, [grouped.levels[column] for column in columns if column in grouped.levels]
-                )
-        self._filled = np.flatnonzero(self.index >= 0)
-        self._sources = self.index.take(self._filled)
+        self._constants = np.empty((grouped.asked.shape[1], len(slots.NEUTRAL)))
+        self._constants[:] = _NEUTRAL
+        np.copyto(self._constants.T[:2], grouped.stimuli, where=grouped.stimuli == grouped.stimuli)
+        roles = _roles(grouped.asked, grouped.present, grouped.stimuli, spec.responses.sets_the_axis)
+        found, masks = int(np.bitwise_or.reduce(roles)), _governed(spec)
+        plain, by_level = np.zeros((2, len(_NEUTRAL)), dtype=np.intp), []
+        for name, mask in masks.items():
+            if mask & found:
+                columns = dict.fromkeys((_OWN_COLUMN.get(name, ""), *spec.by.get(name, ())))
+                if levels := [grouped.levels[column] for column in columns if column in grouped.levels]:
+                    used = (roles & mask).nonzero()[0]
+                    by_level.append((used, SLOTS[name], self._add(name, used, levels)))
+                else:
+                    plain[0, SLOTS[name]], plain[1, SLOTS[name]] = mask, len(self.names)
+                    self.names.append(name)
+        self.index: Indices = np.where(roles[:, None] & plain[0], plain[1], -1)
+        for used, slot, places in by_level:
+            self.index[used, slot] = places
 
-    def _add(self, name: str, used: Indices, levels: list[tuple[Any, Indices]]) -> None:
-        if not levels:
-            self.index[used, SLOTS[name]] = len(self.names)
-            self.names.append(name)
-            return
+    def _add(self, name: str, used: Indices, levels: list[tuple[Any, Indices]]) -> Indices:
+        """Add a parameter for each combination of levels. Returns that of each of the conditions ``used``."""
         groups, first = group_rows(*(codes[used] for _, codes in levels))
-        self.index[used, SLOTS[name]] = len(self.names) + groups
+        groups += len(self.names)
         for c in used[first]:
             shown = (label(values[codes[c] - 1]) if codes[c] else "blank" for values, codes in levels)
             self.names.append(f"{name}[{', '.join(shown)}]")
+        return groups
 
     def table(self, values: Floats) -> Floats:
         """A row of slots for each condition, from a value for each of ``names``."""
-        table = self._constants.copy()
-        table.put(self._filled, values.take(self._sources))
-        return table
+        return _filled(self._constants, self.index, values)
 
     def short_names(self) -> dict[str, str]:
         """Each name as it is shown: a noise with only one level needs no brackets."""
@@ -197,19 +206,41 @@ class ParameterLayout:
         return given
 
 
-def _governed(spec: ObserverSpec, grouped: TrialConditions) -> dict[str, np.ndarray]:
-    """Which conditions each parameter has a part in."""
-    position, same = grouped.asked[:2].any(axis=0), grouped.asked[slots.REPORT_COMMON]
-    audio, visual = present = grouped.present & (anything := position | same)
-    placed = present & (spec.responses.sets_the_axis | np.isnan(grouped.stimuli))
-    special = dict(zip(STIMULI, placed, strict=True)) | {
-        "audio_gain": audio,
-        "sigma_a": audio,
-        "sigma_v": visual,
-        "p_common": audio & visual,
+@compiled
+def _filled(constants: Floats, index: Indices, values: Floats) -> Floats:
+    table = np.empty(constants.shape)
+    for c in range(len(index)):
+        for slot in range(index.shape[1]):
+            table[c, slot] = constants[c, slot] if index[c, slot] < 0 else values[index[c, slot]]
+    return table
+
+
+@compiled
+def _roles(asked: np.ndarray, present: np.ndarray, stimuli: Floats, sets_the_axis: bool) -> Indices:
+    """The bits that describe each condition. One that asks nothing has none."""
+    roles = np.zeros(asked.shape[1], dtype=np.intp)
+    for c in range(len(roles)):
+        questions = _POSITION * (asked[0, c] | asked[1, c]) + _SAME * asked[slots.REPORT_COMMON, c]
+        if questions:
+            roles[c] = questions + _BOTH * (present[0, c] & present[1, c])
+            for k in range(2):
+                placed = sets_the_axis | np.isnan(stimuli[k, c])
+                roles[c] += present[k, c] * (_HEARD + _AUDIO_PLACED * placed) << k
+    return roles
+
+
+def _governed(spec: ObserverSpec) -> dict[str, int]:
+    """For each parameter, the roles of which a condition needs one for the parameter to have a part in it."""
+    special = {
+        "audio": _AUDIO_PLACED,
+        "visual": _VISUAL_PLACED,
+        "audio_gain": _HEARD,
+        "sigma_a": _HEARD,
+        "sigma_v": _SEEN,
+        "p_common": _BOTH,
         # With a finite sigma_d, the ridge's width is part of the prior that a single cue meets.
-        "sigma_o": audio & visual | position & (spec.values.get("sigma_d") != np.inf),
-        "sigma_motor": position,
-        "criterion": same,
+        "sigma_o": _BOTH | _POSITION * (spec.values.get("sigma_d") != np.inf),
+        "sigma_motor": _POSITION,
+        "criterion": _SAME,
     }
-    return {name: special.get(name, anything) for name in spec.values if name in SLOTS}
+    return {name: special.get(name, _POSITION | _SAME) for name in spec.values if name in SLOTS}

@@ -3,13 +3,14 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, check_range, listed
+from ..core.compiled import compiled
 
 FEW_VALUES = 15  # with no more different reports than this, each given many times, they are choices
 
@@ -24,8 +25,13 @@ class Column(NamedTuple):
 def as_numbers(column: Column | pd.Series) -> Floats:
     """A column as finite numbers, with NaN for its blanks."""
     given = column.values
-    values = np.asarray(pd.to_numeric(given, errors="coerce"), dtype=np.float64)
-    if not (finite := np.isfinite(values)).all() and (wrong := ~finite & pd.notna(given)).any():
+    values = np.asarray(
+        given if given.dtype.kind == "f" else pd.to_numeric(given, errors="coerce"), np.float64
+    )
+    if (
+        np.count_nonzero(finite := np.isfinite(values)) < len(values)
+        and (wrong := ~finite & pd.notna(given)).any()
+    ):
         raise ValueError(
             f"{column.name} must hold finite numbers or blanks, but has {listed(pd.unique(given[wrong]))}."
         )
@@ -99,9 +105,9 @@ class ChoiceReports:
         if self.labeled:
             index = pd.Index(self.choices).get_indexer(column.values)
         else:
-            values = as_numbers(column)
-            index = np.searchsorted(self.edges[1:-1], values)
-            index[~(abs(values - self.positions[index]) <= 1e-6 * np.ptp(self.positions))] = -1
+            values, positions = as_numbers(column), self.positions
+            index = self.edges[1:-1].searchsorted(values)
+            index[~(abs(values - positions[index]) <= 1e-6 * (positions[-1] - positions[0]))] = -1
         if (index < 0).any():
             came = listed(pd.unique(column.values[index < 0]))
             raise ValueError(
@@ -116,14 +122,28 @@ class ChoiceReports:
 
     def report(self, positions: Floats) -> np.ndarray:
         """The report for each perceived position."""
-        index = np.zeros(len(positions), dtype=np.min_scalar_type(len(self.choices)))
-        for edge in self.edges[1:-1]:  # a binary search would mispredict its branches
-            index += positions > edge
-        return np.array(self.choices, dtype=object if self.labeled else float).take(index)
+        positions = np.ascontiguousarray(positions, dtype=np.float64)
+        if self.labeled:
+            index = _nearest(positions, self.edges, np.arange(len(self.choices), dtype=np.float64))
+            return np.array(self.choices, dtype=object).take(index.astype(np.intp))
+        return _nearest(positions, self.edges, self.positions)
 
     def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """The reports of ``n`` lapses."""
         return self.report(rng.choice(self.positions, n))
+
+
+@compiled
+def _nearest(positions: Floats, edges: Floats, values: Floats) -> Floats:
+    """The value of the span between edges that holds each position. A search would mispredict branches."""
+    found = np.empty(len(positions))
+    for start in range(0, len(found), 512):
+        own, part = positions[start : start + 512], found[start : start + 512]
+        for k in range(len(values)):
+            edge, value = edges[k], values[k]
+            for i in range(len(own)):
+                part[i] = value if k == 0 or own[i] > edge else part[i]
+    return found
 
 
 Responses = ContinuousReports | ChoiceReports
@@ -132,14 +152,20 @@ Responses = ContinuousReports | ChoiceReports
 def choice_reports(choices: Sequence) -> ChoiceReports:
     """Checked choices: numbers in any order, or labels in theirs."""
     given = [] if isinstance(choices, str) or np.ndim(choices) != 1 else list(choices)
-    if len(set(given)) == len(given) > 1:
-        if all(isinstance(each, str) for each in given):
-            return ChoiceReports(tuple(map(str, given)))
-        if all(isinstance(each, numbers.Real) for each in given):
-            return ChoiceReports(tuple(np.sort(check_range("choices", given)).tolist()))
+    if len(set(given)) == len(given) > 1 and (reports := _choice_reports(*given)):
+        return reports
     raise ValueError(
         f"choices must be None, 'continuous' or two or more different numbers or labels, but got {choices!r}."
     )
+
+
+@lru_cache(maxsize=8, typed=True)
+def _choice_reports(*given: Any) -> ChoiceReports | None:
+    if all(isinstance(each, str) for each in given):
+        return ChoiceReports(tuple(map(str, given)))
+    if all(isinstance(each, numbers.Real) for each in given):
+        return ChoiceReports(tuple(np.sort(check_range("choices", given)).tolist()))
+    return None
 
 
 def continuous_reports(lapse_range: Sequence[float] | None, reports: Floats) -> ContinuousReports:

@@ -1,12 +1,13 @@
 """Reports drawn trial by trial, by giving noisy cues to the fusion model itself."""
 
+import math
 from collections.abc import Callable
-from copy import copy
 from typing import Any
 
 import numpy as np
 
 from ..core.checks import Floats, Indices
+from ..core.compiled import compiled
 from ..core.estimate import Estimate
 from ..core.parallel import run_tiles
 from ..fusion.model import FusionModel
@@ -27,95 +28,154 @@ def draw_reports(
     random_state: Any,
 ) -> dict[str, np.ndarray]:
     """A column for each report. A trial's answers share its noise."""
-    if not (asked := answered(trials)).any():
-        wanted = [name in trials for name in REPORTS]
-        asked = answerable(trials) & np.array(wanted if any(wanted) else [True, True, False])[:, None]
-    if not (asking := asked.any(axis=0)).any():
-        return {}
+    wanted = [name in trials for name in REPORTS]
+    if not any(wanted) or not (asked := answered(trials)).any():
+        asked = answerable(trials)
+        for question, is_wanted in enumerate(wanted if any(wanted) else [True, True, False]):
+            if not is_wanted:
+                asked[question] = False
     # A stimulus that is only a position stays out of the conditions, or there might be one for each trial.
     columns, shifts = [name for names in spec.by.values() for name in names], {}
     for name in STIMULI:
         if trials[name].dtype.kind in "iuf" and not spec.responses.sets_the_axis and name not in columns:
             shifts[name] = as_numbers(Column(name, trials[name]))
     grouped = TrialConditions.read(trials, asked, columns, shifts)
-    layout, condition = ParameterLayout(spec, grouped), grouped.condition
+    questions = [question for question, marks in enumerate(grouped.asked.tolist()) if any(marks)]
+    if not questions:
+        return {}
+    layout, condition, used = ParameterLayout(spec, grouped), grouped.condition, grouped.asked.any(axis=0)
     table = layout.table(values(layout))
-    # A trial with no question has no parameters of its own, and what is drawn for it is dropped.
-    condition[~asking] = condition[asking.argmax()]
-    models, setting = _models(model, table, np.flatnonzero(grouped.asked.any(axis=0)))
-    # Streams of their own, or the noise would repeat stimuli that were drawn with the same seed.
-    seed = int(np.random.default_rng(random_state).integers(2**63))
+    # A condition with no question has no parameters of its own, and what is drawn for it is dropped.
+    if np.count_nonzero(used) < used.size:
+        table[~used] = table[used.argmax()]
+    models, setting = _models(model, table)
+    lapsing = np.count_nonzero(table[:, slots.LAPSE])
+    seed = random_state if type(random_state) is int else np.random.default_rng(random_state).integers(2**63)
     scales = spec.responses, spec.responses, _SAME_OR_DIFFERENT
-    questions = np.flatnonzero(asked.any(axis=1))
 
     def work(start: int, stop: int) -> list[np.ndarray]:
-        rng, own = np.random.default_rng([seed, start]), condition[start:stop]
-        cues = [shifts[name][start:stop] if name in shifts else np.zeros(len(own)) for name in STIMULI]
-        percepts = np.empty((3, len(own)))
-        for k, each in enumerate(models):
-            rows = setting[own] == k if len(models) > 1 else slice(None)
-            row = table.T[:, own[rows]] if len(table) > 1 else table[0]
-            percepts[:, rows] = _perceive(each, spec, row, cues[0][rows], cues[1][rows], rng)
-        reports = [scales[question].report(percepts[question]) for question in questions]
+        # Not NumPy's default generator, or the noise would repeat stimuli that were drawn with the same seed.
+        rng, own = np.random.Generator(np.random.SFC64([start, int(seed)])), condition[start:stop]
+        stimuli = np.zeros((2, len(own)))
+        for name, shift in shifts.items():
+            stimuli[STIMULI.index(name)] = shift[start:stop]
+        if len(models) == 1:
+            percepts = _perceive(models[0], spec, table, own, stimuli, rng, questions)
+        else:
+            percepts = np.empty((len(questions), len(own)))
+            for k, each in enumerate(models):
+                rows = (setting[own] == k).nonzero()[0]
+                percepts[:, rows] = _perceive(
+                    each, spec, table, own[rows], stimuli.take(rows, 1), rng, questions
+                )
+        reports = [scales[question].report(each) for question, each in zip(questions, percepts, strict=True)]
         for question, drawn in zip(questions, reports, strict=True):
-            if table[:, slots.LAPSE].any():
-                lapses = rng.random(len(own)) < table[own, slots.LAPSE]
-                drawn[lapses] = scales[question].guess(lapses.sum(), rng)
-            drawn[~asked[question, start:stop]] = np.nan
+            if lapsing:
+                lapses = (rng.random(len(own)) < _slot(table, own, slots.LAPSE)).nonzero()[0]
+                drawn[lapses] = scales[question].guess(len(lapses), rng)
+            if np.count_nonzero(asks := asked[question, start:stop]) < len(asks):
+                drawn[~asks] = np.nan
         return reports
 
-    drawn = map(np.concatenate, zip(*run_tiles(work, len(condition), _TILE), strict=True))
+    tiles = run_tiles(work, len(condition), _TILE)
+    drawn = tiles[0] if len(tiles) == 1 else map(np.concatenate, zip(*tiles, strict=True))
     blank = {name: np.full(len(condition), np.nan) for name in REPORTS if name in trials}
     return blank | {REPORTS[question]: each for question, each in zip(questions, drawn, strict=True)}
 
 
-def _models(model: FusionModel, table: Floats, used: Indices) -> tuple[list[FusionModel], Indices]:
-    """The model with each different setting of its parameters, and which one each used condition has."""
+def _models(model: FusionModel, table: Floats) -> tuple[list[FusionModel], Indices]:
+    """The model with each different setting of its parameters, and which one each condition has."""
     names, settings = [name for name in vars(model) if name in SLOTS], dict[tuple, int]()
-    index = np.zeros(len(table), dtype=np.intp)
-    rows = table[used][:, [SLOTS[name] for name in names]].tolist()
-    index[used] = [settings.setdefault(tuple(row), len(settings)) for row in rows]
+    rows = table.take([SLOTS[name] for name in names], axis=1).tolist()
+    index = np.array([settings.setdefault(tuple(row), len(settings)) for row in rows])
     return [_changed(model, **dict(zip(names, each, strict=True))) for each in settings], index
 
 
 def _changed(model: FusionModel, **changes: Any) -> FusionModel:
-    changed = copy(model)
-    changed.__dict__.update(changes)
+    changed = object.__new__(type(model))
+    changed.__dict__.update(model.__dict__, **changes)
     return changed
+
+
+def _slot(table: Floats, condition: Indices, slot: int) -> Floats:
+    """Each trial's value of a parameter, or the one that all have."""
+    values = table[:, slot]
+    return values[0] if (values == values[0]).all() else values.take(condition)
 
 
 def _perceive(
     model: FusionModel,
     spec: ObserverSpec,
-    row: Floats,
-    audio: Floats,
-    visual: Floats,
+    table: Floats,
+    condition: Indices,
+    stimuli: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, Floats, np.ndarray]:
-    """The two positions, with motor noise, and whether they seem to be one source.
+    questions: list[int],
+) -> Any:
+    """For each question, a position with motor noise, or whether there seems to be one source.
 
-    Each slot of ``row`` has one value, or one for each trial. ``audio`` and ``visual`` add to its stimuli.
+    ``stimuli``, (2, trials), add to those of the trials' conditions.
     """
-    means = (audio + row[slots.AUDIO]) * row[slots.GAIN], visual + row[slots.VISUAL]
-    sds, cues = (row[slots.SIGMA_A], row[slots.SIGMA_V]), rng.standard_normal((2, len(audio)))
-    for cue, mean, sd in zip(cues, means, sds, strict=True):
-        cue *= np.where(sd < np.inf, sd, 0)
-        cue += mean
+
+    def cues(noise: Floats) -> list[Estimate]:
+        sds = _sense(table, condition, stimuli, noise)
+        return [Estimate(noise[0], sds[0]), Estimate(noise[1], sds[1])]
+
     if spec.kind == slots.MATCHING:
         model = _changed(model, random_state=rng)
-    percept = model.combine(*map(Estimate, cues, sds))
-    audio, visual = percept.audio, percept.visual
-    if spec.kind == slots.RIDGE:
-        same = np.abs(audio - visual) < row[slots.CRITERION]
-    elif spec.kind == slots.MATCHING:
-        same = np.isclose(audio, visual, rtol=1e-13, atol=1e-12 * percept.audio_sd)
-    else:
-        same = percept.p_common > 0.5
+    percept = model.combine(*cues(_normal_pairs(rng, len(condition))))
+    audio, visual, same = percept.audio, percept.visual, None
+    if slots.REPORT_COMMON in questions:
+        if spec.kind == slots.RIDGE:
+            same = np.abs(audio - visual) < _slot(table, condition, slots.CRITERION)
+        elif spec.kind == slots.MATCHING:
+            same = np.abs(audio - visual) <= 1e-13 * np.abs(visual) + 1e-12 * percept.audio_sd
+        else:
+            same = percept.p_common > 0.5
     if spec.on_posterior:
-        audio, visual = _from_posterior(model, spec.kind, list(map(Estimate, means, sds)), rng)
-    if row[slots.MOTOR].any():
-        audio, visual = (audio, visual) + row[slots.MOTOR] * rng.standard_normal(cues.shape)
-    return audio, visual, same
+        audio, visual = _from_posterior(model, spec.kind, cues(np.zeros(stimuli.shape)), rng)
+    if np.count_nonzero(table[:, slots.MOTOR]):
+        noise = _normal_pairs(rng, len(condition))
+        noise *= _slot(table, condition, slots.MOTOR)
+        audio, visual = audio + noise[0], visual + noise[1]
+    elif audio is visual:
+        visual = visual.copy()
+    return [(audio, visual, same)[question] for question in questions]
+
+
+def _normal_pairs(rng: np.random.Generator, n: int) -> Floats:
+    """Standard normal draws, (2, n), in under half the time of ``rng.standard_normal``."""
+    draws = np.empty((2, n))
+    _box_muller(rng.standard_exponential(out=draws[0]), rng.random(out=draws[1]))
+    return draws
+
+
+@compiled
+def _box_muller(exponentials: Floats, uniforms: Floats) -> None:
+    """Turn each radius and angle into two coordinates, in place. Series, unlike libm's sine, use SIMD."""
+    for i in range(len(uniforms)):
+        quarter, cos, sin = (uniforms[i] - 0.5) * (math.pi / 2), 1.0, 1.0
+        for k in range(16, 0, -2):
+            cos = 1 - cos * (quarter * quarter * (1 / (k * (k - 1))))
+            sin = 1 - sin * (quarter * quarter * (1 / (k * (k + 1))))
+        sin *= quarter
+        for _ in range(2):
+            cos, sin = cos * cos - sin * sin, 2 * sin * cos
+        radius = math.sqrt(2 * exponentials[i])
+        exponentials[i], uniforms[i] = radius * cos, radius * sin
+
+
+@compiled
+def _sense(table: Floats, condition: Indices, stimuli: Floats, noise: Floats) -> Floats:
+    """Turn standard normal ``noise``, (2, trials), into the cues. Returns their sds."""
+    sds = np.empty(noise.shape)
+    for k in range(2):
+        for i in range(len(condition)):
+            c = np.uintp(condition[i])
+            sds[k, i] = sd = table[c, slots.SIGMA_A + k]
+            mean = (stimuli[k, i] + table[c, slots.AUDIO + k]) * (1.0 if k else table[c, slots.GAIN])
+            noise[k, i] = mean + sd * noise[k, i] if sd < math.inf else math.nan
+    return sds
 
 
 def _from_posterior(model: FusionModel, kind: int, cues: list[Estimate], rng: np.random.Generator) -> Floats:

@@ -14,7 +14,7 @@ def _covariances(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
     """The inverse information, and that corrected for reports that share a trial's noise (the sandwich)."""
     scores = objective.scores(point)[1]
     data, floor = objective.likelihood.data, 1e-4 * np.eye(len(point))
-    alike, examples = group_rows(*data.answer + 1)
+    alike, examples = group_rows(*(data.answer + 1).astype(np.intp))
     by_trial = data.per_trial(scores, examples)
     inverse: np.ndarray = np.linalg.pinv(
         (scores.T * objective.counts) @ scores + floor, rcond=0, hermitian=True
