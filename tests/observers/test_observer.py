@@ -274,3 +274,23 @@ def test_a_trial_scores_the_same_among_any_number_of_stimuli(n_values):
     person = pc.Observer(pc.CausalInference(0.4, 9), BUTTONS, parameters={"sigma_a": 6, "sigma_v": 2})
     trials = person.simulate(pd.DataFrame({"audio": audio, "visual": 3}))
     assert_allclose(person.score_samples(trials), person.score_samples(trials.astype(object)))
+
+
+def test_a_search_that_joins_an_earlier_one_stops_but_another_peak_is_climbed():
+    calls = []
+
+    def two_peaks(point):
+        calls.append(point)
+        offset = point - np.sign(point) * 5
+        return float(point[0] > 0) - 2 * offset @ offset, -4 * offset, np.array([[4.0]])
+
+    def peaks(*starts):
+        calls.clear()
+        found = optimizer.maximize_from(
+            two_peaks, np.array(starts)[:, None], np.array([-20.0]), np.array([20.0])
+        )
+        return [round(each.point[0], 2) for each in found], len(calls)
+
+    (_, alone), (found, together) = peaks(-15.0), peaks(-15.0, -15.1)
+    assert found == [-5] and together == alone + 2
+    assert peaks(-15.0, 1.0)[0] == [-5, 5]

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.checks import Floats
 from ..core.parallel import run_tiles
 from . import likelihood as slots
-from .optimizer import Maximum, maximize
+from .optimizer import maximize, maximize_from
 from .parameters import SLOTS, ObserverSpec, ParameterLayout
 from .search import SearchSpace
 from .trials import TrialAnswers
@@ -129,13 +129,11 @@ def _search(objective: Objective, simpler: list[tuple[BestFit, dict]], n_starts:
         starts.insert(2, space.with_narrow_prior(starts[0]))
     del starts[n_starts:]
     starts += [space.scattered(rng) for _ in range(n_starts - len(starts))]
-
-    def climb(start: Floats) -> Maximum:
-        return maximize(objective, start, space.low, space.high)
-
-    best = max(map(climb, starts), key=lambda found: found.value + 0.01 * found.converged)
+    maxima = maximize_from(objective, starts, space.low, space.high)
+    best = max(maxima, key=lambda found: found.value + 0.01 * found.converged)
     if simpler and simpler[0][0].log_likelihood > best.value:
-        best = max(best, climb(space.inside(equals[0])), key=lambda found: found.value)
+        nearby = maximize(objective, space.inside(equals[0]), space.low, space.high)
+        best = max(best, nearby, key=lambda found: found.value)
     result = BestFit(objective, objective.complete(space.values(best.point)), best.value, best.converged)
     for (contained, _), values in zip(simpler, map(objective.complete, equals), strict=True):
         if contained.log_likelihood > result.log_likelihood:

@@ -8,7 +8,7 @@ from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 from ..fusion import equations
 from . import quadrature
-from .normal import density, mass, normal_mass, normal_pdf
+from .normal import normal_mass, normal_pdf, probabilities
 
 FORCED, SEGREGATION, RIDGE, AVERAGING, SELECTION, MATCHING = range(6)  # in the order of MODEL_NAMES
 REPORT_AUDIO, REPORT_VISUAL, REPORT_COMMON = range(3)
@@ -107,10 +107,7 @@ def _attentive(
             )
             out[i] = sharpness * normal_pdf(low) if answers[i, 0] == answers[i, 1] else normal_mass(low, high)
     else:
-        mixture = _mixture(kind, on_posterior, row, question)
-        for i in range(len(answers)):
-            low, high = answers[i, 0] - row[MU], answers[i, 1] - row[MU]
-            out[i] = density(mixture, low) if low == high else mass(mixture, low, high)
+        probabilities(_mixture(kind, on_posterior, row, question), answers, row[MU], out)
 
 
 @compiled

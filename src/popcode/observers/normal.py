@@ -69,11 +69,21 @@ def _tail(mixture: Floats, edge: float, side: float) -> float:
 
 
 @compiled
-def mass(mixture: Floats, low: float, high: float) -> float:
-    """The mixture's mass from ``low`` to ``high``, as a difference of the smaller tails."""
-    if high == math.inf or (low > -math.inf and low > mixture[1, mixture.shape[1] // 2]):
-        return _tail(mixture, low, 1.0) - _tail(mixture, high, 1.0)
-    return _tail(mixture, high, -1.0) - _tail(mixture, low, -1.0)
+def probabilities(mixture: Floats, spans: Floats, origin: float, out: Floats) -> None:
+    """The mixture's mass in each span (low, high) less ``origin``, or its density where the two are equal.
+
+    A mass is a difference of the smaller tails, and neighboring spans share one.
+    """
+    edge = side = beyond = math.nan
+    for i in range(len(spans)):
+        low, high = spans[i, 0] - origin, spans[i, 1] - origin
+        if low == high:
+            out[i] = density(mixture, low)
+            continue
+        own = 1.0 if high == math.inf or low > mixture[1, mixture.shape[1] // 2] else -1.0
+        before = beyond if low == edge and own == side else _tail(mixture, low, own)
+        edge, side, beyond = high, own, _tail(mixture, high, own)
+        out[i] = side * (before - beyond)
 
 
 @compiled(fastmath=_SUMS)

@@ -6,7 +6,7 @@ a method which must learn all of the curvature needs.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..core.compiled import compiled
 
 MAX_STEPS = 200
 _DAMPING = 1e-3  # keeps a step finite in a direction that the data say nothing about
+_SHORT_STEP = 0.3
 _TOLERANCE = 2e-4  # nats that a further step is expected to gain
 
 Objective = Callable[[Floats], tuple[float, Floats, Floats]]  # the value, its gradient, and the outer product
@@ -31,13 +32,32 @@ class Maximum(NamedTuple):
 
 def maximize(objective: Objective, point: Floats, low: Floats, high: Floats) -> Maximum:
     """The nearest maximum uphill of ``point``."""
+    return maximize_from(objective, [point], low, high)[0]
+
+
+def maximize_from(objective: Objective, starts: Iterable[Floats], low: Floats, high: Floats) -> list[Maximum]:
+    """The maximum uphill of each start, except for searches that join the trail of an earlier one."""
+    maxima, trails = [], np.empty((0, 1 + len(low)))
+    for start in starts:
+        maximum, trail = _climb(objective, start, low, high, trails)
+        maxima += [maximum] if maximum else []
+        if maximum is None or maximum.converged:  # otherwise a later search may get further
+            trails = np.vstack([trails, *trail])
+    return maxima
+
+
+def _climb(
+    objective: Objective, point: Floats, low: Floats, high: Floats, trails: Floats
+) -> tuple[Maximum | None, list[list[float]]]:
+    """The maximum, unless the search joins ``trails``; and its own trail: each step's value and point."""
+    trail: list[list[float]] = []
     value, gradient, curvature = objective(point)
     radius = 0.7
     for _ in range(MAX_STEPS):
         moved, expected, length = _best_move(point, gradient, curvature, low, high, radius)
         if expected < _TOLERANCE:
             # A step that is short only because longer ones failed is on a rough patch, not at a maximum.
-            return Maximum(value, point, length < 0.99 * radius or expected < 0.5 * radius)
+            return Maximum(value, point, length < 0.99 * radius or expected < 0.5 * radius), trail
         new_value, new_gradient, outer = objective(moved)
         gain = new_value - value
         if not gain > 0.2 * expected:
@@ -50,7 +70,27 @@ def maximize(objective: Objective, point: Floats, low: Floats, high: Floats) -> 
             _update(curvature, moved - point, gradient - new_gradient)
         if gain > 0:
             point, value, gradient = moved, new_value, new_gradient
-    return Maximum(value, point, False)
+            trail.append([value, *point.tolist()])
+            if _joins(trails, point, value, outer):
+                return None, trail
+    return Maximum(value, point, False), trail
+
+
+@compiled
+def _joins(trails: Floats, point: Floats, value: float, outer: Floats) -> bool:
+    """Whether a higher point of the trails is within a standard error, and a short step, of this one."""
+    offset = np.empty(len(point))
+    for earlier in trails:
+        length = distance = 0.0
+        for i in range(len(point)):
+            offset[i] = earlier[1 + i] - point[i]
+            length = max(length, abs(offset[i]))
+        if earlier[0] > value and length < _SHORT_STEP:
+            for i in range(len(point)):
+                distance += offset[i] * _dot(outer[i], offset)
+            if distance < 1:
+                return True
+    return False
 
 
 @compiled

@@ -39,22 +39,22 @@ def _nodes(step: float, margin: int) -> tuple[Floats, Floats]:
 def _merge(masses: Floats, values: Floats, stride: int, motor: float, mixture: Floats, start: int) -> None:
     """Write one Gaussian for each window of nodes that lie ``stride`` apart."""
     weights, means, sharpness = mixture[0, start:], mixture[1, start:], mixture[2, start:]
-    n = len(masses) - 4 * stride
+    n, step = (
+        np.uintp(len(masses) - 4 * stride),
+        np.uintp(stride),
+    )  # unsigned, so no index counts from the end
     for i in range(n):
-        weights[i], means[i], sharpness[i] = 1e-300, 0.0, 0.0
-    centers = values[2 * stride :]
-    for k in range(len(_WINDOW)):
-        share, mass, value = _WINDOW[k], masses[k * stride :], values[k * stride :]
-        for i in range(n):
-            weight, offset = share * mass[i], value[i] - centers[i]
-            weights[i] += weight
-            means[i] += weight * offset
-            sharpness[i] += weight * offset * offset
-    for i in range(n):
-        scale = 1 / weights[i]
-        shift = means[i] * scale
-        means[i] = centers[i] + shift
-        sharpness[i] = 1 / math.sqrt(max(sharpness[i] * scale - shift * shift, 1e-200) + motor * motor)
+        mass, first, second, center = 1e-300, 0.0, 0.0, values[i + step + step]
+        for k in range(len(_WINDOW)):
+            node = i + np.uintp(k) * step
+            weight, offset = _WINDOW[k] * masses[node], values[node] - center
+            mass += weight
+            first += weight * offset
+            second += weight * offset * offset
+        scale = 1 / mass
+        shift = first * scale
+        weights[i], means[i] = mass, center + shift
+        sharpness[i] = 1 / math.sqrt(max(second * scale - shift * shift, 1e-200) + motor * motor)
 
 
 @compiled
