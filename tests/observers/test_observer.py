@@ -294,3 +294,23 @@ def test_a_search_that_joins_an_earlier_one_stops_but_another_peak_is_climbed():
     (_, alone), (found, together) = peaks(-15.0), peaks(-15.0, -15.1)
     assert found == [-5] and together == alone + 2
     assert peaks(-15.0, 1.0)[0] == [-5, 5]
+
+
+@pytest.mark.parametrize("choices", [None, BUTTONS])
+def test_a_linear_model_scores_trial_by_trial_what_its_fit_scores_by_condition(choices):
+    rng = np.random.default_rng(0)
+    stimuli = np.where(rng.random((40_000, 2)) < 0.2, np.nan, rng.normal(0, 9, (40_000, 2)))
+    trials = pd.DataFrame(stimuli, columns=["audio", "visual"]).assign(
+        visual_level=rng.integers(2, size=40_000)
+    )
+    given = {
+        "sigma_a": 6,
+        "sigma_v[0]": 2,
+        "sigma_v[1]": 4,
+        "sigma_motor": 1,
+        "lapse": 0.05,
+        "audio_gain": 1.2,
+    }
+    person = pc.Observer(pc.RidgePrior(3, 20, 2), choices, (-20, 20), parameters=given)
+    trials = person.simulate(trials)
+    assert person.score(trials) == pytest.approx(person.fit(trials).log_likelihood_, rel=1e-10)

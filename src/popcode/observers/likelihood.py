@@ -8,7 +8,7 @@ from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 from ..fusion import equations
 from . import quadrature
-from .normal import normal_mass, normal_pdf, probabilities
+from .normal import normal_cdf, normal_mass, normal_pdf, probabilities, smaller_tails
 
 FORCED, SEGREGATION, RIDGE, AVERAGING, SELECTION, MATCHING = range(6)  # in the order of MODEL_NAMES
 REPORT_AUDIO, REPORT_VISUAL, REPORT_COMMON = range(3)
@@ -46,14 +46,15 @@ def _cues(row: Floats, question: int) -> tuple[float, float, float, float]:
 
 
 @compiled
-def _gaussian(kind: int, on_posterior: bool, row: Floats, question: int) -> tuple[float, float]:
-    """The mean, less the prior's, and one over the sd of a position that a linear model reports."""
+def _gaussian(kind: int, on_posterior: bool, row: Floats, question: int) -> tuple[float, float, float, float]:
+    """Of a position that a linear model reports: its mean, one over its sd, and each stimulus's weight."""
     x, y, a, v = _cues(row, question)
-    mean, variance = _linear(kind, x, y, a, v, row)
+    (own, variance), other = _linear(kind, 1.0, 0.0, a, v, row), _linear(kind, 0.0, 1.0, a, v, row)[0]
     if not on_posterior:
-        own, other = _linear(kind, 1.0, 0.0, a, v, row)[0], _linear(kind, 0.0, 1.0, a, v, row)[0]
         variance = own * own / a + (other * other / v if v > 0 else 0.0)
-    return mean, 1 / math.sqrt(variance + row[MOTOR] ** 2)
+    audio, visual = (other, own) if question == REPORT_VISUAL else (own, other)
+    sharpness = 1 / math.sqrt(variance + row[MOTOR] ** 2)
+    return row[MU] + own * x + other * y, sharpness, audio * row[GAIN], visual
 
 
 @compiled
@@ -99,12 +100,9 @@ def _attentive(
         for i in range(len(answers)):
             out[i] = same if answers[i, 0] else 1 - same
     elif _is_linear(kind, row):
-        mean, sharpness = _gaussian(kind, on_posterior, row, question)
+        mean, sharpness, _, _ = _gaussian(kind, on_posterior, row, question)
         for i in range(len(answers)):
-            low, high = (
-                (answers[i, 0] - row[MU] - mean) * sharpness,
-                (answers[i, 1] - row[MU] - mean) * sharpness,
-            )
+            low, high = (answers[i, 0] - mean) * sharpness, (answers[i, 1] - mean) * sharpness
             out[i] = sharpness * normal_pdf(low) if answers[i, 0] == answers[i, 1] else normal_mass(low, high)
     else:
         probabilities(_mixture(kind, on_posterior, row, question), answers, row[MU], out)
@@ -112,7 +110,42 @@ def _attentive(
 
 @compiled
 def _with_lapse(attentive: float, guess: float, lapse: float) -> float:
-    return math.log(max((1 - lapse) * attentive + lapse * guess, SMALLEST))
+    return max((1 - lapse) * attentive + lapse * guess, SMALLEST)
+
+
+@compiled
+def linear_chances(
+    kind: int, on_posterior: bool, question: int, answers: Floats,
+    table: Floats, condition: Indices, stimuli: Floats,
+) -> Floats:  # fmt: skip
+    """The probability, or density, of each trial's answer about a position, under a linear model.
+
+    A trial has the row ``table[condition]``, to whose stimuli its own ``stimuli``, (2, trials), add.
+    """
+    lines = np.empty((len(table), 4))
+    for c in range(len(table)):
+        lines[c, 0], lines[c, 1], lines[c, 2], lines[c, 3] = _gaussian(kind, on_posterior, table[c], question)
+    n = len(answers)
+    chances, lows, highs = np.empty(n), np.empty(n), np.empty(n)
+    for i in range(n):
+        own, audio, visual = np.uintp(condition[i]), stimuli[0, i], stimuli[1, i]
+        mean = lines[own, 0] + lines[own, 2] * (audio if audio == audio else 0.0)
+        mean += lines[own, 3] * (visual if visual == visual else 0.0)
+        chances[i] = sharpness = lines[own, 1]
+        lows[i], highs[i] = smaller_tails(
+            (answers[i, 0] - mean) * sharpness, (answers[i, 1] - mean) * sharpness
+        )
+    if n and answers[0, 0] == answers[0, 1]:  # short loops of their own, which use SIMD
+        for i in range(n):
+            chances[i] *= normal_pdf(lows[i])
+    else:
+        for i in range(n):
+            chances[i] = normal_cdf(highs[i])
+        for i in range(n):
+            chances[i] -= normal_cdf(lows[i])
+    for i in range(n):
+        chances[i] = _with_lapse(chances[i], answers[i, 2], table[np.uintp(condition[i]), LAPSE])
+    return chances
 
 
 @compiled
@@ -141,7 +174,7 @@ def log_probabilities(
             row[slot] = table[c, slot]
         _attentive(kind, on_posterior, row, question, own, base)
         for i in range(len(own)):
-            log_p[first + i] = _with_lapse(base[i], own[i, 2], row[LAPSE])
+            log_p[first + i] = math.log(_with_lapse(base[i], own[i, 2], row[LAPSE]))
         for slot in range(len(row) if len(nudged) else 0):
             if free[c, slot] < 0 or slot == (MOTOR if question == REPORT_COMMON else CRITERION):
                 continue
@@ -150,5 +183,5 @@ def log_probabilities(
                 _attentive(kind, on_posterior, row, question, own, moved)
             for i in range(len(own)):
                 after = _with_lapse(base[i] if slot == LAPSE else moved[i], own[i, 2], row[LAPSE])
-                changes[first + i, free[c, slot]] = after - log_p[first + i]
+                changes[first + i, free[c, slot]] = math.log(after) - log_p[first + i]
             row[slot] = table[c, slot]

@@ -40,10 +40,15 @@ def normal_cdf(u: float) -> float:
 
 
 @compiled
+def smaller_tails(low: float, high: float) -> tuple[float, float]:
+    """The span, or its mirror image if that is further down, where the distribution function is precise."""
+    return min(low, -high), min(high, -low)
+
+
+@compiled
 def normal_mass(low: float, high: float) -> float:
-    """The standard normal mass from ``low`` to ``high``, as a difference of the smaller tails."""
-    if low > -high:
-        low, high = -high, -low
+    """The standard normal mass from ``low`` to ``high``."""
+    low, high = smaller_tails(low, high)
     return normal_cdf(high) - (normal_cdf(low) if low > -math.inf else 0.0)
 
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.checks import Floats, Indices, check_count, check_number, check_option, listed
 from ..fusion.model import FusionModel
 from . import fitting, uncertainty
+from .likelihood import AVERAGING, REPORT_COMMON
 from .parameters import ObserverSpec, ParameterLayout, by_columns, check_value, family
 from .responses import (
     ChoiceReports,
@@ -37,6 +38,7 @@ from .trials import (
     read_columns,
     with_reports,
 )
+from .trialwise import score_linear
 
 _WITHOUT_A_FIT = {"mu_p": 0.0, "sigma_motor": 0.0, "lapse": 0.0}
 
@@ -187,8 +189,12 @@ class Observer(BaseEstimator):
     def score_samples(self, trials: pd.DataFrame) -> Floats:
         """The log-probability, or log density, of each trial's reports, (trials,); 0 if it has none."""
         spec, table = self._ready(trials)
-        if not answered(table).any() and table.keys() & REPORTS:
+        asked = answered(table)
+        questions = list(map(np.count_nonzero, asked))
+        if not any(questions) and table.keys() & REPORTS:
             return np.zeros(len(trials))
+        if spec.kind < AVERAGING and any(questions) and not questions[REPORT_COMMON]:
+            return score_linear(table, asked, spec, partial(self._values, spec))
         data = TrialAnswers.read(table, spec.responses, self._columns())
         likelihood = fitting.ReportLikelihood(spec, data)
         return data.per_trial(likelihood(self._values(spec, likelihood.layout)))
@@ -218,13 +224,13 @@ class Observer(BaseEstimator):
         columns, or else reports both positions. Without a fit, ``parameters`` must give the noises.
         """
         spec, table = self._ready(trials)
-        values = partial(self._values, spec)
-        return with_reports(trials, draw_reports(table, self.model, spec, values, random_state))
+        names, reports = draw_reports(table, self.model, spec, partial(self._values, spec), random_state)
+        return with_reports(trials, names, reports, spec.responses)
 
     def _read_responses(self, trials: Columns, fitting: bool = False) -> Responses:
         if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
             return choice_reports(self.choices)
-        scored = position_reports(trials)
+        scored = position_reports(trials) if fitting or self.lapse_range is None else []
         try:
             reports = np.concatenate([np.empty(0), *map(as_numbers, scored)])
         except ValueError as error:

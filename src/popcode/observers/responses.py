@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.checks import Floats, Indices, check_range, listed
+from ..core.checks import Floats, Indices, as_floats, check_range, listed
 from ..core.compiled import compiled
 
 FEW_VALUES = 15  # with no more different reports than this, each given many times, they are choices
@@ -60,9 +60,7 @@ class ContinuousReports:
 
     def answers(self, column: Column | pd.Series) -> Floats:
         """Each report as (low, high, density under a lapse)."""
-        values = as_numbers(column)
-        guess = ((values >= self.low) & (values <= self.high)) / (self.high - self.low or np.inf)
-        return np.column_stack([values, values, guess])
+        return _as_answers(np.array(as_numbers(column)), float(self.low), float(self.high))
 
     def report(self, positions: Floats) -> np.ndarray:
         """The report for each perceived position."""
@@ -121,16 +119,28 @@ class ChoiceReports:
         return np.column_stack([edges[index], edges[index + 1], np.full(len(index), 1 / len(self.choices))])
 
     def report(self, positions: Floats) -> np.ndarray:
-        """The report for each perceived position."""
-        positions = np.ascontiguousarray(positions, dtype=np.float64)
-        if self.labeled:
-            index = _nearest(positions, self.edges, np.arange(len(self.choices), dtype=np.float64))
-            return np.array(self.choices, dtype=object).take(index.astype(np.intp))
-        return _nearest(positions, self.edges, self.positions)
+        """The position of the choice that is nearest to each perceived position."""
+        return _nearest(np.ascontiguousarray(positions, dtype=np.float64), self.edges, self.positions)
 
     def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """The reports of ``n`` lapses."""
-        return self.report(rng.choice(self.positions, n))
+        """The positions of the choices of ``n`` lapses."""
+        return self.positions[(rng.random(n) * len(self.choices)).astype(np.intp)]
+
+    def labels(self, positions: Floats) -> np.ndarray:
+        """The label at each of the choices' positions, and NaN for NaN."""
+        if np.isnan(positions).all():  # a column that is left blank
+            return positions
+        index = np.nan_to_num(positions - self.positions[0], nan=-1).astype(np.intp)
+        return np.array([*self.choices, np.nan], dtype=object)[index]
+
+
+@compiled
+def _as_answers(values: Floats, low: float, high: float) -> Floats:
+    answers, guess = np.empty((len(values), 3)), 1 / (high - low) if high > low else 0.0
+    for i in range(len(values)):
+        answers[i, 0] = answers[i, 1] = values[i]
+        answers[i, 2] = guess * ((values[i] >= low) & (values[i] <= high))
+    return answers
 
 
 @compiled
@@ -176,7 +186,9 @@ def continuous_reports(lapse_range: Sequence[float] | None, reports: Floats) -> 
             if reports.size
             else ContinuousReports(0, 0)
         )
-    ends = check_range("lapse_range", lapse_range)
-    if ends.shape != (2,) or ends[0] >= ends[1]:
-        raise ValueError(f"lapse_range must be (low, high) with low < high, but got {lapse_range!r}.")
+    ends = as_floats("lapse_range", lapse_range)
+    if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
+        raise ValueError(
+            f"lapse_range must be a finite (low, high) with low < high, but got {lapse_range!r}."
+        )
     return ContinuousReports(*ends.tolist())

@@ -1,7 +1,6 @@
 """Reports drawn trial by trial, by giving noisy cues to the fusion model itself."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,53 +11,44 @@ from ..core.estimate import Estimate
 from ..core.parallel import run_tiles
 from ..fusion.model import FusionModel
 from . import likelihood as slots
-from .parameters import SLOTS, ObserverSpec, ParameterLayout
-from .responses import ChoiceReports, Column, as_numbers
-from .trials import REPORTS, STIMULI, Columns, TrialConditions, answerable, answered
+from .parameters import SLOTS, ObserverSpec
+from .responses import ChoiceReports
+from .trials import REPORTS, Columns, answerable, answered
+from .trialwise import TILE, TrialParameters, Values
 
 _SAME_OR_DIFFERENT = ChoiceReports((0.0, 1.0))
-_TILE = 2**14
 
 
 def draw_reports(
     trials: Columns,
     model: FusionModel,
     spec: ObserverSpec,
-    values: Callable[[ParameterLayout], Floats],
+    values: Values,
     random_state: Any,
-) -> dict[str, np.ndarray]:
-    """A column for each report. A trial's answers share its noise."""
+) -> tuple[list[str], Floats]:
+    """The report columns' names, and their numbers, (columns, trials). A trial's answers share its noise."""
     wanted = [name in trials for name in REPORTS]
     if not any(wanted) or not (asked := answered(trials)).any():
         asked = answerable(trials)
         for question, is_wanted in enumerate(wanted if any(wanted) else [True, True, False]):
             if not is_wanted:
                 asked[question] = False
-    # A stimulus that is only a position stays out of the conditions, or there might be one for each trial.
-    columns, shifts = [name for names in spec.by.values() for name in names], {}
-    for name in STIMULI:
-        if trials[name].dtype.kind in "iuf" and not spec.responses.sets_the_axis and name not in columns:
-            shifts[name] = as_numbers(Column(name, trials[name]))
-    grouped = TrialConditions.read(trials, asked, columns, shifts)
-    questions = [question for question, marks in enumerate(grouped.asked.tolist()) if any(marks)]
+    given = TrialParameters(trials, asked, spec, values)
+    questions, condition, table = given.questions, given.condition, given.table
     if not questions:
-        return {}
-    layout, condition, used = ParameterLayout(spec, grouped), grouped.condition, grouped.asked.any(axis=0)
-    table = layout.table(values(layout))
-    # A condition with no question has no parameters of its own, and what is drawn for it is dropped.
-    if np.count_nonzero(used) < used.size:
-        table[~used] = table[used.argmax()]
+        return [], np.empty((0, len(condition)))
+    blank = [name for question, name in enumerate(REPORTS) if name in trials and question not in questions]
+    reports = np.empty((len(questions) + len(blank), len(condition)))
+    reports[len(questions) :] = np.nan
     models, setting = _models(model, table)
     lapsing = np.count_nonzero(table[:, slots.LAPSE])
     seed = random_state if type(random_state) is int else np.random.default_rng(random_state).integers(2**63)
     scales = spec.responses, spec.responses, _SAME_OR_DIFFERENT
 
-    def work(start: int, stop: int) -> list[np.ndarray]:
+    def work(start: int, stop: int) -> None:
         # Not NumPy's default generator, or the noise would repeat stimuli that were drawn with the same seed.
         rng, own = np.random.Generator(np.random.SFC64([start, int(seed)])), condition[start:stop]
-        stimuli = np.zeros((2, len(own)))
-        for name, shift in shifts.items():
-            stimuli[STIMULI.index(name)] = shift[start:stop]
+        stimuli = given.stimuli(start, stop)
         if len(models) == 1:
             percepts = _perceive(models[0], spec, table, own, stimuli, rng, questions)
         else:
@@ -68,19 +58,17 @@ def draw_reports(
                 percepts[:, rows] = _perceive(
                     each, spec, table, own[rows], stimuli.take(rows, 1), rng, questions
                 )
-        reports = [scales[question].report(each) for question, each in zip(questions, percepts, strict=True)]
-        for question, drawn in zip(questions, reports, strict=True):
+        for k, question in enumerate(questions):
+            drawn = reports[k, start:stop]
+            drawn[:] = scales[question].report(percepts[k])
             if lapsing:
                 lapses = (rng.random(len(own)) < _slot(table, own, slots.LAPSE)).nonzero()[0]
                 drawn[lapses] = scales[question].guess(len(lapses), rng)
             if np.count_nonzero(asks := asked[question, start:stop]) < len(asks):
                 drawn[~asks] = np.nan
-        return reports
 
-    tiles = run_tiles(work, len(condition), _TILE)
-    drawn = tiles[0] if len(tiles) == 1 else map(np.concatenate, zip(*tiles, strict=True))
-    blank = {name: np.full(len(condition), np.nan) for name in REPORTS if name in trials}
-    return blank | {REPORTS[question]: each for question, each in zip(questions, drawn, strict=True)}
+    run_tiles(work, len(condition), TILE)
+    return [REPORTS[question] for question in questions] + blank, reports
 
 
 def _models(model: FusionModel, table: Floats) -> tuple[list[FusionModel], Indices]:
@@ -100,7 +88,7 @@ def _changed(model: FusionModel, **changes: Any) -> FusionModel:
 def _slot(table: Floats, condition: Indices, slot: int) -> Floats:
     """Each trial's value of a parameter, or the one that all have."""
     values = table[:, slot]
-    return values[0] if (values == values[0]).all() else values.take(condition)
+    return values[0] if len(set(values.tolist())) == 1 else values.take(condition)
 
 
 def _perceive(
@@ -137,9 +125,7 @@ def _perceive(
     if np.count_nonzero(table[:, slots.MOTOR]):
         noise = _normal_pairs(rng, len(condition))
         noise *= _slot(table, condition, slots.MOTOR)
-        audio, visual = audio + noise[0], visual + noise[1]
-    elif audio is visual:
-        visual = visual.copy()
+        audio, visual = np.add(noise[0], audio, noise[0]), np.add(noise[1], visual, noise[1])
     return [(audio, visual, same)[question] for question in questions]
 
 

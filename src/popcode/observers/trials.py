@@ -11,7 +11,7 @@ import pandas as pd
 from ..core.checks import Floats, Indices, listed, near_names
 from ..core.compiled import compiled
 from .likelihood import REPORT_COMMON
-from .responses import Column, Responses, as_numbers
+from .responses import ChoiceReports, Column, Responses, as_numbers
 
 STIMULI = ("audio", "visual")
 LEVELS = ("audio_level", "visual_level")
@@ -91,12 +91,18 @@ def position_reports(trials: Columns) -> list[Column]:
     return [Column(name, trials[name][rows]) for name, rows in scored if rows.any()]
 
 
-def with_reports(trials: pd.DataFrame, reports: dict[str, np.ndarray]) -> pd.DataFrame:
-    """``trials.assign(**reports)``. New columns of numbers are joined at once, in a third of the time."""
-    if not reports or any(name in trials or each.dtype == object for name, each in reports.items()):
-        return trials.assign(**reports)
-    names = _index(tuple(reports), trials.columns.name)
-    added = pd.DataFrame(np.array([*reports.values()]).T, trials.index, names, copy=False)
+def with_reports(
+    trials: pd.DataFrame, names: list[str], reports: Floats, responses: Responses
+) -> pd.DataFrame:
+    """A copy of ``trials`` with each row of ``reports`` as a column, and labels for their positions."""
+    labeled = isinstance(responses, ChoiceReports) and responses.labeled
+    if labeled or not names or any(name in trials for name in names):
+        columns = dict(zip(names, reports, strict=True))
+        if labeled:
+            columns |= {name: responses.labels(columns[name]) for name in REPORTS[:2] if name in names}  # type: ignore[union-attr]
+        return trials.assign(**columns)
+    # Joined at once, which takes a third of the time that assign would
+    added = pd.DataFrame(reports.T, trials.index, _index(tuple(names), trials.columns.name), copy=False)
     return pd.concat([trials, added], axis=1).__finalize__(trials)
 
 
@@ -186,13 +192,13 @@ class TrialConditions:
 
         The stimuli named in ``at_zero`` count as 0 wherever they are present.
         """
-        coded = {
-            name: (_given(trials[name]), np.zeros(1)) if name in at_zero else _coded(trials[name])
+        read = {
+            name: (_given(trials[name]), np.zeros(1)) if name in at_zero else coded(trials[name])
             for name in dict.fromkeys([*STIMULI, *LEVELS, *columns])
             if name in trials
         }
-        condition, examples = group_rows(*(codes for codes, _ in coded.values()))
-        levels = {name: (values, codes[examples].astype(np.intp)) for name, (codes, values) in coded.items()}
+        condition, examples = group_rows(*(codes for codes, _ in read.values()))
+        levels = {name: (values, codes[examples].astype(np.intp)) for name, (codes, values) in read.items()}
         stimuli, present = np.empty((2, len(examples))), np.empty((2, len(examples)), dtype=bool)
         for k, name in enumerate(STIMULI):
             values, codes = levels[name]
@@ -222,7 +228,7 @@ def conditions(trials: pd.DataFrame, columns: Collection[str]) -> Indices:
     return TrialConditions.read(table, answered(table), columns).condition
 
 
-def _coded(column: Any) -> tuple[Indices, Any]:
+def coded(column: Any) -> tuple[Indices, Any]:
     """Each row's place among the column's sorted values, from 1, with 0 for a blank; and those values."""
     if _are_numbers(column):
         codes, values = _few_codes(np.ascontiguousarray(column, dtype=np.float64))
@@ -235,7 +241,7 @@ def _coded(column: Any) -> tuple[Indices, Any]:
 
 @compiled
 def _few_codes(numbers: Floats) -> tuple[np.ndarray, Floats]:
-    """`_coded` for up to 255 different numbers, by a hash table. With more, there are no codes."""
+    """`coded` for up to 255 different numbers, by a hash table. With more, there are no codes."""
     codes, slots = np.empty(len(numbers), dtype=np.uint8), np.zeros(2048, dtype=np.uint8)
     seen, count = np.empty(256), 0
     for i in range(len(numbers)):
@@ -302,7 +308,7 @@ class TrialAnswers:
         parts: list[tuple[Floats, Indices, Indices]] = []
         for k in np.flatnonzero(asked.any(axis=1)):
             own = slice(None) if asked[k].all() else asked[k]
-            condition, (codes, values) = grouped.condition[own], _coded(trials[REPORTS[k]][own])
+            condition, (codes, values) = grouped.condition[own], coded(trials[REPORTS[k]][own])
             reports = Column(REPORTS[k], values)
             rows = _same_or_different(reports) if k == REPORT_COMMON else responses.answers(reports)
             groups, examples = group_rows(condition, codes)
