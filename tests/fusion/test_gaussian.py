@@ -157,6 +157,19 @@ def test_arrays_broadcast_and_tiles_join():
     )
 
 
+@pytest.mark.parametrize(
+    "model", [pc.ForcedFusion(9, 3), pc.Segregation(), pc.RidgePrior(4, 15, 3)], ids=repr
+)
+@pytest.mark.parametrize(("last", "sd"), [(0, 5), (np.nan, 5), (0, np.inf)])
+def test_one_sd_for_many_trials_equals_one_for_each(model, last, sd):
+    x, y = np.random.default_rng(0).normal(0, 9, (2, 35_000, 2))
+    x[-1, -1] = last
+    shared = model.combine(pc.Estimate(x, sd), pc.Estimate(y, 2))
+    apart = model.combine(pc.Estimate(x, np.full(x.shape, sd)), pc.Estimate(y, np.full(x.shape, 2)))
+    assert shared.audio.shape == shared.audio_sd.shape == x.shape
+    assert_allclose(shared.to_frame(), apart.to_frame(), atol=1e-12)
+
+
 CUE = pc.Estimate([0, 1], 1)
 
 

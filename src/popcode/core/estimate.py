@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from .checks import Floats, as_floats
 from .compiled import compiled
 
+_FLOAT = np.dtype(np.float64)
+
 
 class Estimate:
     """A Gaussian likelihood for each trial: what one cue alone says, without any prior.
@@ -28,11 +30,13 @@ class Estimate:
     sd: Floats
 
     def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
-        means, sds = as_floats("mean", mean), as_floats("sd", sd)
+        # Combining a thousand trials takes a few microseconds, so every call that is saved here shows.
+        means = mean if type(mean) is np.ndarray and mean.dtype is _FLOAT else as_floats("mean", mean)
+        sds = sd if type(sd) is np.ndarray and sd.dtype is _FLOAT else as_floats("sd", sd)
         usual = _is_usual(means.ravel(), sds.ravel())
         if means.shape != sds.shape:
             try:
-                shape = np.broadcast(means, sds).shape
+                shape = np.broadcast(means, sds).shape if sds.ndim else means.shape
             except ValueError:
                 raise ValueError(f"mean {means.shape} and sd {sds.shape} must broadcast together.") from None
             means, sds = broadcast(means, shape), broadcast(sds, shape)
@@ -50,11 +54,11 @@ class Estimate:
 
 
 def broadcast(values: Floats, shape: tuple[int, ...]) -> Floats:
-    """``np.broadcast_to``, without its microseconds where there is one value or nothing to do."""
+    """``np.broadcast_to``, without its microseconds where there is one number or nothing to do."""
     if values.shape == shape:
         return values
-    if values.size == 1:
-        return np.ndarray(shape, np.float64, values.tobytes(), 0, (0,) * len(shape))
+    if not values.ndim:
+        return np.ndarray(shape, _FLOAT, values.tobytes(), 0, (0,) * len(shape))
     return np.broadcast_to(values, shape)
 
 

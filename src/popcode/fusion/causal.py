@@ -72,8 +72,8 @@ class CausalInference(FusionModel):
         if isinstance(cues, GridCues):
             return _on_grid(cues, cues.source_prior(mu_p, sigma_p), p_common, self._thresholds(cues))
         check_proper(sigma_p)
-        fields = cues.apply(gaussian.infer_cause, 6, mu_p, sigma_p, p_common, self._thresholds(cues))
-        return Percept(*fields)  # type: ignore[arg-type]
+        fields = cues.apply(gaussian.infer_cause, 6, (mu_p, sigma_p, p_common, self._thresholds(cues)))
+        return Percept(*fields)
 
     def _thresholds(self, cues: Cues) -> Floats:
         """What p(one source) must exceed on each trial for the fused estimate. Averaging has none."""

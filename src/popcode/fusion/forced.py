@@ -38,9 +38,8 @@ class ForcedFusion(FusionModel):
 
         Give ``space`` to put estimates on a grid, such as a ``Circle`` when they are angles.
         """
-        return self._combine(
-            read_cues((audio, *others) if visual is None else (audio, visual, *others), space)
-        )
+        cues = (audio,) if visual is None else (audio, visual)
+        return self._combine(read_cues(cues + others, space))
 
     def _combine(self, cues: Cues) -> Percept:
         known = self._known(cues)
@@ -78,7 +77,7 @@ def fuse(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
     """The percept of one source behind all the cues."""
     if isinstance(cues, GridCues):
         return cues.one_source(cues.log_likelihoods, mu_p, sigma_p)
-    fields = cues.apply(gaussian.fuse, 3, mu_p, sigma_p)
+    fields = cues.apply(gaussian.fuse, 3, (mu_p, sigma_p), 1)
     mean, sd = fields[0], fields[1]
     return Percept(mean, mean, sd, sd, fields[2], constant(1.0, cues.shape))
 
@@ -91,5 +90,5 @@ def segregate(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
         return Percept(
             a.audio, v.visual, a.audio_sd, v.visual_sd, zero, zero, a.audio_posterior, v.visual_posterior
         )
-    fields = cues.apply(gaussian.segregate, 4, mu_p, sigma_p)
+    fields = cues.apply(gaussian.segregate, 4, (mu_p, sigma_p), 2)
     return Percept(fields[0], fields[1], fields[2], fields[3], zero, zero)

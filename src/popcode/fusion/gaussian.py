@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from ..core.parallel import run_tiles
 from . import equations
 
 _TILE = 2**14
+_FEW = 2000  # trials that take less time than finding their shared weights
+_FIRST, _SECOND = np.eye(2)
+
+Loop = Callable[..., None]
 
 
 class GaussianCues:
@@ -22,8 +27,9 @@ class GaussianCues:
         shape, alike = cues[0].mean.shape, True
         columns: list[Floats] = []
         for cue in cues:
-            columns += cue.mean, cue.sd
-            alike &= cue.mean.shape == cue.sd.shape == shape
+            means, sds = cue.mean, cue.sd
+            columns += means, sds
+            alike = alike and means.shape == shape == sds.shape
         if not alike:
             try:
                 shape = np.broadcast_shapes(*(column.shape for column in columns))
@@ -34,31 +40,59 @@ class GaussianCues:
         self.shape = shape
         self.columns = columns if len(shape) == 1 else [column.reshape(-1) for column in columns]
 
-    def apply(self, loop: Callable[..., None], n_results: int, *parameters: Any) -> Floats:
-        """What one of this module's loops makes of the cues, (results, *shape)."""
+    def apply(self, loop: Loop, n_results: int, parameters: tuple, n_linear: int = 0) -> Any:
+        """The results of one of this module's loops. The first ``n_linear`` are linear in the means."""
         columns = self.columns
-        results = np.empty((n_results, n_trials := len(columns[0])))
+        n_trials = len(columns[0])
+        if n_trials > _FEW and n_linear and (weighed := self._weighed(loop, n_results, parameters, n_linear)):
+            return weighed
+        results = np.empty((n_results, n_trials))
         if n_trials <= _TILE:
             _on_tile(loop, columns, results, 0, parameters)
         else:
-
-            def work(start: int, stop: int) -> None:
-                _on_tile(loop, [column[start:stop] for column in columns], results, start, parameters)
-
-            run_tiles(work, n_trials, _TILE)
+            run_tiles(partial(self._work, loop, results, parameters), n_trials, _TILE)
         return results if len(self.shape) == 1 else results.reshape(n_results, *self.shape)
 
+    def _work(self, loop: Loop, results: Floats, parameters: tuple, start: int, stop: int) -> None:
+        _on_tile(loop, [column[start:stop] for column in self.columns], results, start, parameters)
 
-def _on_tile(
-    loop: Callable[..., None], columns: list[Floats], out: Floats, start: int, parameters: tuple
-) -> None:
+    def _weighed(self, loop: Loop, n_results: int, parameters: tuple, n_linear: int) -> list[Floats]:
+        """Where all trials share two sds, the results are weighted sums and constants. Otherwise, nothing."""
+        if len(self.columns) != 4 or self.columns[1].strides[0] or self.columns[3].strides[0]:
+            return []
+        (xs, x_sds, ys, y_sds), (mu_p, *others) = self.columns, parameters
+        weights, means = np.empty((n_results, 2)), np.empty((n_linear, len(xs)))
+        _on_tile(loop, [_FIRST, x_sds[:2], _SECOND, y_sds[:2]], weights, 0, (0.0, *others))
+        all_present = run_tiles(
+            lambda a, b: _weigh(plain(xs[a:b]), plain(ys[a:b]), weights, means, a, mu_p), len(xs), 4 * _TILE
+        )
+        if not all(all_present):
+            return []
+        constants = [broadcast(weights[k, 0], self.shape) for k in range(n_linear, n_results)]
+        return [means[k].reshape(self.shape) for k in range(n_linear)] + constants
+
+
+@compiled
+def _weigh(xs: Floats, ys: Floats, weights: Floats, out: Floats, start: int, mu_p: float) -> bool:
+    """Fill each row with a weighted sum of the cues. False if one is absent, which changes the weights."""
+    n_present = 0
+    for k in range(len(out)):
+        of_x, of_y, means = weights[k, 0], weights[k, 1], out[k, start:]
+        for i in range(len(xs)):
+            means[i] = mean = of_x * (xs[i] - mu_p) + of_y * (ys[i] - mu_p) + mu_p
+            n_present += mean == mean
+    return n_present == len(out) * len(xs)
+
+
+def _on_tile(loop: Loop, columns: list[Floats], out: Floats, start: int, parameters: tuple) -> None:
     """Run a loop on two cues. One cue gets an absent partner, and of more, all but the last are fused."""
     if len(columns) == 2:
         columns = columns + [np.full(len(columns[0]), np.nan)] * 2
-    elif len(columns) > 4:
-        _on_tile(fuse, columns[:-2], first := np.empty((3, len(columns[0]))), 0, (0.0, math.inf))
-        columns = [first[0], first[1], *columns[-2:]]
-    loop(*map(plain, columns), out, start, *parameters)
+    while len(columns) > 4:
+        _on_tile(fuse, columns[:4], first := np.empty((3, len(columns[0]))), 0, (0.0, math.inf))
+        columns = [first[0], first[1], *columns[4:]]
+    xs, x_sds, ys, y_sds = columns
+    loop(plain(xs), plain(x_sds), plain(ys), plain(y_sds), out, start, *parameters)
 
 
 def plain(values: Floats) -> Floats:
@@ -68,13 +102,13 @@ def plain(values: Floats) -> Floats:
 
 @compiled
 def _cue(mean: float, sd: float, mu_p: float) -> tuple[float, float, float]:
-    """The mean less the prior's, and the precision as a fraction, which is 0 / 1 for an absent cue.
+    """The mean less the prior's, and the precision as a fraction, whose top is 0 for an absent cue.
 
     Divisions take most of a loop's time, and the equations allow all precisions a common denominator.
     """
     present = (mean == mean) & (sd < math.inf)
-    variance = min(max(sd * sd, 1e-150), 1e100)  # so that products with other variances stay in range
-    return mean - mu_p if present else 0.0, 1.0 if present else 0.0, variance if present else 1.0
+    variance = sd * sd + 1e-150  # within limits, so that products with other variances stay in range
+    return mean - mu_p if present else 0.0, 1.0 if present else 0.0, variance if variance < 1e100 else 1e100
 
 
 @compiled

@@ -27,16 +27,15 @@ _RULES: dict[str, dict[str, Any]] = {
     "sigma_p": {"low": 0, "above": True, "infinite": True},
 }
 # Values that surely keep the rules, which take longer to apply than a thousand trials do to combine.
-_NUMBERS = (float, int)
-_USUAL = dict.fromkeys(_RULES, (1e-50, 1e50)) | {"mu_p": (-1e50, 1e50), "p_common": (0, 1)}
+_USUAL = dict.fromkeys(_RULES, (1e-50, 1e50, np.inf)) | {"mu_p": (-1e50, 1e50, 0), "p_common": (0, 1, 0)}
 
 
 def check_parameter(name: str, value: Any) -> float:
     """``value`` as a float, if the model parameter ``name`` can take it."""
-    if isinstance(value, _NUMBERS) and (
-        _USUAL[name][0] <= value <= _USUAL[name][1] or (value == np.inf and name.startswith("sigma"))
-    ):
-        return float(value)
+    if type(value) is float or type(value) is int:
+        low, high, endless = _USUAL[name]
+        if low <= value <= high or value == endless:
+            return float(value)
     number = check_number(name, value, **_RULES[name])
     if name.startswith("sigma") and 0 < number < np.inf and not 1e-50 <= number <= 1e50:
         raise ValueError(f"{name} must be from 1e-50 to 1e50 unless it is 0 or inf, but got {number:g}.")
@@ -48,11 +47,11 @@ class FusionModel(BaseEstimator, ABC):
 
     def parameters(self) -> dict[str, float | None]:
         """The numerical parameters by name, checked. ``None`` marks one that a fit learns."""
-        return {
-            name: None if value is None else check_parameter(name, value)
-            for name, value in self.__dict__.items()
-            if name in _RULES
-        }
+        checked = {}
+        for name, value in self.__dict__.items():
+            if name in _RULES:
+                checked[name] = value if value is None else check_parameter(name, value)
+        return checked
 
     def combine(self, audio: Cue, visual: Cue, *, space: Space | None = None) -> Percept:
         """The percept on each trial.

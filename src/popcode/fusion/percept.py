@@ -62,11 +62,7 @@ def _names() -> "pd.Index":
     return pd.Index(COLUMNS)
 
 
-def constant(value: float, shape: tuple[int, ...]) -> np.ndarray:
-    """The same value for each trial, without the memory."""
-    return _constant(value, shape)[()]
-
-
 @lru_cache(maxsize=16)
-def _constant(value: float, shape: tuple[int, ...]) -> np.ndarray:
-    return np.broadcast_to(value, shape)
+def constant(value: float, shape: tuple[int, ...]) -> np.ndarray:
+    """The same value for each trial, read-only and without the memory."""
+    return np.broadcast_to(value, shape)[()]

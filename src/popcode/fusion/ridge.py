@@ -59,7 +59,7 @@ class RidgePrior(FusionModel):
             return segregate(cues, mu_p, np.inf)
         if isinstance(cues, GridCues):
             return _on_grid(cues, mu_p, sigma_o, sigma_d)
-        fields = cues.apply(gaussian.ridge, 5, mu_p, sigma_o, sigma_d)
+        fields = cues.apply(gaussian.ridge, 5, (mu_p, sigma_o, sigma_d), 2)
         return Percept(fields[0], fields[1], fields[2], fields[3], fields[4], constant(np.nan, cues.shape))
 
 
