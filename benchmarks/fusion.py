@@ -96,6 +96,10 @@ def draw_cues(n_trials):
     return *rng.normal(0, SIGMA_P, (2, n_trials)), rng.uniform(4, 9, n_trials), rng.uniform(1, 4, n_trials)
 
 
+def counted(count):
+    return f"{count:,} trial{'s' * (count > 1)}"
+
+
 def comparisons():
     models = {
         "forced fusion": (pc.ForcedFusion(), forced, forced_on_grid),
@@ -103,24 +107,33 @@ def comparisons():
         "ridge prior": (pc.RidgePrior(SIGMA_O), ridge, ridge_on_grid),
         "causal inference": (pc.CausalInference(P_COMMON, SIGMA_P), causal, causal_on_grid),
     }
-    for n_trials in (1, 100_000, 1_000_000):
+    for n_trials in (1, 1_000, 10_000, 1_000_000):
         cues = draw_cues(n_trials)
         for name, (model, equations, _) in models.items():
             yield Comparison(
-                f"{name}, Gaussian cues, {n_trials:,} trials",
+                f"{name}, Gaussian cues, {counted(n_trials)}",
                 "NumPy",
                 partial(combine_estimates, model, *cues),
                 partial(equations, *cues),
                 target=3 if equations is causal and n_trials == 1_000_000 else None,
                 check=same_percept,
             )
-    for n_trials in (1, 5_000, 50_000):
+    for n_trials in (1_000, 1_000_000):
+        cues = *draw_cues(n_trials)[:2], 6.0, 2.0
+        yield Comparison(
+            f"forced fusion, one sd for each cue, {counted(n_trials)}",
+            "NumPy",
+            partial(combine_estimates, pc.ForcedFusion(), *cues),
+            partial(forced, *cues),
+            check=same_percept,
+        )
+    for n_trials in (1, 1_000, 10_000, 50_000):
         x, y, sd_a, sd_v = (each[:, None] for each in draw_cues(n_trials))
         logs = -0.5 * ((GRID.points - x) / sd_a) ** 2, -0.5 * ((GRID.points - y) / sd_v) ** 2
         posteriors = [pc.Posterior.from_log_likelihood(GRID, each) for each in logs]
         for name, (model, _, sums) in models.items():
             if sums:
-                work = f"{name}, {GRID.n} grid points, {n_trials:,} trials"
+                work = f"{name}, {GRID.n} grid points, {counted(n_trials)}"
                 yield Comparison(
                     work,
                     "NumPy",

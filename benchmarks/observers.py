@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 import popcode as pc
 
-from .fusion import P_COMMON, SIGMA_P, causal
+from .fusion import P_COMMON, SIGMA_O, SIGMA_P, causal, counted
 from .harness import Comparison, Figure, best_time
 
 BUTTONS = np.array([-10, -5, 0, 5, 10])
@@ -22,6 +22,12 @@ EDGES = np.array([-np.inf, -7.5, -2.5, 2.5, 7.5, np.inf])
 SD_A, SD_V, N_DRAWS = 9.2, 2.14, 10_000
 PERSON = pc.Observer(
     pc.CausalInference(P_COMMON, SIGMA_P), list(BUTTONS), parameters={"sigma_a": SD_A, "sigma_v": SD_V}
+)
+LAPSE = 0.02
+POINTER = pc.Observer(
+    pc.RidgePrior(SIGMA_O),
+    lapse_range=(-100, 100),
+    parameters={"sigma_a": SD_A, "sigma_v": SD_V, "sigma_motor": 1, "lapse": LAPSE},
 )
 
 
@@ -48,6 +54,16 @@ def score_by_monte_carlo(trials):
         for sense, drawn in enumerate(presses(audio, visual, N_DRAWS, rng)):
             scores[rows] += np.log((np.bincount(drawn, minlength=5)[reports[rows, sense]] + 0.5) / N_DRAWS)
     return scores
+
+
+def score_ridge_in_numpy(trials):
+    """Of pointing, in closed form."""
+    x, y, *reports = (trials[name].to_numpy() for name in trials)
+    a, v, o = SD_A**2, SD_V**2, SIGMA_O**2
+    w = np.array([[2 * o + v], [v]]) / (2 * o + a + v)
+    sd = np.sqrt(w**2 * a + (1 - w) ** 2 * v + 1)
+    z = (np.array(reports) - w * x - (1 - w) * y) / sd
+    return np.log((1 - LAPSE) / (sd * np.sqrt(2 * np.pi)) * np.exp(-0.5 * z * z) + LAPSE / 200).sum(axis=0)
 
 
 def fit_ridge_in_scipy(trials):
@@ -101,9 +117,9 @@ def against_bcitoolbox(folder):
 
 
 def comparisons():
-    for n_trials in (1, 10_000, 100_000):
+    for n_trials in (1, 1_000, 10_000, 1_000_000):
         trials = PERSON.simulate(design(n_trials))
-        work, stimuli = f"{n_trials:,} trials of button presses", design(n_trials)
+        work, stimuli = f"{counted(n_trials)} of button presses", design(n_trials)
         ours, theirs = partial(PERSON.simulate, stimuli), partial(simulate_in_numpy, stimuli)
         yield Comparison(f"simulate {work}", "NumPy", ours, theirs, check=None)
         ours, theirs = partial(PERSON.score_samples, trials), partial(score_by_monte_carlo, trials)
@@ -112,5 +128,8 @@ def comparisons():
             ours = partial(fit_quietly, pc.Observer(pc.RidgePrior(), list(BUTTONS)), trials)
             theirs = partial(fit_ridge_in_scipy, trials)
             yield Comparison(f"fit the ridge to {work}", "SciPy", ours, theirs, check=about_equal(1e-6))
+            pointed = POINTER.simulate(stimuli)
+            ours, theirs = partial(POINTER.score_samples, pointed), partial(score_ridge_in_numpy, pointed)
+            yield Comparison(f"score {counted(n_trials)} of pointing, ridge", "NumPy", ours, theirs)
     if folder := os.environ.get("POPCODE_TEST_DATA"):
         yield from against_bcitoolbox(Path(folder, "behavior"))
