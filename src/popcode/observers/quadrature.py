@@ -14,6 +14,7 @@ import numpy as np
 
 from ..core.checks import Floats
 from ..core.compiled import compiled
+from ..core.softmax import exp
 from ..fusion import equations
 from .normal import normal_cdf, normal_pdf, total
 
@@ -95,21 +96,52 @@ def _smooth_step(x: float, y: float, line: Line, a: float, v: float, p: float, p
 
 
 @compiled
+def _common_causes(
+    x: float, y: float, rows: Floats, down: Line, columns: Floats, across: Line,
+    a: float, v: float, p: float, p_common: float,
+) -> Floats:  # fmt: skip
+    """p(one source) on a grid of scores along two lines, (rows, columns).
+
+    The conflict is a parabola, so the odds of two sources follow from row to row by two products. Every few
+    rows they are made anew, which keeps them in range.
+    """
+    n, threshold = len(columns), _threshold(a, v, p, p_common)
+    dx, dy = (rows[1] - rows[0]) * down[0], (rows[1] - rows[0]) * down[1]
+    growth = math.exp(2 * equations.conflict(dx, dy, a, v, p))
+    commons, odds, ratios = np.empty((len(rows), n)), np.empty(n), np.empty(n)
+    for j in range(len(rows)):
+        if j % 12 == 0:
+            first_x, first_y = x + rows[j] * down[0], y + rows[j] * down[1]
+            for k in range(n):
+                heard, seen = first_x + columns[k] * across[0], first_y + columns[k] * across[1]
+                here = equations.conflict(heard, seen, a, v, p)
+                odds[k] = here - threshold
+                ratios[k] = equations.conflict(heard + dx, seen + dy, a, v, p) - here
+            for k in range(n):
+                odds[k] = exp(min(max(odds[k], -400.0), 400.0))
+                ratios[k] = exp(min(max(ratios[k], -24.0), 24.0))
+        for k in range(n):
+            commons[j, k] = 1 / (1 + odds[k])
+            odds[k] *= ratios[k]
+            ratios[k] *= growth
+    return commons
+
+
+@compiled
 def averaged(x: float, y: float, a: float, v: float, p: float, p_common: float, motor: float) -> Floats:
     """The mixture for model averaging. The estimate is nearly linear while the cues move together."""
     together, apart = _together_and_apart(a, v)
     overlap = max(0.7 * math.hypot(together[0], motor) / apart[0], 2 * _REACH / _MAX_SLICES)
     slices, slice_weights = _nodes(min(overlap, _smooth_step(x, y, apart, a, v, p, p_common)), np.intp(0))
     scores, weights = _nodes(0.4, np.intp(2))
-    n = len(slices)
+    n, commons = len(slices), _common_causes(x, y, scores, together, slices, apart, a, v, p, p_common)
     masses, values = np.empty(len(scores) * n), np.empty(len(scores) * n)
     for k in range(len(scores)):
         mass, value, shift, weight = masses[k * n :], values[k * n :], scores[k] * together[0], weights[k]
         for j in range(n):
             heard, seen = x + shift + slices[j] * apart[0], y + shift + slices[j] * apart[1]
-            common = equations.common_cause(heard, seen, a, v, p, p_common)
             fused, alone = equations.fused(heard, seen, a, v, p)[0], equations.alone(heard, a, p)[0]
-            mass[j], value[j] = weight * slice_weights[j], equations.mix(common, fused, alone)
+            mass[j], value[j] = weight * slice_weights[j], equations.mix(commons[k, j], fused, alone)
     mixture = np.empty((3, len(masses) - 4 * n))
     _merge(masses, values, n, motor, mixture, np.intp(0))
     return mixture
@@ -150,14 +182,14 @@ def _matched(
 ) -> Floats:
     """At each score along ``main``, the mean over ``other`` of p(one source)."""
     slices, weights = _nodes(_smooth_step(x, y, other, a, v, p, p_common), np.intp(0))
-    chances = np.zeros(len(scores))
+    commons, chances = (
+        _common_causes(x, y, slices, other, scores, main, a, v, p, p_common),
+        np.zeros(len(scores)),
+    )
     for j in range(len(slices)):
-        heard, seen, weight = x + slices[j] * other[0], y + slices[j] * other[1], weights[j]
+        weight = weights[j]
         for k in range(len(scores)):
-            z = scores[k]
-            chances[k] += weight * equations.common_cause(
-                heard + z * main[0], seen + z * main[1], a, v, p, p_common
-            )
+            chances[k] += weight * commons[j, k]
     return chances
 
 

@@ -143,7 +143,7 @@ def _subdivide(groups: Indices, n_groups: int, codes: np.ndarray) -> int:
 def _renumber(groups: Indices, n_groups: int) -> Indices:
     """Close the gaps between the groups' numbers, in place. Returns a row of each group."""
     if n_groups == 1:
-        return np.zeros(min(len(groups), 1), dtype=np.intp)
+        return np.full(min(len(groups), 1), 0)
     examples, numbers, count = np.full(n_groups, -1), np.empty(n_groups, dtype=np.intp), 0
     for row in range(len(groups)):
         examples[np.uintp(groups[row])] = row
@@ -231,7 +231,9 @@ def conditions(trials: pd.DataFrame, columns: Collection[str]) -> Indices:
 def coded(column: Any) -> tuple[Indices, Any]:
     """Each row's place among the column's sorted values, from 1, with 0 for a blank; and those values."""
     if _are_numbers(column):
-        codes, values = _few_codes(np.ascontiguousarray(column, dtype=np.float64))
+        numbers = np.ascontiguousarray(column, dtype=np.float64).view()
+        numbers.setflags(write=False)  # as pandas may, and each kind of array would be compiled for
+        codes, values = _few_codes(numbers)
         if len(codes):
             return codes, values.astype(column.dtype, copy=False)
     codes, values = pd.factorize(column)
