@@ -71,9 +71,9 @@ def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], d
 
     values = table[numeric].to_numpy(dtype=np.float64, na_value=np.nan)
     is_sure = len(table) >= _SURE_ROWS
-    steps = np.diff(values, axis=0)
-    counts_rows = is_sure & ((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
-    only_rises = (steps >= 0).all(axis=0) & ((steps > 0).sum(axis=0) >= _SURE_ROWS)
+    rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
+    counts_rows = is_sure & (rises.all(axis=0) | falls.all(axis=0))
+    only_rises = (values[1:] >= values[:-1]).all(axis=0) & (np.count_nonzero(rises, axis=0) >= _SURE_ROWS)
     is_empty, copies = np.isnan(values).all(axis=0), is_sure & _copies(values, table[target])
     for at, name in enumerate(numeric):
         words = re.sub(r"[^a-z]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower())

@@ -1,8 +1,10 @@
 """Where a lab's table has its header, and what its cells mean."""
 
 import re
+import statistics
 import unicodedata
 from collections import Counter, defaultdict
+from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +36,7 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
+_NOT_PLAIN = re.compile(r"[^!-&(-~]")  # anything but visible ASCII, or an apostrophe
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
 
 
@@ -47,16 +50,15 @@ class Layout(NamedTuple):
 
 def find_layout(rows: list[list[str]]) -> Layout:
     """Find the header among a table's first rows: the fullest row of text above the numbers."""
-    rows = [[_plain(cell) for cell in row] for row in rows]
-    fill = {at: sum(map(bool, row)) for at, row in enumerate(rows) if any(row)}
+    rows = [list(map(_plain, row)) if _NOT_PLAIN.search("".join(row)) else row for row in rows]
+    fill = {at: len(row) - row.count("") for at, row in enumerate(rows) if any(row)}
     if not fill:
         raise ValueError("it has no rows")
-    body = [rows[at] for at in list(fill)[len(fill) // 2 :]]
-    usual = np.median([sum(map(bool, row)) for row in body])
-    columns = [[cell for cell in column if cell not in MISSING] for column in zip(*body, strict=False)]
-    numeric = [
-        at for at, column in enumerate(columns) if 2 * sum(map(is_number, column[-9:])) > len(column[-9:])
-    ]
+    body = list(fill)[len(fill) // 2 :]
+    usual, missing = statistics.median(map(fill.__getitem__, body)), set(MISSING)
+    upward = zip(*(rows[at] for at in reversed(body)), strict=False)
+    lasts = (list(islice(filterfalse(missing.__contains__, column), 9)) for column in upward)
+    numeric = [at for at, cells in enumerate(lasts) if 2 * sum(map(is_number, cells)) > len(cells)]
 
     def is_data(row: list[str]) -> bool:
         cells = [row[at] for at in numeric if at < len(row) and row[at] not in MISSING]
@@ -108,14 +110,14 @@ def tidy(
     decimal_comma = decimal_comma or any(map(_shows_decimal_comma, text.values()))
     for name, cells in text.items():
         body[name] = cells
-    body = body.dropna(how="all")
+    if not any(dtype.kind in "iu" for dtype in body.dtypes):  # such a column has no empty cell
+        body = body.dropna(how="all").reset_index(drop=True)
     if body.empty:
         raise ValueError("it has no rows")
     first = body.iloc[:, 0]
     if len(first) > 1 and _SUMMARY.fullmatch(str(first.iloc[-1])) and (first == first.iloc[-1]).sum() == 1:
         notes.append(f"Left out the last row, {first.iloc[-1]!r}.")
-        body = body.iloc[:-1]
-    body = body.reset_index(drop=True)
+        body = body.iloc[:-1].copy()
     for name in text:
         numbers = _as_numbers(body[name], decimal_comma)
         body[name] = _as_labels(body[name], notes) if numbers is None else numbers
@@ -123,7 +125,7 @@ def tidy(
     empty = [name for name in unnamed if body[name].isna().all()]
     index = [name for name in unnamed if names and name not in empty and _is_index(body[name])]
     unit_of = {name: unit.strip("[]()") for name, unit in zip(body, units or [], strict=False)}
-    body = body.drop(columns=empty + index)
+    body = body.drop(columns=empty + index) if empty or index else body
     body.attrs = {"notes": notes, "left_out": dict.fromkeys(index, "a saved index"), "units": unit_of}
     return body
 
@@ -165,25 +167,25 @@ def _is_index(column: pd.Series) -> bool:
 
 
 def _plain_column(column: pd.Series) -> pd.Series:
-    codes, values = pd.factorize(column.astype(object))
+    codes, values = pd.factorize(column)
     plain = [_plain(str(value)) for value in values]
     cells = np.array([*(np.nan if cell in MISSING else cell for cell in plain), np.nan], dtype=object)
     return pd.Series(cells[codes], index=column.index, name=column.name, dtype=object)
 
 
 def _shows_decimal_comma(column: pd.Series) -> bool:
-    cells = (cell for cell in column.dropna().unique()[:1000] if is_number(cell))
+    cells = (cell for cell in pd.factorize(column.to_numpy())[1][:1000] if is_number(cell))
     return any(re.search(r",\d+$", cell) and not re.fullmatch(_THOUSANDS, cell) for cell in cells)
 
 
 def _as_numbers(column: pd.Series, decimal_comma: bool) -> pd.Series | None:
     """The numbers that a column of text spells, or None if it holds anything else."""
-    cells = column.dropna()
-    if cells.empty:
+    values = pd.factorize(column.to_numpy())[1]
+    if not len(values):
         return column.astype(float)
-    if not all(map(is_number, cells.unique())):
+    if not all(map(is_number, values)):
         return None
-    cells = cells.str.replace("−", "-").str.replace(r" (?=\d{3}\b)", "", regex=True)
+    cells = column.dropna().str.replace("−", "-").str.replace(r" (?=\d{3}\b)", "", regex=True)
     with_comma = cells[cells.str.contains(",")]
     if with_comma.str.contains(r",\d{3}\.").any():
         cells = cells.str.replace(",", "")
@@ -201,7 +203,8 @@ def _as_numbers(column: pd.Series, decimal_comma: bool) -> pd.Series | None:
 def _as_labels(column: pd.Series, notes: list[str]) -> pd.Series:
     """Give each label one spelling: its usual one, or lower case where it has none."""
     spellings: defaultdict[str, Counter] = defaultdict(Counter)
-    for label, count in column.value_counts().items():
+    codes, values = pd.factorize(column.to_numpy())
+    for label, count in zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True):
         spellings[label.casefold().removesuffix(".")][label] = count
     if set(spellings) <= {"true", "false"}:
         return column.str.casefold().map({"true": True, "false": False})
@@ -212,4 +215,4 @@ def _as_labels(column: pd.Series, notes: list[str]) -> pd.Series:
         renamed |= dict.fromkeys(counts, label)
         if len(counts) > 1 and len(notes) < 10:
             notes.append(f"In column {column.name!r}, took {listed(sorted(counts))} as one label, {label!r}.")
-    return column.map(renamed)
+    return pd.Series(pd.Series([*map(renamed.get, values), np.nan]).array[codes], index=column.index)

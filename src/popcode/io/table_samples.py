@@ -50,10 +50,9 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
     # One block of memory: pandas keeps each column that it parses apart, which is slow to index.
     X = pd.DataFrame(X.to_numpy(np.float64, na_value=np.nan), columns=selection.fitted_neurons or neurons)
 
-    if (infinite := np.argwhere(np.isinf(X.to_numpy()))).size:
-        raise ValueError(
-            f"The column {neurons[infinite[0, 1]]!r} has infinity in row {infinite[0, 0] + 1} of the data."
-        )
+    if (infinite := np.isinf(X.to_numpy())).any():
+        row, column = np.argwhere(infinite)[0]
+        raise ValueError(f"The column {neurons[column]!r} has infinity in row {row + 1} of the data.")
 
     samples = Samples(X, list(X), duration=duration, period=selection.period, notes=notes, left_out=left_out)
     samples.groups = None if groups is None else table[groups].to_numpy()

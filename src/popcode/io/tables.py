@@ -110,8 +110,8 @@ def _read_text(path: Path) -> pd.DataFrame:
     text = io.TextIOWrapper(io.BytesIO(data), find_encoding(data))
     head = list(islice(text, HEAD_ROWS))
     filled = [line for line in head if line.strip()]
-    # The last lines hold no title, and about 8 kB of them are enough.
-    separator = find_separator(filled[-max(8000 // max(map(len, head)), 3) :])
+    # The last lines hold no title, and about 2 kB of them are enough.
+    separator = find_separator(filled[-max(2000 // max(map(len, head)), 3) :])
     layout = find_layout(list(split_lines(head, separator)))
     text.seek(0)
     try:
