@@ -11,8 +11,8 @@ from scipy import signal, sparse
 from sklearn.linear_model import Ridge, RidgeCV
 
 import popcode as pc
-from popcode.decoding.motor.state_space import estimate_states
-from popcode.decoding.runs import mark_starts
+from popcode.core.activity import Activity
+from popcode.decoding.motor.state_space import all_states
 from popcode.prosthetics import VelocityTuning
 
 from .harness import Comparison, Figure
@@ -197,11 +197,11 @@ def comparisons() -> Iterator[Comparison | Figure]:
         lambda: pc.PopulationVectorDecoder().fit(X, y).weights_,
         partial(plain_population_vector, X, y),
     )
-    model, starts = kalman.model_, mark_starts(None, len(X))
+    model, starts = kalman.model_, np.arange(len(X)) == 0
     yield Comparison(
         "Kalman smoother, 10,000 × 192",
         "filterpy",
-        partial(estimate_states, model, lambda a, b: X[a:b].astype(float), starts, 2048, 3, True),
+        partial(all_states, model, Activity(X), starts, 2048, 3, True),
         partial(filterpy_smoother, model, X),
         check=None,
         peer_share=PEER_BINS / len(X),

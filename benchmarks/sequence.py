@@ -48,15 +48,15 @@ def against_dynamax(job, space, n_bins, target=None, form=("", np.asarray)):
     peer = jax.jit(lambda x, start, moves, weights, bias: PEERS[job](start, moves, x @ weights - bias))
 
     def ours():
-        return (
-            decoder.posterior(X).probability
-            if job != "most likely path"
-            else space.index(decoder.most_likely_path(X))
-        )
+        return decoder.most_likely_path(X) if job == "most likely path" else decoder.posterior(X).probability
+
+    def theirs():
+        result = np.asarray(peer(counts, *model))
+        return space.points[result] if job == "most likely path" else result
 
     grid = " × ".join(map(str, space.shape))
     work = f"Sequence {job}, {n_bins:,} bin{'s' * (n_bins > 1)}, {grid} points{form[0]}"
-    return Comparison(work, "dynamax", ours, lambda: np.asarray(peer(counts, *model)), target, close)
+    return Comparison(work, "dynamax", ours, theirs, target, close)
 
 
 def audiovisual(n_trials):

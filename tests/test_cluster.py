@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import popcode as pc
 
@@ -74,4 +75,21 @@ def test_fit_and_predict_survive_a_killed_worker(client, tmp_path):
     assert (tmp_path / "died").exists()
     np.testing.assert_allclose(
         decoder.predict(chunks).compute(), pc.ContinuousDecoder(SPACE).fit(X, Y).predict(X), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "decoder", [pc.KalmanDecoder(smooth=True), pc.LinearDecoder(2), pc.SequenceDecoder()], ids=repr
+)
+def test_time_bins_are_summed_and_decoded_by_the_workers(client, decoder):
+    order, groups = np.argsort(Y[:3000]), np.arange(3000) // 200 * (np.arange(3000) > 1500)
+    x, y = X[order], Y[order]
+    chunks = da.from_array(x, chunks=(500, -1))
+    with distributed.get_task_stream(client) as stream:
+        fitted = clone(decoder).fit(chunks, y, groups)
+    assert any(name in str(task["key"]) for task in stream.data for name in ("add", "merge"))
+    np.testing.assert_allclose(
+        fitted.predict(chunks, groups).compute(),
+        clone(decoder).fit(x, y, groups).predict(x, groups),
+        atol=1e-5,
     )

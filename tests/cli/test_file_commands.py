@@ -328,3 +328,16 @@ def test_predict_mistakes_no_column_for_another(run, command):
     np.testing.assert_allclose(pd.read_csv("result.csv")["p(left)"], expected)
     np.savez("few.npz", X=RATES[:3, :2], y=SIDE[:3])
     assert "fitted on 3 neurons" in command("predict", "model.h5", "few.npz", "--out", "result.csv")[2]
+
+
+@pytest.mark.parametrize("name", ["sequence", "kalman", "linear"])
+def test_a_long_run_is_written_as_it_would_be_whole(run, monkeypatch, tmp_path, name):
+    monkeypatch.setattr(arrays, "LARGE_BYTES", 1000)
+    np.savez("path.npz", X=COUNTS, y=np.cos(np.radians(ANGLE)), groups=np.arange(500) // 400)
+    run(f"fit path.npz --decoder {name} --out model.h5")
+    run("predict model.h5 path.npz --out whole.csv")
+    before = set(tmp_path.iterdir())
+    monkeypatch.setattr(predictions, "LONG_RUN", 70)
+    run("predict model.h5 path.npz --out parts.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("parts.csv"), pd.read_csv("whole.csv"))
+    assert set(tmp_path.iterdir()) - before == {tmp_path / "parts.csv"}

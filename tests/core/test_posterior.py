@@ -87,3 +87,28 @@ def test_a_value_outside_the_space_is_in_no_region():
 def test_bad_input(log_likelihood, prior, message):
     with pytest.raises(ValueError, match=message):
         posterior(pc.Line(0, 1, 2), log_likelihood, prior)
+
+
+@given(st.integers(0, 99), st.integers(1, 40), st.sampled_from([2, 7, 50]), st.sampled_from([0.1, 5, 2000]))
+def test_summaries_equal_their_definitions(seed, n_rows, n, spread):
+    space = pc.Line(1000, 1010, n) * pc.Circle(360, 5)
+    post = pc.Posterior.from_log_likelihood(
+        space, np.random.default_rng(seed).normal(0, spread, (n_rows, 5 * n))
+    )
+    p, (x, angle) = post.probability, space.points.T
+    resultant = p @ np.exp(1j * np.radians(angle))
+    np.testing.assert_allclose(post.mean[:, 0], p @ x)
+    np.testing.assert_allclose(
+        space.axes[1].difference(post.mean[:, 1], np.angle(resultant, True)), 0, atol=1e-8
+    )
+    np.testing.assert_allclose(post.sd[:, 0] ** 2, (p * (x - (p @ x)[:, None]) ** 2).sum(axis=1), 1e-9, 1e-24)
+    np.testing.assert_allclose(np.exp(-(np.radians(post.sd[:, 1]) ** 2) / 2), abs(resultant))
+    np.testing.assert_array_equal(post.mode, space.points[p.argmax(axis=1)])
+    np.testing.assert_allclose(post.entropy, stats.entropy(p, axis=1), 1e-12, 1e-15)
+
+
+def test_a_posterior_of_many_tiles_is_summarized_row_for_row():
+    line = pc.Line(0, 1, 121)
+    post = pc.Posterior.from_log_likelihood(line, np.random.default_rng(0).normal(0, 3, (20_001, 121)))
+    np.testing.assert_allclose(post.mean, post.probability @ line.points)
+    np.testing.assert_array_equal(post.mode, line.points[post.probability.argmax(axis=1)])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,3 +39,11 @@ def test_one_sweep_is_sorted_despite_jitter_and_wrapping():
     sweep = (np.linspace(90, 450, 200) + np.random.default_rng(0).normal(0, 5, 200))[:, None]
     assert is_sorted(sweep, [None]) and is_sorted(sweep % 360, [360])
     assert not is_sorted(sweep % 60, [60])
+
+
+@given(st.lists(st.sampled_from([1.0, 2.0, np.nan]), min_size=1, max_size=30), st.integers(1, 8))
+def test_runs_are_found_across_blocks(groups, block):
+    expected = [at for at in range(len(groups)) if not at or str(groups[at]) != str(groups[at - 1])]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("popcode.core.splits._BLOCK_ROWS", block)
+        assert run_starts(np.array(groups), len(groups)).tolist() == expected

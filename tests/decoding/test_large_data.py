@@ -1,6 +1,7 @@
 import h5py
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import popcode as pc
 from popcode.core import activity
@@ -48,3 +49,59 @@ def test_pynapple_frames_are_matched_by_unit(recording):
     decoder = pc.ContinuousDecoder(SPACE, "poisson").fit(frame, nap.Tsd(t=times, d=y))
     backwards = nap.TsdFrame(t=times, d=X[:, ::-1], columns=units[::-1])
     np.testing.assert_array_equal(decoder.predict(backwards), decoder.predict(X))
+
+
+class Counted:
+    """An array on disk that counts the rows read from it."""
+
+    def __init__(self, values):
+        self.values, self.shape, self.dtype, self.ndim, self.n_read = values, values.shape, values.dtype, 2, 0
+
+    def __getitem__(self, rows):
+        self.n_read += len(part := self.values[rows])
+        return part
+
+
+@pytest.mark.parametrize(("late_change", "passes"), [(0, 1), (-3, 2), (1e7, 1)])
+def test_a_fit_reads_once_unless_the_first_rows_mislead(recording, monkeypatch, late_change, passes):
+    monkeypatch.setattr(activity, "BLOCK_CELLS", 12 * 700)
+    X, y = recording[0] + late_change * (np.arange(6000) > 3000)[:, None], recording[1] > 0
+    decoder = pc.DiscreteDecoder(cv=3).fit(stored := Counted(X), y)
+    assert stored.n_read == passes * 6000 + 1024
+    np.testing.assert_allclose(
+        decoder.predict_proba(X), pc.DiscreteDecoder(cv=3).fit(X, y).predict_proba(X), atol=1e-6
+    )
+
+
+def test_a_neuron_that_appears_late_with_a_large_offset_keeps_its_variance(recording, monkeypatch):
+    monkeypatch.setattr(activity, "BLOCK_CELLS", 12 * 700)
+    X, y = recording[0] + 1e9, recording[1] > 0
+    X[:2000, 0] = np.nan
+    decoder = pc.DiscreteDecoder("gaussian", shrinkage=0, calibrate=False)
+    expected = decoder.fit(X - 1e9, y).predict_proba(X - 1e9)
+    np.testing.assert_allclose(decoder.fit(Counted(X), y).predict_proba(X), expected, atol=1e-5)
+    decoder.fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
+    np.testing.assert_allclose(decoder.predict_proba(X), expected, atol=1e-5)
+
+
+def test_small_batches_keep_the_sample_that_one_fit_would(recording):
+    X, y = recording[0] - 2.0, recording[1] > 0
+    whole, stepwise = (pc.DiscreteDecoder("gaussian", shrinkage=0, calibrate=False) for _ in range(2))
+    for rows in np.array_split(np.arange(6000), 130):
+        stepwise.partial_fit(X[rows], y[rows], classes=[False, True])
+    np.testing.assert_array_equal(stepwise.training_.kept.rates, whole.fit(X, y).training_.kept.rates)
+    np.testing.assert_allclose(
+        stepwise.predict_proba(X), GaussianNB(var_smoothing=0).fit(X, y).predict_proba(X)
+    )
+
+
+def test_plain_batches_can_be_saved_and_then_calibrated(recording, tmp_path):
+    X, y = recording[0][:300], recording[1][:300] > 0
+    decoder = pc.DiscreteDecoder("poisson", shrinkage=1, calibrate=False)
+    for start in (0, 100):
+        decoder.partial_fit(X[start : start + 100], y[start : start + 100])
+    pc.save(decoder, tmp_path / "model.h5")
+    resumed = pc.load(tmp_path / "model.h5").set_params(calibrate=True).partial_fit(X[200:], y[200:])
+    np.testing.assert_allclose(
+        resumed.predict_proba(X), pc.DiscreteDecoder("poisson", shrinkage=1).fit(X, y).predict_proba(X)
+    )

@@ -367,3 +367,13 @@ def test_inner_splits_do_not_leak(decoder, grouped):
     train = rng.permutation(1600) if grouped else np.arange(1600)
     decoder = clone(decoder).fit(X[train], y[train], groups=trial[train] if grouped else None)
     assert loss(decoder, X[1600:], y[1600:]) < np.log(2) + 0.1
+
+
+@pytest.mark.parametrize("noise", ["auto", "gaussian", "correlated"])
+def test_a_missing_neuron_with_a_large_offset_is_left_out_exactly(noise):
+    X, y = simulate(400)
+    X[:, 0] += 1e9
+    decoder = pc.DiscreteDecoder(noise).fit(X, y)
+    X[:, 0] = np.nan
+    expected = pc.DiscreteDecoder(noise).fit(X[:, 1:], y).predict_proba(X[:, 1:])
+    assert np.abs(decoder.predict_proba(X) - expected).mean() < 0.03

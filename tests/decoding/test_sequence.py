@@ -1,3 +1,4 @@
+import copy
 import pickle
 import tracemalloc
 
@@ -15,7 +16,6 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 import popcode as pc
-from popcode.decoding.markov import likelihoods
 
 SPACE, WALK = pc.Circle(360, 60), pc.RandomWalk(8)
 POPULATION = pc.Population(pc.VonMisesTuning.tile(SPACE, 20, baseline=1))
@@ -138,7 +138,7 @@ def test_lost_tracking_and_missing_neurons_are_bridged():
 
 @pytest.mark.parametrize("smooth", [False, True])
 def test_every_form_of_input_gives_the_same_estimates(smooth, tmp_path, monkeypatch):
-    monkeypatch.setattr(likelihoods, "_READ_CELLS", 20 * 700)
+    monkeypatch.setattr("popcode.core.activity.BLOCK_CELLS", 20 * 700)
     decoder, X = pc.SequenceDecoder.from_parts(SINGLE, WALK, smooth), COUNTS[:4000]
     seconds = np.random.default_rng(0).uniform(0.01, 0.03, 4000)
     expected = decoder.posterior(X, duration=seconds).mean
@@ -250,3 +250,25 @@ def test_a_real_track_is_decoded_better_than_bin_by_bin(shared_data):
 def test_predict_gives_the_posteriors_sd(fitted):
     posterior = fitted.posterior(COUNTS[:300])
     np.testing.assert_allclose(fitted.predict(COUNTS[:300], return_std=True), [posterior.mean, posterior.sd])
+
+
+@pytest.mark.parametrize("groups", [[0], [0, 0], [0, 1, 2], [0, 0, 0, 1, 2, 2]], ids=str)
+@pytest.mark.parametrize("smooth", [False, True])
+def test_a_few_bins_get_what_they_would_in_a_long_series(fitted, groups, smooth):
+    decoder, n = copy.copy(fitted).set_params(smooth=smooth), len(groups)
+    longer = COUNTS[:40], np.r_[groups, [9] * (40 - n)]
+    np.testing.assert_allclose(
+        decoder.posterior(COUNTS[:n], groups).probability,
+        decoder.posterior(*longer).probability[:n],
+        atol=1e-9,
+    )
+    np.testing.assert_array_equal(
+        decoder.most_likely_path(COUNTS[:n], groups), decoder.most_likely_path(*longer)[:n]
+    )
+
+
+def test_the_dynamics_of_a_very_long_path_come_from_stretches_of_it(monkeypatch):
+    monkeypatch.setattr("popcode.decoding.sequence._MOST_STEPS", 2560)
+    walk = learner().fit(COUNTS, np.where(np.arange(6000) < 2000, np.nan, HEADING)).dynamics_
+    assert walk.sd.ravel() == pytest.approx([8], rel=0.05)
+    assert walk.jump < 0.002

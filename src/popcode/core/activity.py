@@ -1,7 +1,10 @@
 """Users' samples × neurons arrays, in whatever form they come, read a block of rows at a time."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from .checks import Floats, Indices, listed
 BLOCK_CELLS = 2**22  # values read from disk at a time
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Activity:
     """A checked ``X``, not yet converted or loaded.
 
@@ -32,40 +35,77 @@ class Activity:
     def is_dask(self) -> bool:
         return hasattr(self.values, "dask")
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.values, np.ndarray) or sparse.issparse(self.values)
+
     def __len__(self) -> int:
         return self.values.shape[0]
 
     def blocks(self) -> Iterator[tuple[int, "Activity"]]:
         """Each block's first row, with the block in memory. What is already in memory is one block."""
-        if isinstance(self.values, np.ndarray) or sparse.issparse(self.values):
+        if self.in_memory:
             yield 0, self
             return
-        step = max(BLOCK_CELLS // self.values.shape[1], 1)
-        for start in range(0, len(self), step):
-            yield start, replace(self, values=np.asarray(self.values[start : start + step]))
+        for start, stop in pairwise(self.block_edges().tolist()):
+            yield start, self.load(start, stop)
+
+    def block_edges(self) -> Indices:
+        """The first row of each block, and then the number of rows. A Dask array's blocks are its chunks."""
+        if self.is_dask:
+            return np.unique(np.cumsum((0, *self.values.chunks[0])))
+        return np.append(np.arange(0, len(self), max(BLOCK_CELLS // self.values.shape[1], 1)), len(self))
+
+    def buffered(self) -> "Activity":
+        """For a reader that takes a few rows at a time, from one or two places."""
+        return self if self.in_memory else Activity(_Buffer(self), self.columns)
+
+    def load(self, start: int, stop: int) -> "Activity":
+        """A range of rows in memory, not yet converted."""
+        return Activity(dense(self.values[start:stop]), self.columns)
 
     def take(self, rows: slice | Indices) -> Floats:
         """Some rows as a writable C-ordered float64 array, which may be the user's own. Not checked."""
-        part = self.values[rows]
-        part = part.toarray() if sparse.issparse(part) else np.asarray(part)
+        part = dense(self.values[rows])
         if self.columns is not None:
             part = part.take(self.columns, axis=1)
-        part = np.ascontiguousarray(part, dtype=np.float64)
-        return part if part.flags.writeable else part.copy()
+        return part.astype(np.float64, order="C", copy=not part.flags.writeable)
 
     def pick(self, rows: Indices) -> Floats:
         """A copy of the rows with these rising numbers, with infinities refused."""
-        if self.is_dask or isinstance(self.values, np.ndarray):
+        if self.is_dask or self.in_memory:
             return _finite(self.take(rows))
-        inside = (
-            (first, block, rows[(rows >= first) & (rows < first + len(block))])
-            for first, block in self.blocks()
+        by_block = np.split(
+            rows, np.flatnonzero(np.diff(self.block_edges().searchsorted(rows, side="right"))) + 1
         )
-        return _finite(np.concatenate([block.take(own - first) for first, block, own in inside]))
+        parts = [self.load(own[0], own[-1] + 1).take(own - own[0]) for own in by_block if len(own)]
+        return _finite(np.concatenate(parts or [np.empty((0, self.shape[1]))]))
 
     def rows(self, start: int = 0, stop: int | None = None) -> Floats:
         """As `take` for a range of rows, with infinities refused."""
         return _finite(self.take(slice(start, stop)))
+
+
+class _Buffer:
+    """Gives slices of an array that is not in memory, from the blocks that were read last."""
+
+    def __init__(self, activity: Activity) -> None:
+        self.shape, edges = activity.values.shape, activity.block_edges().tolist()
+        self._edges = edges
+        self._block = lru_cache(maxsize=3)(lambda k: activity.load(edges[k], edges[k + 1]).values)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(self.shape[0])
+        blocks = range(bisect_right(self._edges, start) - 1, bisect_left(self._edges, stop))
+        parts = [self._block(k)[max(start - self._edges[k], 0) : stop - self._edges[k]] for k in blocks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def dense(part: Any) -> np.ndarray:
+    """Some rows of any kind of array, in memory."""
+    if type(part) is np.ndarray:
+        return part
+    return part.toarray() if sparse.issparse(part) else np.asarray(part)
 
 
 def _finite(part: Floats) -> Floats:
@@ -81,6 +121,10 @@ def infinite_activity() -> ValueError:
 def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
     """``X``, and its column labels if it has any."""
     labels = None
+    if (
+        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
+    ):  # most calls, and live ones
+        return Activity(X), None
     if isinstance(X, Activity):
         return X, None
     if type(X) is not np.ndarray and hasattr(X, "columns"):

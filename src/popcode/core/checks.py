@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+_MANY_ROWS = 2**16  # from here on, one number stands for them all in memory
+
 
 def as_floats(name: str, value: Any) -> Floats:
     """``value`` as a float64 array."""
@@ -74,15 +76,17 @@ def check_option(name: str, value: Any, options: Collection[str]) -> str:
 
 
 def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool = False) -> Floats:
-    """One finite number for each row, from one number or from ``n_rows`` of them."""
+    """One finite number for each row, from one number or from ``n_rows`` of them. Not to be written to."""
     if type(value) in (int, float):
-        return np.full(n_rows, check_number(name, value, low, above=above))
+        array = np.empty(n_rows if n_rows < _MANY_ROWS else ())
+        array.fill(check_number(name, value, low, above=above))
+        return array if array.ndim else np.broadcast_to(array, n_rows)
     array = check_range(name, value, low, above=above)
     if array.shape not in ((), (n_rows,)):
         raise ValueError(
             f"{name} must be one number or one for each of the {n_rows} rows, but has shape {array.shape}."
         )
-    return np.full(n_rows, array)
+    return np.broadcast_to(array, n_rows)
 
 
 def check_stimuli(values: Floats, ndim: int, owner: object) -> Floats:
@@ -102,7 +106,7 @@ def check_paired(y: np.ndarray, n_rows: int) -> None:
 
 
 def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    """A new array with each row's weight, which is 1 by default."""
+    """Each row's weight, which is 1 by default."""
     return per_row("sample_weight", 1 if sample_weight is None else sample_weight, n_rows)
 
 

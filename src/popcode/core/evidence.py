@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,23 +10,60 @@ import numpy as np
 from .activity import Activity
 from .checks import Floats, Indices
 from .kernel import Kernel
-from .parallel import run_tiles, tile_rows
-from .posterior import Posterior, allocate, without_prior
+from .parallel import even_tiles, run_tiles, tile_rows
+from .posterior import Posterior, without_prior
+from .results import allocate
 from .spaces import Space
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """What some rows of activity say about each point. Nothing is computed until it is asked for.
+class Scorer:
+    """A model's kernel for windows of each length, built once. It is sent to workers without them.
 
-    ``kernels`` gives the kernel for windows of a given length; it is asked once for each length in a
-    tile, unless ``any_length`` says that one serves them all. ``log_support`` is -inf at impossible points
-    and 0 elsewhere.
+    ``kernel_for`` builds one; with ``any_length``, one serves every length. ``log_support`` is -inf at
+    impossible points and 0 elsewhere.
     """
 
-    kernels: Callable[[float], Kernel]
-    any_length: bool
-    log_support: Floats
+    def __init__(self, kernel_for: Callable[[float], Kernel], any_length: bool, log_support: Floats) -> None:
+        self._built, self.any_length, self.log_support = (
+            lru_cache(maxsize=16)(kernel_for),
+            any_length,
+            log_support,
+        )
+        self.n_impossible = int(np.count_nonzero(log_support))
+
+    def kernel(self, seconds: float) -> Kernel:
+        return self._built(1.0 if self.any_length else float(seconds))
+
+    def fill(
+        self, x: Floats, seconds: Floats, in_hz: bool, out: Floats, log_prior: Floats | None = None
+    ) -> tuple[Floats, Indices]:
+        """On this thread, put some rows' log-likelihoods in ``out`` or, given a prior, their posteriors."""
+        if self.n_impossible and log_prior is not None:
+            log_prior = log_prior + self.log_support
+        if self.any_length or (seconds == seconds[0]).all():
+            found = self.kernel(seconds[0]).fill(x, seconds, in_hz, out, log_prior)
+        else:
+            found = np.empty(len(x)), np.empty(len(x), dtype=np.intp)
+            for length in np.unique(seconds):
+                rows = seconds == length
+                part = out[rows]
+                found[0][rows], found[1][rows] = self.kernel(length).fill(
+                    x[rows], seconds[rows], in_hz, part, log_prior
+                )
+                out[rows] = part
+        if self.n_impossible and log_prior is None:
+            out += self.log_support
+        return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scorer, (self._built.__wrapped__, self.any_length, self.log_support)
+
+
+@dataclass(slots=True)
+class Evidence:
+    """What some rows of activity say about each point. Nothing is computed until it is asked for."""
+
+    scorer: Scorer
     activity: Activity
     seconds: Floats
     in_hz: bool
@@ -35,37 +72,30 @@ class Evidence:
         return len(self.activity)
 
     @property
+    def n_points(self) -> int:
+        return len(self.scorer.log_support)
+
+    @property
     def rows_per_tile(self) -> int:
-        n_points, n_neurons = len(self.log_support), self.activity.shape[1]
+        (n_rows, n_neurons), n_points = self.activity.shape, self.n_points
+        if n_rows == 1:
+            return 1
         fitting = min(2 * tile_rows(n_points), 8 * tile_rows(n_neurons))
-        return max(fitting, min(256, 16 * tile_rows(n_points)))  # BLAS needs rows to pay for its packing
+        most = max(fitting, min(256, 16 * tile_rows(n_points)))  # BLAS needs rows to pay for its packing
+        return even_tiles(n_rows, tile_rows(n_points + n_neurons // 2 + 4), most)
 
     def fill(
         self, start: int, stop: int, out: Floats, log_prior: Floats | None = None
     ) -> tuple[Floats, Indices]:
-        """On this thread, put some rows' log-likelihoods in ``out`` or, given a prior, their posteriors."""
-        x, seconds = self.activity.take(slice(start, stop)), self.seconds[start:stop]
-        prior = None if log_prior is None else log_prior + self.log_support
-        if self.any_length or (seconds == seconds[0]).all():
-            found = self.kernels(seconds[0]).fill(x, seconds, self.in_hz, out, prior)
-        else:
-            found = np.empty(len(x)), np.empty(len(x), dtype=np.intp)
-            for length in np.unique(seconds):
-                rows = seconds == length
-                part = out[rows]
-                found[0][rows], found[1][rows] = self.kernels(length).fill(
-                    x[rows], seconds[rows], self.in_hz, part, prior
-                )
-                out[rows] = part
-        if prior is None and self.log_support.any():
-            out += self.log_support
-        return found
+        """`Scorer.fill` for a range of rows."""
+        x, seconds = self.activity.take(slice(start, stop)), self.seconds[start:stop].copy()
+        return self.scorer.fill(x, seconds, self.in_hz, out, log_prior)
 
     def table(self, log_prior: Floats | None = None) -> Any:
         """Every row's log-likelihoods or, given a prior, posterior: (rows, points)."""
         if self.activity.is_dask:
             return self._lazily(partial(Evidence.table, log_prior=log_prior))
-        out = allocate(len(self), len(self.log_support))
+        out = allocate(len(self), self.n_points)
         self._each_tile(lambda part, a, b, first: part.fill(a, b, out[first + a : first + b], log_prior))
         return out
 
@@ -75,7 +105,7 @@ class Evidence:
             return self._lazily(partial(Evidence.summarize, log_prior=log_prior, summary=summary))
 
         def work(part: Evidence, start: int, stop: int, first: int) -> np.ndarray:
-            tile = np.empty((stop - start, len(self.log_support)))
+            tile = np.empty((stop - start, self.n_points))
             part.fill(start, stop, tile, log_prior)
             return summary(tile)
 
@@ -85,16 +115,16 @@ class Evidence:
     def posterior(self, space: Space, log_prior: Floats) -> Posterior:
         """The whole posterior. It keeps no reference to the user's array, which may change."""
         probability = allocate(len(self), space.size)
-        n_impossible = np.count_nonzero(self.log_support)
 
         def work(part: Evidence, start: int, stop: int, first: int) -> tuple[Floats, Indices, Floats]:
             log_evidence, zeros = part.fill(start, stop, probability[first + start : first + stop], log_prior)
-            lost = start + np.flatnonzero(zeros > n_impossible)
+            lost = start + (zeros > self.scorer.n_impossible).nonzero()[0]
             return log_evidence, first + lost, part.activity.take(lost) if lost.size else nothing
 
         nothing = np.empty((0, self.activity.shape[1]))
-        log_evidence, lost, x = map(np.concatenate, zip(*self._each_tile(work), strict=True))
-        again = replace(self, activity=Activity(x), seconds=self.seconds[lost])
+        parts = self._each_tile(work)
+        log_evidence, lost, x = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        again = Evidence(self.scorer, Activity(x), self.seconds[lost], self.in_hz)
         return Posterior(
             space, probability, partial(_undo_bayes, probability, log_prior, log_evidence, lost, again)
         )
@@ -107,7 +137,7 @@ class Evidence:
                 if block is self.activity
                 else replace(self, activity=block, seconds=self.seconds[first:])
             )
-            results += run_tiles(partial(work, part, first=first), len(block), self.rows_per_tile)  # type: ignore[call-arg]
+            results += run_tiles(partial(work, part, first=first), len(block), part.rows_per_tile)  # type: ignore[call-arg]
         return results
 
     def _lazily(self, job: Callable[["Evidence"], np.ndarray]) -> Any:
@@ -138,7 +168,7 @@ def _on_chunk(
 ) -> np.ndarray:
     if not len(x):
         return _on_chunk(job, bare, np.zeros((1, x.shape[1])), np.ones(1))[:0]
-    return job(replace(bare, activity=replace(bare.activity, values=x), seconds=seconds.copy()))
+    return job(replace(bare, activity=replace(bare.activity, values=x), seconds=seconds))
 
 
 def _undo_bayes(

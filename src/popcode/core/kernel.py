@@ -42,7 +42,7 @@ class Kernel:
             for each in (readout.origin, readout.center)
         )
         # Rows at a time: few enough to stay in the L1 cache, or enough to pay for BLAS's packing.
-        step = 8 if self.n_points <= FEW_POINTS else 256
+        step = 8 * (1 + 128 // len(matrix)) if self.n_points <= FEW_POINTS else 256
         lowest = 0.0 if counts_only else -sys.float_info.max
         self._origin = origin
         self._packed = origin, center, lowest, "root" in weights, "square" in weights, lay_out(matrix), step
@@ -72,7 +72,7 @@ class Kernel:
         missing, to_hz = np.isnan(x), np.ones(len(x)) if in_hz else 1 / seconds
         above = x * to_hz[:, None]
         above -= self._origin
-        np.copyto(above, 0.0, where=missing)
+        np.copyto(above, self._marginalizer.stand_in, where=missing)
         unused = _NO_PRIOR, np.empty(0, dtype=np.intp)
         if not _fill(
             above, seconds, True, np.zeros(self.n_neurons), *self._packed[1:], _NO_PRIOR, out, *unused

@@ -17,14 +17,19 @@ _FEW_MISSING = 48  # in a row; with more, LAPACK's speed pays for a call from Py
 
 
 class Marginalizer:
-    """Corrects log-likelihoods that were computed with a rate of zero for the missing neurons."""
+    """Corrects log-likelihoods that were computed with the rates ``stand_in`` for the missing neurons.
+
+    A rate far from a Gaussian's center would add a term so large that taking it out left no digits.
+    """
 
     def __init__(self, readout: Readout) -> None:
-        self.readout = readout
-        # A shared covariance's bias belongs to no one neuron, so it stays and is corrected as a whole.
-        own = readout.weights["second"] - sum(shared.terms[1] for shared in readout.covariances)
-        if readout.center is not None:
-            own = own + readout.weights["square"] * readout.center[:, None] ** 2
+        self.readout, weights = readout, readout.weights
+        self.stand_in = np.zeros(len(weights["second"])) if readout.center is None else readout.center
+        features = {"rate": self.stand_in[:, None], "root": root(self.stand_in)[:, None]}
+        own = weights["second"] + sum(weights.get(name, 0) * value for name, value in features.items())
+        # A shared covariance's terms belong to no one neuron, so they stay and are corrected as a whole.
+        for shared in readout.covariances:
+            own = own - shared.terms[0] * features[shared.feature] - shared.terms[1]
         self.has_constant = "constant" in readout.weights
         self.biases = lay_out(np.vstack([own, readout.weights["constant"]]) if self.has_constant else own)
 
@@ -40,7 +45,7 @@ class Marginalizer:
     def _correct_shared(self, rates: Floats, missing: np.ndarray, seconds: Floats, out: Floats) -> None:
         for gain in self.readout.gains:
             remaining = np.maximum(~missing @ gain.shares, 1e-300)
-            out -= (seconds * (rates @ gain.scale))[:, None] * np.log(remaining)
+            out -= (seconds * ((rates * ~missing) @ gain.scale))[:, None] * np.log(remaining)
         for shared in self.readout.covariances:
             z = root(rates) if shared.feature == "root" else rates
             pull = shared.precision_times((z - shared.means.mean(axis=1)).T).T

@@ -3,10 +3,11 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
+from itertools import chain
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import joblib
@@ -26,15 +27,42 @@ def n_threads() -> int:
 
 
 class _Threads:
-    """The process's pool, and a count of the callers that need BLAS to stay on one thread."""
+    """The process's helper threads, and a count of the callers that need BLAS to stay on one thread."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(n_threads(), "popcode")
+        # An executor's futures would add 40 µs to every call, which is much of a usual one.
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.n_helpers = 0
         self.busy = threading.Lock()
         self.guard = threading.Lock()
-        self.blas = ThreadpoolController().select(user_api="blas")
+        self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
         self.blas_holders = 0
-        self.blas_limit: Any = None
+        self.blas_threads: list[int] = []
+
+    def start(self, job: Callable[[], None], n_copies: int) -> None:
+        for self.n_helpers in range(self.n_helpers + 1, n_copies + 1):  # noqa: B020
+            threading.Thread(target=self._serve, name="popcode", daemon=True).start()
+        for _ in range(n_copies):
+            self.jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self.jobs.get()()
+
+    def __enter__(self) -> None:
+        with self.guard:
+            if not self.blas_holders:
+                self.blas_threads = [library.num_threads for library in self.blas]
+                for library in self.blas:
+                    library.set_num_threads(1)
+            self.blas_holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.guard:
+            self.blas_holders -= 1
+            if not self.blas_holders:
+                for library, count in zip(self.blas, self.blas_threads, strict=True):
+                    library.set_num_threads(count)
 
 
 _threads = cache(_Threads)
@@ -42,21 +70,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
+def single_threaded_blas() -> AbstractContextManager[None]:
     """Keep BLAS on one thread. The setting is global, so the last caller to leave restores it."""
-    threads = _threads()
-    with threads.guard:
-        if not threads.blas_holders:
-            threads.blas_limit = threads.blas.limit(limits=1)
-        threads.blas_holders += 1
-    try:
-        yield
-    finally:
-        with threads.guard:
-            threads.blas_holders -= 1
-            if not threads.blas_holders:
-                threads.blas_limit.restore_original_limits()
+    return _threads()
 
 
 def tile_rows(width: int) -> int:
@@ -64,44 +80,62 @@ def tile_rows(width: int) -> int:
     return max(TILE_CELLS // max(width, 1), 1)
 
 
-def run_tiles(work: Callable[[int, int], Result], n_rows: int, rows_per_tile: int) -> list[Result]:
+def even_tiles(n_rows: int, least: int, most: int) -> int:
+    """Rows for each of an even number of tiles, of at most ``most``. Up to ``least`` rows are one tile.
+
+    It doesn't depend on the number of threads, so neither does a result's rounding.
+    """
+    if n_rows <= min(least, most):
+        return max(n_rows, 1)
+    return -(-n_rows // (2 * -(-n_rows // (2 * most))))
+
+
+def run_tiles(
+    work: Callable[[int, int], Result], n_rows: int, rows_per_tile: int, uses_blas: bool = True
+) -> list[Result]:
     """Call ``work(start, stop)`` for each tile of rows, on all cores, and return the results in order.
 
-    ``work`` should release the GIL. A call that finds the pool in use, nested or from another
+    ``work`` should release the GIL. A call that finds the helpers in use, nested or from another
     thread, does its own tiles.
     """
-    tiles = [(start, min(start + rows_per_tile, n_rows)) for start in range(0, n_rows, rows_per_tile)]
-    if len(tiles) < 2 or n_threads() < 2 or not (threads := _threads()).busy.acquire(blocking=False):
-        return [work(*tile) for tile in tiles]
-    results: list[Any] = [None] * len(tiles)
+    if 0 < n_rows <= rows_per_tile:
+        return [work(0, n_rows)]
+    starts = range(0, n_rows, rows_per_tile)
+    if not starts or n_threads() < 2 or not (threads := _threads()).busy.acquire(blocking=False):
+        return [work(start, min(start + rows_per_tile, n_rows)) for start in starts]
+    results: list[Any] = [None] * len(starts)
     # Threads start far apart, so that they don't wait on each other's page faults in the output.
-    n_workers = min(n_threads(), len(tiles))
-    share = -(-len(tiles) // n_workers)
-    queues = [iter(range(first, min(first + share, len(tiles)))) for first in range(0, len(tiles), share)]
-    failed = threading.Event()
+    share = -(-len(starts) // n_threads())
+    queues = [iter(starts[first : first + share]) for first in range(0, len(starts), share)]
+    places, errors, finished = list(range(1, len(queues))), list[BaseException](), SimpleQueue[None]()
 
     def drain(own: int) -> None:
         try:
-            for queue in queues[own:] + queues[:own]:
-                for index in queue:
-                    if failed.is_set():
-                        return
-                    results[index] = work(*tiles[index])
-        except BaseException:
-            failed.set()
-            raise
+            for start in chain(*queues[own:], *queues[:own]):
+                if errors:
+                    return
+                results[start // rows_per_tile] = work(start, min(start + rows_per_tile, n_rows))
+        except BaseException as error:
+            errors.append(error)
+
+    def assist() -> None:
+        with suppress(IndexError):  # it woke too late
+            drain(places.pop())
+            finished.put(None)
 
     try:
-        with single_threaded_blas():
-            others = [threads.pool.submit(drain, own) for own in range(1, len(queues))]
-            try:
-                drain(0)
-            finally:
-                wait(others)
-        for other in others:
-            other.result()
+        with threads if uses_blas else nullcontext():
+            threads.start(assist, n_waited := len(places))
+            drain(0)
+            with suppress(IndexError):
+                while places.pop():
+                    n_waited -= 1
+            for _ in range(n_waited):
+                finished.get()
     finally:
         threads.busy.release()
+    if errors:
+        raise errors[0]
     return results
 
 

@@ -1,6 +1,5 @@
 """Probabilities over a grid, one row for each sample."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -10,22 +9,12 @@ from numpy.typing import ArrayLike
 
 from . import summaries
 from .checks import Floats, Indices, as_floats, check_number, check_prior, check_range
-from .parallel import run_tiles, tile_rows
+from .parallel import even_tiles, run_tiles, tile_rows
+from .results import allocate
 from .softmax import normalize, safe_log
-from .spaces import Space, check_space
+from .spaces import Line, Space, check_space
 
-
-def allocate(n_rows: int, n_points: int) -> Floats:
-    """An empty (rows, points) result, unless it is larger than this machine's memory."""
-    size = 8 * n_rows * n_points
-    if size > 2**30 and hasattr(os, "sysconf"):
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if size > memory:
-            raise ValueError(
-                f"{n_rows:,} samples × {n_points:,} points need {size / 2**30:,.0f} GiB, and this machine's "
-                f"memory is {memory / 2**30:.0f} GiB. Use a coarser grid, fewer rows at a time, or predict."
-            )
-    return np.empty((n_rows, n_points))
+_CACHE_CELLS = 2**21
 
 
 def without_prior(probability: Floats, log_prior: Floats) -> Floats:
@@ -99,8 +88,9 @@ class Posterior:
     @cached_property
     def mean(self) -> Floats:
         """The estimate with the least squared error."""
-        # One matrix product, which BLAS spreads over the cores itself
-        return self.space.from_columns(summaries.mean(self.space, self.probability))
+        if isinstance(self.space, Line) and self.probability.size <= _CACHE_CELLS:
+            return self.probability @ self.space.points  # too brief to wake our threads for, unlike BLAS's
+        return self._summary(summaries.mean)
 
     @cached_property
     def median(self) -> Floats:
@@ -120,12 +110,7 @@ class Posterior:
     @cached_property
     def entropy(self) -> Floats:
         """The entropy over the grid's points in nats, (samples,)."""
-
-        def work(start: int, stop: int) -> Floats:
-            tile = self.probability[start:stop]
-            return -np.einsum("ij,ij->i", tile, np.log(np.maximum(tile, 1e-300)))
-
-        return self._by_tile(work)
+        return self._by_tile(lambda start, stop: summaries.entropy(self.probability[start:stop]))
 
     def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
         """The (low, high) ends of the central interval along each axis.
@@ -158,8 +143,8 @@ class Posterior:
     def log_density(self, y: ArrayLike) -> Floats:
         """The log of the probability density at each ``y``, (samples,); -inf outside the space."""
         index, inside = self._locate(y)
-        mass = self.probability[np.arange(len(self)), index]
-        return safe_log(inside * mass / self.space.cell_sizes[index])
+        mass = self.probability.take(index + np.arange(0, self.probability.size, self.space.size))
+        return safe_log(mass / self.space.cell_sizes.take(index) * inside)
 
     def __len__(self) -> int:
         return len(self.probability)
@@ -172,19 +157,23 @@ class Posterior:
         return f"<Posterior of {len(self):,} sample{'s' * (len(self) != 1)} on {self.space}>"
 
     def _by_tile(self, work: Callable[[int, int], Floats]) -> Floats:
-        return np.concatenate(run_tiles(work, len(self), 4 * tile_rows(self.space.size)) or [work(0, 0)])
+        rows = tile_rows(self.space.size)
+        parts = run_tiles(work, len(self), even_tiles(len(self), 6 * rows, 16 * rows), uses_blas=False)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [work(0, 0)])
 
     def _summary(self, summary: Callable[[Space, Floats], Floats]) -> Floats:
         columns = self._by_tile(lambda start, stop: summary(self.space, self.probability[start:stop]))
         return self.space.from_columns(columns)
 
     def _locate(self, y: ArrayLike) -> tuple[Indices, np.ndarray]:
-        index, inside = self.space.index(y), self.space.covers(y)
+        index, inside = self.space.locate(y)
+        if not inside.all():
+            check_range("A stimulus", y)
         if len(index) not in (1, len(self)):
             raise ValueError(
                 f"y must have a value for each of the {len(self)} samples, but has {len(index)}."
             )
-        return np.full(len(self), index), np.full(len(self), inside)
+        return (index, inside) if len(index) > 1 else (index.repeat(len(self)), inside.repeat(len(self)))
 
     def _masses(self, y: ArrayLike) -> tuple[Floats, Floats]:
         index, inside = self._locate(y)

@@ -14,6 +14,7 @@ intrinsic: Any = extending.intrinsic  # its annotations count the typing context
 
 SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
 
+_SHORT_ROW = 20
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LN2 = math.log(2)
 # Chebyshev's fit to (exp(r) - 1) / r for |r| <= ln(2) / 2, in rising powers of r
@@ -29,6 +30,28 @@ _SERIES = (
     2.7632640675430236e-06,
     2.7620075879983367e-07,
 )
+_ROOT_2 = math.sqrt(2)
+# The same for (log((1 + s) / (1 - s)) - 2s) / s³, in rising powers of s²
+_LOG_SERIES = (
+    0.6666666666666667,
+    0.3999999999988211,
+    0.28571428633207524,
+    0.22222210143226936,
+    0.18182951315123105,
+    0.15329883052047275,
+    0.14637204349801575,
+)
+
+
+@intrinsic
+def _exponent(_: Any, x: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integer, double = context.get_value_type(types.int64), arguments[0].type
+        biased = builder.lshr(builder.bitcast(arguments[0], integer), integer(52))
+        shifted = builder.bitcast(builder.or_(biased, builder.bitcast(double(2.0**52), integer)), double)
+        return builder.fsub(shifted, double(2.0**52 + 1023))
+
+    return types.float64(types.float64), generate
 
 
 @intrinsic
@@ -68,9 +91,24 @@ def exp(x: float) -> float:
     return 0.0 if x < SMALLEST_LOG else value
 
 
+@compiled
+def log(x: float) -> float:
+    """``log(x)`` for a normal float above zero, with SIMD as `exp` has. Zero gives a finite number."""
+    exponent = _exponent(x * _ROOT_2)
+    mantissa = x * _power_of_two(_ROUNDER - exponent)  # from √½ to √2
+    s = (mantissa - 1) / (mantissa + 1)
+    z, c = s * s, _LOG_SERIES
+    z2 = z * z
+    series = c[0] + c[1] * z + (c[2] + c[3] * z) * z2 + (c[4] + c[5] * z + c[6] * z2) * (z2 * z2)
+    return exponent * _LN2 + (2 * s + s * z * series)
+
+
 @compiled(fastmath=("contract", "nsz", "reassoc"))
 def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
     """`normalize` for compiled callers. It also counts each row's zeros."""
+    if tile.shape[1] <= _SHORT_ROW:
+        _normalize_by_column(tile, log_prior, log_evidence, zeros)
+        return
     for i in range(tile.shape[0]):
         peak, total, count = -1e308, 0.0, 0
         for j in range(tile.shape[1]):
@@ -86,8 +124,58 @@ def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros:
         log_evidence[i], zeros[i] = peak + math.log(total), count
 
 
+@compiled(fastmath=("contract", "nsz"))
+def _normalize_by_column(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
+    """The same with SIMD across rows, which are too short for it."""
+    n_rows, n_points = tile.shape
+    scratch = np.empty((n_points + 3, 128))  # a row for each point, then the peaks, totals and zeros
+    peak, total, count = n_points, n_points + 1, n_points + 2
+    for first in range(0, n_rows, 128):
+        at, n = np.uintp(first), np.uintp(min(128, n_rows - first))
+        for i in range(n):
+            scratch[peak, i], scratch[total, i], scratch[count, i] = -1e308, 0.0, 0.0
+        for j in range(n_points):
+            for i in range(n):
+                scratch[j, i] = value = tile[at + i, j] + log_prior[j]
+                scratch[peak, i] = larger(scratch[peak, i], value)
+        for j in range(n_points):
+            for i in range(n):
+                scratch[j, i] = value = exp(scratch[j, i] - scratch[peak, i])
+                scratch[total, i] += value
+                scratch[count, i] += 0.0 if value else 1.0
+        for i in range(n):
+            value = scratch[total, i]
+            log_evidence[at + i] = scratch[peak, i] + (log(value) if value > 0 else -np.inf)
+            scratch[total, i], zeros[at + i] = 1 / value, np.int32(scratch[count, i])
+        for j in range(n_points):
+            for i in range(n):
+                tile[at + i, j] = scratch[j, i] * scratch[total, i]
+
+
+@compiled
+def most_probable(tile: Floats, log_prior: Floats) -> tuple[Indices, Floats]:
+    """Each row's best point, given log-likelihoods; and its log-likelihood plus its log prior."""
+    points, peaks = np.empty(len(tile), dtype=np.intp), np.empty(len(tile))
+    for i in range(len(tile)):
+        peak, best = -np.inf, tile.shape[1]
+        for j in range(tile.shape[1]):
+            peak = larger(peak, tile[i, j] + log_prior[j])
+        for j in range(tile.shape[1]):
+            best = min(best, j if tile[i, j] + log_prior[j] == peak else tile.shape[1])
+        points[i], peaks[i] = best, peak if best < tile.shape[1] else np.nan
+    return points, peaks
+
+
+@compiled
+def _all_finite(values: Floats) -> bool:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) < np.inf
+    return count == len(values)
+
+
 def check_possible(log_evidence: Floats) -> None:
-    if not log_evidence.min(initial=0.0) > -np.inf:
+    if not _all_finite(log_evidence.ravel()):
         raise ValueError(
             "A sample is impossible at every point: its likelihood is zero, or out of float64's range, "
             "wherever the prior is not zero."

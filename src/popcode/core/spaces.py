@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .checks import Floats, Indices, as_floats, check_count, check_number, check_range, check_stimuli
+from .compiled import compiled
 
 MAX_POINTS = 2**22
 
@@ -37,12 +38,12 @@ class Space(ABC):
         """The number of points along each axis."""
         return tuple(axis.n for axis in self.axes)
 
-    @property
+    @cached_property
     def ndim(self) -> int:
         """The number of axes."""
         return len(self.axes)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of points."""
         return math.prod(self.shape)
@@ -60,6 +61,12 @@ class Space(ABC):
         """The length or area that is nearest to each point, (points,). A line's end cells are halves."""
         return reduce(np.multiply.outer, [np.diff(axis.edges) for axis in self.axes]).ravel()
 
+    @cached_property
+    def moment_weights(self) -> Floats:
+        """For each axis, the two functions of a point whose means give its mean and sd: (dims, 2, points)."""
+        places = np.unravel_index(np.arange(self.size), self.shape)
+        return np.array([axis.moments()[:, own] for axis, own in zip(self.axes, places, strict=True)])
+
     def as_columns(self, values: ArrayLike) -> Floats:
         """Values of this space as (samples, dims)."""
         return check_stimuli(as_floats("A stimulus", values), self.ndim, self)
@@ -68,24 +75,23 @@ class Space(ABC):
         """The reverse of `as_columns`: (samples,) for one axis."""
         return columns[:, 0] if self.ndim == 1 else columns
 
+    def locate(self, values: ArrayLike) -> tuple[Indices, np.ndarray]:
+        """`index` and `covers` at once. A value that is not finite gets some point."""
+        columns = np.ascontiguousarray(self.as_columns(values))
+        index, inside = np.zeros(len(columns), dtype=np.intp), np.ones(len(columns), dtype=bool)
+        for k, axis in enumerate(self.axes):
+            _locate(columns, k, axis.start, axis.step, axis.n, *axis.reach, index, inside)
+        return index, inside
+
     def covers(self, values: ArrayLike) -> np.ndarray:
         """Whether each value lies in the space, up to rounding, (samples,)."""
-        columns = self.as_columns(values)
-        inside = np.asarray(np.isfinite(columns).all(axis=1))
-        for axis, column in zip(self.axes, columns.T, strict=True):
-            if isinstance(axis, Line):
-                slack = min(1e-6 * max(abs(axis.low), abs(axis.high)), axis.step / 2)
-                inside &= (column >= axis.low - slack) & (column <= axis.high + slack)
-        return inside
+        return self.locate(values)[1]
 
     def index(self, values: ArrayLike) -> Indices:
         """The nearest point to each value, (samples,). Beyond a line, that is its end."""
-        columns = check_range("A stimulus", self.as_columns(values))
-        index = np.zeros(len(columns), dtype=np.intp)
-        for axis, column in zip(self.axes, columns.T, strict=True):
-            steps = np.rint((column - axis.start) / axis.step)
-            steps = steps % axis.n if axis.period else steps.clip(0, axis.n - 1)
-            index = index * axis.n + steps.astype(np.intp)
+        index, inside = self.locate(values)
+        if not inside.all():
+            check_range("A stimulus", values)
         return index
 
     def difference(self, a: ArrayLike, b: ArrayLike) -> Floats:
@@ -137,14 +143,18 @@ class Axis(Space):
     def ticks(self) -> Floats:
         """The points, made anew."""
 
+    @abstractmethod
+    def moments(self) -> Floats:
+        """This axis's `moment_weights`, (2, n)."""
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The least and the greatest value that it covers. They are infinite on a circle."""
+        return -math.inf, math.inf
+
     @property
     def axes(self) -> tuple["Axis", ...]:
         return (self,)
-
-    @cached_property
-    def phasors(self) -> Floats:
-        """The cosine and sine of each point's share of a full turn, (n, 2)."""
-        return np.exp(2j * np.pi * np.arange(self.n) / self.n).view(np.float64).reshape(self.n, 2)
 
     @property
     def edges(self) -> Floats:
@@ -187,6 +197,19 @@ class Line(Axis):
     def ticks(self) -> Floats:
         return np.linspace(self.low, self.high, self.n)
 
+    def moments(self) -> Floats:
+        return (self.points - self.middle) ** np.array([[1], [2]])
+
+    @property
+    def middle(self) -> float:
+        """The value halfway along."""
+        return (self.low + self.high) / 2
+
+    @cached_property
+    def reach(self) -> tuple[float, float]:
+        slack = min(1e-6 * max(abs(self.low), abs(self.high)), self.step / 2)
+        return self.low - slack, self.high + slack
+
 
 @dataclass(frozen=True)
 class Circle(Axis):
@@ -219,6 +242,10 @@ class Circle(Axis):
     def ticks(self) -> Floats:
         return np.arange(self.n) * self.period / self.n
 
+    def moments(self) -> Floats:
+        phase = 2 * np.pi * np.arange(self.n) / self.n
+        return np.array([np.cos(phase), np.sin(phase)])
+
 
 @dataclass(frozen=True, repr=False)
 class ProductSpace(Space):
@@ -235,6 +262,28 @@ class ProductSpace(Space):
 
     def __repr__(self) -> str:
         return " * ".join(map(repr, self.factors))
+
+
+@compiled
+def _locate(
+    columns: Floats,
+    k: int,
+    start: float,
+    step: float,
+    n: int,
+    low: float,
+    high: float,
+    index: Indices,
+    inside: np.ndarray,
+) -> None:
+    """Take axis ``k`` into each row's ``index`` and ``inside``."""
+    for i in range(len(columns)):
+        value = columns[i, k]
+        steps = np.rint((value - start) / step)
+        if high == math.inf:
+            steps -= n * np.floor(steps / n)
+        index[i] = index[i] * n + (np.int32(min(steps, n - 1)) if steps > 0 else 0)
+        inside[i] &= (low <= value) & (value <= high) & (abs(value) < math.inf)
 
 
 def check_space(space: object) -> Space:

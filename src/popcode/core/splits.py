@@ -1,32 +1,48 @@
 """Folds that keep a group, or neighboring time bins, on one side of a split."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from .checks import Floats, Indices
+from .compiled import compiled
 from .spaces import wrap
 
+_BLOCK_ROWS = 2**18
 _MOST_CONDITIONS = 16  # more runs of one stimulus each are trials cut into bins, and blocks suit those
 _LONGEST_RUN = 2 / 3  # a run with more of the rows would leave too few to train on, and is cut
 _SWEEP_CORRELATION = 0.98  # with time, which a random walk seldom reaches
 
 
+def _paired_groups(groups: Any, n_rows: int) -> Any:
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups must have one value for each of the {n_rows} rows, but has {groups.shape}.")
+    return groups
+
+
 def group_codes(groups: ArrayLike, n_rows: int) -> Indices:
     """Groups as 0, 1, 2, ... in order of appearance."""
-    values = np.asarray(groups)
-    if values.shape != (n_rows,):
-        raise ValueError(f"groups must have one value for each of the {n_rows} rows, but has {values.shape}.")
-    return pd.factorize(values, use_na_sentinel=False)[0]
+    return pd.factorize(_paired_groups(np.asarray(groups), n_rows), use_na_sentinel=False)[0]
 
 
-def run_starts(groups: ArrayLike | None, n_rows: int) -> Indices:
-    """The first row of each run of consecutive time bins. A new value in ``groups`` starts a new run."""
+def run_starts(groups: Any, n_rows: int) -> Indices:
+    """The first row of each run of consecutive time bins. A new value in ``groups`` starts a new run.
+
+    ``groups`` may be on disk, and is read in blocks.
+    """
     if groups is None:
         return np.zeros(min(n_rows, 1), dtype=np.intp)
-    return np.flatnonzero(np.diff(group_codes(groups, n_rows), prepend=-1))
+    is_array = hasattr(groups, "shape") and not isinstance(groups, pd.Series)
+    values = _paired_groups(groups if is_array else np.asarray(groups), n_rows)
+    starts = [run_starts(None, n_rows)]
+    for first in range(0, n_rows, _BLOCK_ROWS):
+        block = np.asarray(values[first : first + _BLOCK_ROWS + 1])
+        codes = block if block.dtype.kind in "biu" else group_codes(block, len(block))
+        starts.append(first + 1 + np.flatnonzero(codes[1:] != codes[:-1]))
+    return np.concatenate(starts)
 
 
 def assign_folds(
@@ -37,20 +53,44 @@ def assign_folds(
     ``strata`` (class labels) are spread over all folds, so trials may be sorted by class. A group is never
     split, and counts toward the stratum of its first row. With too few groups, some folds stay empty.
     """
-    unit = np.arange(n_rows) if groups is None else group_codes(groups, n_rows)
-    sizes = np.bincount(unit)
-    stratum = np.zeros(n_rows, dtype=np.intp) if strata is None else group_codes(strata, n_rows)
-    if groups is not None:
-        stratum = stratum[np.unique(unit, return_index=True)[1]]
-    order = np.argsort(stratum, kind="stable")
-    rows_in, units_in = np.bincount(stratum, sizes), np.bincount(stratum)
-    own = stratum[order]
-    middle = np.cumsum(sizes[order]) - sizes[order] / 2 - (np.cumsum(rows_in) - rows_in)[own]
-    blocks = (n_folds * middle / rows_in[own]).astype(np.intp)
-    # Strata too small to reach every fold take turns, so that no fold is left out by all of them.
-    folds = np.empty_like(blocks)
-    folds[order] = np.where(units_in[own] <= n_folds, np.arange(len(order)) % n_folds, blocks)
-    return folds[unit]
+    if groups is None:
+        stratum = np.zeros(n_rows, dtype=np.intp) if strata is None else group_codes(strata, n_rows)
+        return deal_units(stratum, stratum[:0], n_folds)
+    unit = group_codes(groups, n_rows)
+    firsts = first_rows(unit)
+    stratum = np.zeros_like(firsts) if strata is None else group_codes(strata, n_rows)[firsts]
+    return deal_units(stratum, np.bincount(unit), n_folds)[unit]
+
+
+def first_rows(codes: Indices) -> Indices:
+    """Where each of the codes from `group_codes` first appears."""
+    highest = np.maximum.accumulate(codes)
+    return highest.searchsorted(np.arange(highest[-1] + 1))
+
+
+@compiled
+def deal_units(stratum: Indices, sizes: Indices, n_folds: int) -> Indices:
+    """Write each unit's fold over its ``stratum``. Without ``sizes``, a unit is one row."""
+    n_strata = 0
+    for own in stratum:
+        n_strata = max(n_strata, own + 1)
+    counts = np.zeros((4, n_strata), dtype=np.intp)
+    rows_in, units_in, rows_before, turn = counts[0], counts[1], counts[2], counts[3]
+    for i in range(len(stratum)):
+        rows_in[stratum[i]] += sizes[i] if len(sizes) else 1
+        units_in[stratum[i]] += 1
+    for own in range(1, n_strata):
+        turn[own] = turn[own - 1] + units_in[own - 1]
+    for i in range(len(stratum)):
+        own, size = stratum[i], sizes[i] if len(sizes) else 1
+        # Strata too small to reach every fold take turns, so that no fold is left out by all of them.
+        is_small = units_in[own] <= n_folds
+        stratum[i] = (
+            turn[own] % n_folds if is_small else int(n_folds * (rows_before[own] + size / 2) / rows_in[own])
+        )
+        rows_before[own] += size
+        turn[own] += 1
+    return stratum
 
 
 def time_folds(n_folds: int, runs: Indices, classes: Indices | None, balanced: bool = False) -> Indices:
@@ -80,13 +120,15 @@ def has_long_run(runs: Indices) -> bool:
 
 def number_runs(values: np.ndarray) -> Indices:
     """The number of each row's run of equal values."""
-    return np.concatenate([[0], np.cumsum(values[1:] != values[:-1])])
+    numbers = np.zeros(len(values), dtype=np.intp)
+    numbers[1:] = values[1:] != values[:-1]
+    return numbers.cumsum(out=numbers)
 
 
 def repeat_rate(classes: Indices) -> float:
     """How often a class follows itself: 0 in a random order, and near 1 in a slow series."""
     by_chance = ((np.bincount(classes) / len(classes)) ** 2).sum()
-    return ((np.diff(classes) == 0).mean() - by_chance) / (1 - by_chance) if by_chance < 1 else 0.0
+    return ((classes[1:] == classes[:-1]).mean() - by_chance) / (1 - by_chance) if by_chance < 1 else 0.0
 
 
 def is_sweep(values: Floats, periods: Iterable[float | None]) -> bool:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..core.activity import label_neurons, read_activity
 from ..core.checks import Floats, Indices, check_option, check_paired, check_prior, per_row, row_weights
 from ..core.evidence import Evidence
 from ..core.parallel import single_threaded_blas
-from ..core.softmax import safe_log
+from ..core.softmax import check_possible, most_probable, safe_log
 from ..encoding.noise import Noise
 from .learning.attribution import neuron_evidence
 from .learning.curves import Curves, KnownCurves, check_known_rates
@@ -27,6 +28,7 @@ from .learning.training import Training
 from .streaming import StatelessStream, Stream
 
 NOISES = ("auto", "poisson", "gaussian", "negative_binomial", "correlated")
+_NUMBERS = (float, int, np.number)
 
 
 class BayesDecoder(BaseEstimator, ABC):
@@ -48,8 +50,8 @@ class BayesDecoder(BaseEstimator, ABC):
     __metadata_request__score = {"duration": True}  # noqa: RUF012
 
     @abstractmethod
-    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> Indices:
-        """Each row's point. Sets the weight of a row without a target to zero."""
+    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Floats]:
+        """Each row's point, and its weight, which is zero if it has no target."""
 
     @abstractmethod
     def _n_points(self) -> int: ...
@@ -141,8 +143,7 @@ class BayesDecoder(BaseEstimator, ABC):
         activity = read_activity(self, X, reset=reset)
         n_rows = len(activity)
         check_paired(np.asarray(y), n_rows)
-        weights = row_weights(weights, n_rows)
-        points = self._read_targets(y, weights, reset, **options)
+        points, weights = self._read_targets(y, row_weights(weights, n_rows), reset, **options)
         if reset and not weights.any():
             raise ValueError("There is nothing to fit: every row has a sample_weight of zero, or no target.")
         if reset:
@@ -161,7 +162,11 @@ class BayesDecoder(BaseEstimator, ABC):
             shared=self.noise in ("auto", "correlated"),
             keep_origin=self.tuning is not None or isinstance(self.noise, Noise),
             counts_only=needs_counts(self.noise),
+            is_plain=self._has_plain_means(),
         )
+
+    def _has_plain_means(self) -> bool:
+        return False
 
     def _is_stratified(self, points: Indices) -> bool:
         return True
@@ -200,7 +205,7 @@ class BayesDecoder(BaseEstimator, ABC):
             self.noise.counts_only,
             self.noise,
         )
-        self.model_.kernels(self._seconds(None, 1)[0]), self._in_hz(), self.prior_
+        self.model_.scorer.kernel(self._seconds(None, 1)[0]), self._in_hz(), self.prior_
         return self
 
     @property
@@ -260,7 +265,7 @@ class BayesDecoder(BaseEstimator, ABC):
         """
         evidence, prior = self._evidence(X, duration), self.prior_
         if y is None:
-            points = np.asarray(evidence.summarize(safe_log(prior), most_probable))
+            points = np.asarray(evidence.summarize(None, partial(best_points, safe_log(prior))))
         else:
             check_paired(points := self._points_of(y), len(evidence))
         return neuron_evidence(evidence, points, prior * self.model_.possible)
@@ -279,7 +284,7 @@ class BayesDecoder(BaseEstimator, ABC):
         return check_option("units", self.units, ("counts", "hz")) == "hz"
 
     def _row_length(self) -> float:
-        left_alone = np.isscalar(self.duration) and self.duration == 1
+        left_alone = isinstance(self.duration, _NUMBERS) and self.duration == 1
         return getattr(self, "fit_duration_", 1.0) if left_alone else self.duration
 
     def _seconds(self, duration: Any, n_rows: int) -> Floats:
@@ -287,7 +292,7 @@ class BayesDecoder(BaseEstimator, ABC):
 
     def _evidence(self, X: Any, duration: ArrayLike | None = None) -> Evidence:
         model, activity = self._model(), read_activity(self, X)
-        return model.evidence(activity, self._seconds(duration, len(activity)), self._in_hz())
+        return Evidence(model.scorer, activity, self._seconds(duration, len(activity)), self._in_hz())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -299,5 +304,7 @@ class BayesDecoder(BaseEstimator, ABC):
         return tags
 
 
-def most_probable(tile: Floats) -> Indices:
-    return tile.argmax(axis=1)
+def best_points(log_prior: Floats, log_likelihood: Floats) -> Indices:
+    points, peaks = most_probable(log_likelihood, log_prior)
+    check_possible(peaks)
+    return points

@@ -23,6 +23,8 @@ from .learning.learner import Folds
 from .learning.smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
 from .targets import check_targets, r_squared, space_around
 
+_MOST_ORDERED = 999_983  # rows that are enough to show their order; a prime, so that no cycle hides
+
 
 class ContinuousDecoder(RegressorMixin, BayesDecoder):
     """A posterior over a line, a circle or a product of them, given a population's activity.
@@ -154,23 +156,23 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         estimates = np.asarray(self.predict(X, duration))
         return r_squared(self.space_, y, estimates, sample_weight)
 
-    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> Indices:
+    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Floats]:
         check_option("estimate", self.estimate, ESTIMATES)
         values = as_floats("y", y).reshape(len(weights), -1)
         if np.isinf(values).any():
             raise ValueError("y holds infinity. A target must be finite, or NaN where it is not known.")
         known = ~np.isnan(values).any(axis=1)
-        weights[~known] = 0
-        used = values[weights > 0]
+        weights = weights if known.all() else weights * known
+        used = values if weights.all() else values[weights > 0]
         if reset:
             self.space_ = space_around(used) if self.space is None else check_space(self.space)
         self.n_without_target_ = int((~known).sum()) + (0 if reset else self.n_without_target_)
-        points = np.zeros(len(values), dtype=np.intp)
-        points[weights > 0] = check_targets(self.space_, used, is_all=reset)
-        return points
+        check_targets(self.space_, used, is_all=reset)
+        return self.space_.locate(values)[0], weights
 
     def _is_stratified(self, points: Indices) -> bool:
-        values = self.space_.as_columns(self.space_.points[points])
+        some = np.linspace(0, len(points) - 1, min(len(points), _MOST_ORDERED)).round().astype(np.intp)
+        values = self.space_.as_columns(self.space_.points[points[some]])
         return is_sorted(values, [axis.period for axis in self.space_.axes])
 
     def _n_points(self) -> int:

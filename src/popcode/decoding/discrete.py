@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
@@ -21,15 +20,16 @@ from ..core.checks import (
     listed,
     row_weights,
 )
-from ..core.softmax import safe_log
+from ..core.softmax import normalize, safe_log
 from ..encoding.noise import Noise
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
-from .bayes import BayesDecoder, most_probable
+from .bayes import BayesDecoder, best_points
 from .learning.curves import Curves, EmpiricalBayes, FixedShrinkage
 from .learning.learner import Folds
 
 MAX_CLASSES = 2000
+_FEW_ROWS = 1000
 
 
 class DiscreteDecoder(ClassifierMixin, BayesDecoder):
@@ -142,7 +142,9 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> np.ndarray:
         """The most probable label, (samples,)."""
-        return self._evidence(X, duration).summarize(safe_log(self.prior_), partial(_label, self.classes_))
+        return self._evidence(X, duration).summarize(
+            None, partial(_label, self.classes_, safe_log(self.prior_))
+        )
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -156,7 +158,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             )
         return float(np.average(labels == truth, weights=row_weights(sample_weight, len(truth))))
 
-    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> Indices:
+    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Floats]:
         labels, points = _sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
         given = options.get("classes")
         if given is None and isinstance(self.tuning, Mapping):
@@ -177,7 +179,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             self.classes_ = classes
         elif options.get("classes") is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"classes must stay {listed(self.classes_)}, but got {listed(classes)}.")
-        return points if self.classes_ is labels else self._points_of(labels)[points]
+        return points if np.array_equal(self.classes_, labels) else self._points_of(labels)[points], weights
 
     def _points_of(self, y: Any) -> Indices:
         labels = np.asarray(y).ravel()
@@ -225,6 +227,9 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             return EmpiricalBayes(), None
         return FixedShrinkage(check_number("shrinkage", self.shrinkage, 0)), None
 
+    def _has_plain_means(self) -> bool:
+        return self.tuning is None and not isinstance(self.shrinkage, str)
+
     def _occupancy(self, folds: Folds) -> Callable[[Floats], Floats]:
         return lambda rows: rows / rows.sum()
 
@@ -237,6 +242,9 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
 def _sorted_labels(y: Any) -> tuple[np.ndarray, Indices]:
     """The distinct labels, and each row's place among them."""
     values = np.asarray(y)
+    if values.dtype.kind in "biuU" and len(values) <= _FEW_ROWS:  # sorting beats pandas's fixed cost
+        labels = np.unique(values)
+        return labels, labels.searchsorted(values)
     codes, seen = pd.factorize(values)
     if (codes < 0).any():
         raise ValueError(
@@ -254,9 +262,11 @@ def _sorted_labels(y: Any) -> tuple[np.ndarray, Indices]:
     return labels, order[codes]
 
 
-def _label(classes: np.ndarray, tile: Floats) -> np.ndarray:
-    return classes[most_probable(tile)]
+def _label(classes: np.ndarray, log_prior: Floats, tile: Floats) -> np.ndarray:
+    return classes.take(best_points(log_prior, tile))
 
 
 def _log_posterior(log_prior: Floats, tile: Floats) -> Floats:
-    return log_softmax(tile + log_prior, axis=1)
+    logs = tile + log_prior
+    logs -= normalize(tile, log_prior)[:, None]
+    return logs

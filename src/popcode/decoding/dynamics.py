@@ -152,7 +152,7 @@ class SwitchingWalk:
         wanted = occupancy + 1e-6 * occupancy.max()
         arrive = np.sqrt(wanted / wanted.sum(axis=1, keepdims=True))
         # One round of iterative proportional fitting, held back since no mode can enter at its own far end.
-        reached = arrive * steps.apply(wanted / steps.transposed().apply(arrive))
+        reached = arrive * steps.apply(wanted / steps.transposed.apply(arrive))
         arrive *= np.clip(wanted / reached, 0.03, 30)
         steps = steps._replace(arrive=arrive / arrive.max())
         return steps.with_jumps(self.jump, occupancy, occupancy, floor)

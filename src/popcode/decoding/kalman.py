@@ -1,21 +1,21 @@
 """The Kalman decoder."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.activity import Activity
 from ..core.checks import Floats, check_count, check_number, check_option
 from ..core.parallel import single_threaded_blas
 from .gaussian_posterior import GaussianPosterior
-from .lazy import as_one_chunk
 from .motor.base import MovementDecoder, MovementStream
 from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
 from .motor.kalman_readout import SpeedReadout
-from .motor.state_space import KalmanFilter, StateSpaceModel, estimate_states
+from .motor.state_space import KalmanFilter, StateSpaceModel, all_states, estimate_states
 from .motor.training import TrainingSet, chunk_rows, each_fold
+from .runs import Runs
 
 MAX_DIMS = 32
 MAX_NEURONS = 6_000  # the sums of their products then take 3 GiB
@@ -66,34 +66,45 @@ class KalmanDecoder(MovementDecoder):
 
     def predict(self, X: Any, groups: ArrayLike | None = None, return_std: bool = False) -> Any:
         """The estimate for each bin, shaped like the fit's ``y``; with ``return_std``, also its sd."""
-        if not (self.smooth or return_std):
-            return super().predict(X, groups)
-        if hasattr(X, "dask") and not return_std:
-            frozen, shape = copy(self), (len(self._read(X, groups)[0]), *self.target_shape_)
-            return as_one_chunk(shape, lambda: frozen.posterior(X, groups).mean)
-        posterior = self.posterior(X, groups)
-        return (posterior.mean, posterior.sd) if return_std else posterior.mean
+        return self._predict(self._read(X, groups), bool(return_std))
 
     def posterior(self, X: Any, groups: ArrayLike | None = None) -> GaussianPosterior:
         """The mean and covariance of the movement in each bin."""
-        activity, starts = self._read(X, groups)
+        runs = self._read(X, groups)
+        return self._gaussians(*all_states(*self._filtering(runs)))
+
+    def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
+        if len(outputs) == 1 and not self.smooth:
+            super()._write(runs, outputs)
+            return
+        for rows, *states in estimate_states(*self._filtering(runs)):
+            posterior = self._gaussians(*states)
+            for k, values in enumerate([posterior.mean, posterior.sd][: len(outputs)]):
+                outputs[k][rows] = values
+
+    def _filtering(self, runs: Runs) -> tuple[Any, ...]:
+        chunk, n_states = chunk_rows(self.n_features_in_), len(self.readout_.offset) + 1
+        return self.model_, runs.activity, runs.marks(), chunk, n_states, self.smooth
+
+    def _gaussians(self, means: Floats, covariances: Floats) -> GaussianPosterior:
         readout = (self.smooth and self.smoothed_readout_) or self.readout_
-        states = _states(self.model_, activity, starts, len(readout.offset), self.smooth)
-        mean = readout.mean(states[0]).reshape(len(activity), *self.target_shape_)
-        return GaussianPosterior(mean, readout.covariance(*states))
+        mean = readout.mean(means).reshape(len(means), *self.target_shape_)
+        return GaussianPosterior(mean, readout.covariance(means, covariances))
 
     def stream(self) -> "KalmanStream":
         return KalmanStream(self)
 
     def _fit(self, training: TrainingSet) -> None:
         self._check(training)
-        known = training.y[training.known]
+        known = training.known_part(training.y)
         center, scale = known.mean(axis=0), np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), 1)
         y = (training.y - center) / scale
         speed = np.linalg.norm(y, axis=1)
         self.lead_ = find_lead(training, y) if self.lead == "auto" else int(self.lead)
         self.window_ = window(self.lead_)
-        sums = ModelSums(training, np.column_stack([y, speed - speed[training.known].mean()]), self.window_)
+        sums = ModelSums(
+            training, np.column_stack([y, speed - training.known_part(speed).mean()]), self.window_
+        )
         with single_threaded_blas():  # NumPy's and SciPy's pools of threads would fight over small matrices
             self.model_, models = sums.model(), each_fold(sums.model)
         self.readout_ = _fit_readout(training, models, y, False).rescaled(center, scale)
@@ -115,25 +126,16 @@ class KalmanDecoder(MovementDecoder):
             )
 
 
-def _states(
-    model: StateSpaceModel, activity: Activity, starts: np.ndarray, dims: int, smooth: bool
-) -> tuple[Floats, Floats]:
-    return estimate_states(model, activity.rows, starts, chunk_rows(activity.shape[1]), dims + 1, smooth)
-
-
 def _fit_readout(
     training: TrainingSet, models: list[StateSpaceModel], y: Floats, smooth: bool
 ) -> SpeedReadout:
     """Decode each block with the model that did not see it."""
-    parts = []
-    for fold, block in training.blocks:
-        rows = block[block < block[0] + CALIBRATION_BINS]
-        first, last = training.shifted(rows[[0, -1]], np.array([-WARM_UP, WARM_UP * smooth])).diagonal()
-        activity, starts = (
-            Activity(training.activity.rows(first, last + 1)),
-            training.starts[first : last + 1],
-        )
-        means, covariances = _states(models[fold], activity, starts, y.shape[1], smooth)
+    parts, bins, marks = [], training.bins, training.runs.marks()
+    for fold, (start, stop) in training.blocks:
+        rows = bins.rows(start, min(stop, start + CALIBRATION_BINS))
+        first, last = bins.shifted(rows[[0, -1]], np.array([-WARM_UP, WARM_UP * smooth])).diagonal()
+        activity, starts = bins.activity.load(first, last + 1), marks[first : last + 1]
+        means, covariances = all_states(models[fold], activity, starts, len(starts), y.shape[1] + 1, smooth)
         parts.append((means[rows - first], covariances[rows - first], y[rows]))
     return SpeedReadout.fit(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -1,28 +1,80 @@
-"""A lazy estimate for each row of a Dask array."""
+"""Lazy estimates for the rows of a Dask array."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.activity import Activity
+from ..core.checks import Floats, Indices
+from ..core.cluster import Span, delayed_rows
+
+if TYPE_CHECKING:
+    from .runs import Runs
 
 
 def by_chunk(activity: Activity, shape: tuple[int, ...], task: Callable[[slice, Any], Any]) -> Any:
-    """Join what ``task(rows, delayed activity)`` delays for each chunk in turn. A row has ``shape``."""
-    import dask.array
-
-    parts, first = [], 0
-    for block in activity.values.rechunk({1: -1}).blocks:
-        if len(block):
-            part = task(slice(first, first + len(block)), dask.delayed(Activity)(block, activity.columns))
-            parts.append(dask.array.from_delayed(part, (len(block), *shape), np.float64))
-            first += len(block)
-    return dask.array.concatenate(parts)
+    """Join what ``task(rows, delayed activity)`` delays for each chunk. A row has ``shape``."""
+    spans = list(pairwise(activity.block_edges().tolist()))
+    parts = [
+        task(slice(*span), rows)[None]
+        for span, rows in zip(spans, delayed_rows(activity, spans), strict=True)
+    ]
+    return _joined(parts, spans, 1, shape)[0]
 
 
-def as_one_chunk(shape: tuple[int, ...], estimates: Callable[[], np.ndarray]) -> Any:
-    """For estimates that each depend on a whole run. The one task reads ``X`` in blocks."""
-    import dask.array
+def by_runs(
+    runs: "Runs", estimates: Callable[["Runs"], Floats], n_outputs: int, shape: tuple[int, ...]
+) -> Any:
+    """(outputs, rows, *shape), from a task for the runs that begin in each chunk.
 
-    return dask.array.from_delayed(dask.delayed(estimates)(), shape, np.float64)
+    A run much longer than a chunk may not fit in memory, so its task reads it, a chunk at a time.
+    """
+    import dask
+
+    activity, spans = runs.activity, list(pairwise(_borders(runs).tolist()))
+    job, longest = dask.delayed(estimates, traverse=False), 2 * max(activity.values.chunks[0])
+    parts = []
+    for (start, stop), rows in zip(spans, delayed_rows(activity, spans), strict=True):
+        if stop - start > longest:
+            own = Activity(dask.optimize(activity.values[start:stop])[0], activity.columns)
+            parts.append(job(dask.delayed(partial(runs.cut(start, stop), own))()))
+        else:
+            parts.append(job(dask.delayed(runs.cut(start, stop))(rows)))
+    return _joined(parts, spans, n_outputs, shape)
+
+
+def in_turn(
+    runs: "Runs", state: Any, advance: Callable[[Any, "Runs"], tuple[Any, Floats]], shape: tuple[int, ...]
+) -> Any:
+    """As `by_runs`, for a causal decoder. In a long run, each task hands its ``state`` to the next."""
+    import dask
+
+    borders, edges = _borders(runs), runs.activity.block_edges()
+    is_long = np.diff(borders) > 2 * np.diff(edges).max()
+    inside = edges[:-1][is_long[borders.searchsorted(edges[:-1], side="right") - 1]]
+    spans = list(pairwise(np.union1d(borders, inside).tolist()))
+    fresh, parts = dask.delayed(state, traverse=False), []
+    for (start, stop), rows in zip(spans, delayed_rows(runs.activity, spans), strict=True):
+        own = dask.delayed(runs.cut(start, stop))(rows)
+        state, estimates = dask.delayed(advance, nout=2)(fresh if start in borders else state, own)
+        parts.append(estimates[None])
+    return _joined(parts, spans, 1, shape)
+
+
+def _borders(runs: "Runs") -> Indices:
+    """The first start of a run in each chunk, and the end of the last run."""
+    starts = np.append(runs.starts, len(runs.activity))
+    return np.unique(starts[starts.searchsorted(runs.activity.block_edges())])
+
+
+def _joined(parts: list[Any], spans: list[Span], n_outputs: int, shape: tuple[int, ...]) -> Any:
+    import dask.array as da
+
+    arrays = [
+        da.from_delayed(part, (n_outputs, stop - start, *shape), np.float64)
+        for part, (start, stop) in zip(parts, spans, strict=True)
+    ]
+    return da.concatenate(arrays, axis=1)

@@ -1,21 +1,25 @@
 """The optimal linear estimator and the Wiener filter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotri
 
 from ..core.checks import Floats, Indices, check_count, check_number, check_option
 from ..core.compiled import compiled
 from ..core.parallel import single_threaded_blas
 from .motor.base import MovementDecoder, MovementStream
+from .motor.bins import Bins
 from .motor.projection import Projection, without_neurons
-from .motor.training import N_FOLDS, TrainingSet, each_fold, leave_out
+from .motor.summing import total
+from .motor.training import TrainingSet, each_fold
 
 MAX_WEIGHTS = 12_000  # the sums of their products then take 5 GiB
 FEW_WEIGHTS = 1_000  # up to here, waking BLAS's threads costs more than they save
+FEW_TO_SHARE = 100  # the same for our own threads
 LEAST_PENALTY = 1e-11  # as a share of the neurons' mean power: keeps duplicated channels solvable
 
 
@@ -64,15 +68,21 @@ class LinearDecoder(MovementDecoder):
                 f"{n_neurons:,} neurons × {n_lags:,} bins are too many weights: over {MAX_WEIGHTS:,}. "
                 "Use wider bins and less history, or KalmanDecoder."
             )
-        center = training.y[training.known].mean(axis=0)
-        grams, crosses = _sum_products(training, training.y - center, n_lags)
-        gram = grams.sum(axis=0)
-        power = float(np.diag(gram)[:-1].mean()) or 1.0
-        alpha = _choose_alpha(grams, crosses, power) if self.alpha == "auto" else float(self.alpha)
-        penalty = max(alpha, LEAST_PENALTY * power)
+        center = training.center(training.y)
+        work, targets = partial(_sum_products, n_lags), training.y - center
+        if self.alpha == "auto":
+            folds = training.sum_folds(work, targets, history=self.history)
+        else:
+            folds = [training.sum(work, targets, self.history)]
+        gram, cross = total(folds)
+        power = float(gram.diagonal()[:-1].mean()) or 1.0
+        alpha = _choose_alpha(folds, gram, cross, power) if self.alpha == "auto" else float(self.alpha)
         with single_threaded_blas() if len(gram) <= FEW_WEIGHTS else nullcontext():
-            weights = _ridge(gram, crosses.sum(axis=0), penalty)
-            self.precision_ = np.linalg.inv(gram[:n_neurons, :n_neurons] + penalty * np.eye(n_neurons))
+            upper = _factor(gram, max(alpha, LEAST_PENALTY * power))
+        with single_threaded_blas():
+            weights, inverse = _solve(upper, cross), dpotri(upper[:n_neurons, :n_neurons])[0]
+        self.precision_ = inverse + inverse.T
+        np.fill_diagonal(self.precision_, inverse.diagonal())
 
         self.alpha_, self.mean_ = alpha, training.mean
         self.coef_ = weights[:-1].reshape(n_lags, n_neurons, -1).transpose(0, 2, 1).copy()
@@ -116,46 +126,51 @@ def _accumulate(shares: Floats, starts: np.ndarray, center: Floats, pending: Flo
             pending[k - dims] = pending[k] + shares[t, k]
 
 
-def _sum_products(training: TrainingSet, y: Floats, n_lags: int) -> tuple[Floats, Floats]:
-    """Each fold's ``design.T @ design`` and ``design.T @ y``. A row is the lagged activity, then a 1.
+def _sum_products(n_lags: int, bins: Bins, pieces: Iterable[Indices]) -> tuple[Floats, Floats]:
+    """``design.T @ design`` and ``design.T @ y``. A row is the lagged activity, then a 1.
 
     Products at lags (a + 1, b + 1) are those at (a, b), but for the ends of each stretch of rows. So only
     the first ``n`` rows of the matrix need a pass over the bins.
     """
-    n = training.activity.shape[1]
-    size, targets = n * n_lags, np.column_stack([y, np.ones(len(y))])
-    grams, crosses = np.zeros((N_FOLDS, size + 1, size + 1)), np.zeros((N_FOLDS, size + 1, targets.shape[1]))
+    n = len(bins.mean)
+    size, ends = n * n_lags, list[list[Floats]]()
+    gram, cross = np.zeros((size + 1, size + 1)), np.zeros((size + 1, bins.y.shape[1] + 1))
 
-    def add_fold(fold: int) -> None:
-        gram, cross, pieces, ends = grams[fold], crosses[fold], list(training.pieces(fold)), []
-        for rows in pieces:
-            lagged, wanted = list(_lagged(training, rows, n_lags)), targets[rows]
-            for start, activity in zip(range(0, size, n), lagged, strict=True):
-                gram[:n, start : start + n] += lagged[0].T @ activity
-                cross[start : start + n] += (wanted.T @ activity).T
-            cross[-1] += wanted.sum(axis=0)
-            if n_lags == 1:
-                continue
-            first = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | training.starts[rows])
+    def add_ends() -> None:
+        entering, leaving = map(np.vstack, zip(*ends, strict=True))
+        entering, leaving = entering[:, n:], leaving[:, :-n]
+        gram[n:size, n:size] += np.vstack([entering, leaving]).T @ np.vstack([entering, -leaving])
+        ends.clear()
+
+    for rows in pieces:
+        lagged, wanted = list(_lagged(bins, rows, n_lags)), np.ones((cross.shape[1], len(rows)))
+        wanted[:-1] = bins.targets(rows).T
+        for start, activity in zip(range(0, size, n), lagged, strict=True):
+            gram[:n, start : start + n] += lagged[0].T @ activity
+            cross[start : start + n] += (wanted @ activity).T
+        cross[-1] += wanted.sum(axis=1)
+        if sum(len(entering) for entering, _ in ends) > 256:
+            add_ends()
+        if n_lags > 1:
+            first = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (bins.age(rows) == 0))
             ends.append([np.hstack([each[at] for each in lagged]) for at in (first, first - 1)])
-            if rows is pieces[-1] or sum(len(entering) for entering, _ in ends) > 256:
-                entering, leaving = map(np.vstack, zip(*ends, strict=True))
-                ends, entering, leaving = [], entering[:, n:], leaving[:, :-n]
-                gram[n:size, n:size] += np.vstack([entering, leaving]).T @ np.vstack([entering, -leaving])
-        for start in range(n, size, n):
-            gram[start : start + n, start:size] += gram[start - n : start, start - n : size - n]
-            gram[start : start + n, :start] = gram[:start, start : start + n].T
-        gram[-1] = gram[:, -1] = cross[:, -1]
-
-    each_fold(add_fold)
-    return grams, crosses[:, :, :-1]
+    if ends:
+        add_ends()
+    for start in range(n, size, n):
+        gram[start : start + n, start:size] += gram[start - n : start, start - n : size - n]
+        gram[start : start + n, :start] = gram[:start, start : start + n].T
+    gram[-1] = gram[:, -1] = cross[:, -1]
+    return gram, cross[:, :-1]
 
 
-def _lagged(training: TrainingSet, rows: Indices, n_lags: int) -> Iterator[Floats]:
+def _lagged(bins: Bins, rows: Indices, n_lags: int) -> Iterator[Floats]:
     """The centered activity 0, 1, 2, ... bins before each row, and zero before the start of its run."""
+    if n_lags == 1:
+        yield bins.centered(rows)[0]
+        return
     first = max(rows[0] - n_lags + 1, 0)
-    span = training.centered(np.arange(first, rows[-1] + 1))[0]
-    age, unbroken = rows - training.edges[training.run[rows]], rows[-1] - rows[0] < len(rows)
+    span = bins.centered(np.arange(first, rows[-1] + 1))[0]
+    age, unbroken = bins.age(rows), rows[-1] - rows[0] < len(rows)
     for lag in range(n_lags):
         if unbroken and age.min() >= lag:
             yield span[rows[0] - first - lag : len(span) - lag]
@@ -163,24 +178,28 @@ def _lagged(training: TrainingSet, rows: Indices, n_lags: int) -> Iterator[Float
             yield span.take(rows - first - lag, axis=0, mode="clip") * (age >= lag)[:, None]
 
 
-def _ridge(gram: Floats, cross: Floats, penalty: float) -> Floats:
+def _factor(gram: Floats, penalty: float) -> Floats:
     system = gram.copy()
-    system[np.diag_indices(len(gram) - 1)] += penalty
+    system.reshape(-1)[: -1 : len(gram) + 1] += penalty
     # SciPy's factorization would wake a second pool of BLAS threads, which fights with NumPy's.
-    upper = np.linalg.cholesky(system).T
+    return np.asarray(np.linalg.cholesky(system.T).T)
+
+
+def _solve(upper: Floats, cross: Floats) -> Floats:
     return np.column_stack([dtrsv(upper, dtrsv(upper, column, trans=1)) for column in cross.T])
 
 
-def _choose_alpha(grams: Floats, crosses: Floats, power: float) -> float:
+def _choose_alpha(folds: list[tuple[Floats, Floats]], gram: Floats, cross: Floats, power: float) -> float:
     """Walk from a moderate penalty, up or down, while the held-out error falls."""
-    gram = grams.sum(axis=0)
 
     def fold_error(alpha: float, fold: int) -> float:
-        weights = _ridge(gram - grams[fold], leave_out(crosses, fold), alpha)
-        return np.sum(weights * (grams[fold] @ weights - 2 * crosses[fold]))
+        own_gram, own_cross = folds[fold]
+        weights = _solve(_factor(gram - own_gram, alpha), cross - own_cross)
+        return float(np.vdot(weights, own_gram @ weights - 2 * own_cross))
 
     def error(alpha: float) -> float:
-        return sum(each_fold(partial(fold_error, alpha)))
+        work = partial(fold_error, alpha)
+        return sum(each_fold(work) if len(gram) > FEW_TO_SHARE else map(work, range(len(folds))))
 
     best = start = power * len(gram) / gram[-1, -1]
     least = error(best)

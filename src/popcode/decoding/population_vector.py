@@ -7,8 +7,11 @@ import numpy as np
 from ..core.checks import Floats, Indices, check_number
 from ..core.spaces import Axis, Circle
 from .motor.base import MovementDecoder, MovementStream
+from .motor.bins import Bins
 from .motor.projection import Projection
-from .motor.training import NeuronRegression, TrainingSet
+from .motor.regression import NeuronRegression
+from .motor.summing import by_piece
+from .motor.training import TrainingSet
 from .targets import check_targets
 
 
@@ -50,24 +53,18 @@ class PopulationVectorDecoder(MovementDecoder):
 
     def _fit(self, training: TrainingSet) -> None:
         y = training.y if self.period is None else self._unit_vectors(training)
-        center = y[training.known].mean(axis=0) * (self.period is None)
+        center = training.center(y) * (self.period is None)
         y = y - center
-        regression = NeuronRegression(self.n_features_in_, y.shape[1])
-        training.visit(lambda fold, rows: regression.add(fold, y[rows], *training.centered(rows)))
-        power, count = regression.squares.sum(axis=0), regression.counts.sum(axis=0)
+        regression = training.sum(by_piece(_regress), y)
+        power, count = regression.squares, regression.counts
         slopes, intercepts = regression.solve(ridge=1e-9)
 
         self.center_, self.baseline_ = center, training.mean + intercepts
         self.depth_ = np.linalg.norm(slopes, axis=1)
         self.preferred_ = slopes / np.where(self.depth_ > 0, self.depth_, 1)[:, None]
         self.weights_ = self.depth_ * count / np.where(power > 0, power, 1)
-        project, votes = self._projection(), np.zeros(y.shape)
-
-        def vote(fold: int, rows: Indices) -> None:
-            votes[rows] = project(training.read(rows))[0]
-
-        training.visit(vote)
-        self.weights_ *= abs(np.sum(votes * y)) / (np.sum(votes**2) or 1)
+        agreement, size = training.sum(by_piece(partial(_vote, self._projection())), y)
+        self.weights_ *= abs(agreement) / (size or 1)
 
     def stream(self) -> "VectorStream":
         return VectorStream(self)
@@ -76,7 +73,7 @@ class PopulationVectorDecoder(MovementDecoder):
         period = check_number("period", self.period, 0, above=True)
         if training.y.shape[1] != 1:
             raise ValueError(f"With a period, y must hold one angle a row, but has {training.y.shape[1]}.")
-        check_targets(Circle(period), training.y[training.known])
+        check_targets(Circle(period), training.known_part(training.y))
         phase = 2 * np.pi / period * training.y
         return np.hstack([np.cos(phase), np.sin(phase)])
 
@@ -86,6 +83,15 @@ class PopulationVectorDecoder(MovementDecoder):
 
     def _axis(self) -> Axis:
         return super()._axis() if self.period is None else Circle(self.period)
+
+
+def _regress(bins: Bins, rows: Indices) -> NeuronRegression:
+    return NeuronRegression.of(bins.targets(rows), *bins.centered(rows))
+
+
+def _vote(project: Projection, bins: Bins, rows: Indices) -> tuple[float, float]:
+    votes = project(bins.read(rows))[0]
+    return float(np.vdot(votes, bins.targets(rows))), float(np.vdot(votes, votes))
 
 
 def _scale_up(votes: Floats, influence: Floats, missing: np.ndarray) -> Floats:

@@ -1,37 +1,49 @@
 """Decoding through time: a decoder's likelihoods, chained by how the stimulus moves."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
 from ..core.activity import label_neurons, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_option
-from ..core.posterior import Posterior, allocate
+from ..core.posterior import Posterior
+from ..core.results import allocate
 from ..core.spaces import Space
 from ..core.splits import run_starts
 from ..core.summaries import ESTIMATES, sd
 from .continuous import ContinuousDecoder
 from .dynamics import RandomWalk, SwitchingWalk
-from .lazy import as_one_chunk
 from .markov.calibration import fit_powers, hold_out
 from .markov.chain import Chain
-from .markov.likelihoods import likelihood_tiles
-from .markov.recursions import Series, TileWork, best_path, filter_series, smooth_series
+from .markov.recursions import (
+    Series,
+    TileWork,
+    best_path,
+    decode_tile,
+    filter_series,
+    mark_borders,
+    path_in_tile,
+    smooth_series,
+)
 from .markov.stream import SequenceStream
-from .markov.tempering import Powers, temper
-from .runs import runs_of
+from .markov.tempering import Powers, likelihoods, temper
+from .runs import RunDecoder, Runs, runs_of
 from .streaming import check_fitted
 from .targets import r_squared
 
 Dynamics = RandomWalk | SwitchingWalk
 
+_MOST_STEPS, _STRETCHES = 2**19, 128
+_FEW_BINS = 8  # up to here, planning blocks and bands would take longer than decoding
 
-class SequenceDecoder(RegressorMixin, BaseEstimator):
+
+class SequenceDecoder(RunDecoder):
     """A hidden Markov model over a `ContinuousDecoder`'s grid. Rows are consecutive time bins.
 
     The filter is ``p(s_t | r_1..t) ∝ p(r_t | s_t) Σ p(s_t | s_t-1) p(s_t-1 | r_1..t-1)``, and the smoother
@@ -115,7 +127,9 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
             decoder, others = decoder.fit(X, y, groups=groups, duration=duration), {}
         path = as_floats("y", y).reshape(-1, decoder.space_.ndim)
         starts = run_starts(groups, len(path))
-        chain = self._learn_chain(decoder, path, starts)
+        rows = _enough_steps(path)
+        steps, firsts = path[rows], np.flatnonzero(np.isin(rows, starts) | (np.diff(rows, prepend=-2) > 1))
+        chain = self._learn_chain(decoder, steps, firsts)
         if not others:
             return self._adopt(decoder, chain)
 
@@ -123,7 +137,7 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         for fold, other in others.items():
             with suppress(ValueError):  # this fold holds every step that there is
                 chains[fold] = self._learn_chain(
-                    other, np.where(folds[:, None] == fold, np.nan, path), starts
+                    other, np.where(folds[rows, None] == fold, np.nan, steps), firsts
                 )
         stretches = hold_out(decoder._evidence(X, duration), path, starts, folds, others, chains)
         powers = [fit_powers(method, stretches) for method in (filter_series, smooth_series)]
@@ -133,9 +147,12 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> Posterior:
         """The probability of each point in each bin. Its ``log_likelihood`` is that less the prior."""
-        series = self._series(X, groups, duration, self._powers())
+        runs = self._read(X, groups, duration)
+        if len(runs.activity) <= _FEW_BINS:
+            return self.chain_.posterior(self._decode_few(runs))
+        series = self._series(runs, self._powers())
         series.store = allocate(series.n_rows, series.n_points)
-        self._decode(series, lambda *_: None)
+        self._decode(series, None)
         return self.chain_.posterior(series.store)
 
     def predict(
@@ -148,15 +165,9 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         """Each bin's ``estimate``, (bins,) or (bins, dims); with ``return_std``, also its sd.
 
         The posterior is never held whole, and an ``X`` on disk is read a block at a time. A Dask array gives
-        a lazy result of one chunk, since each bin depends on its whole run.
+        a lazy result, whose chunks are whole runs.
         """
-        series = self._series(X, groups, duration, powers := self._powers())
-        if return_std:
-            return self._estimates(series, with_sd=True)
-        if not hasattr(X, "dask"):
-            return self._estimates(series)
-        frozen, shape = copy(self), (series.n_rows, *self.space_.points.shape[1:])
-        return as_one_chunk(shape, lambda: frozen._estimates(frozen._series(X, groups, duration, powers)))
+        return self._predict(self._read(X, groups, duration), bool(return_std))
 
     def most_likely_path(
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -165,11 +176,17 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
 
         It uses all bins of a run, whatever ``smooth`` is. Jumps and modes count as part of the sequence.
         """
-        check_fitted(self)
-        series = self._series(X, groups, duration, self.smoother_powers_)
-        path = np.empty(series.n_rows, dtype=np.intp)
-        self.chain_.run(lambda motion: best_path(motion, series, path))
-        return self.space_.points[path]
+        runs = self._read(X, groups, duration)
+        path = np.empty(len(runs.activity), dtype=np.intp)
+        if len(path) <= _FEW_BINS:
+            tile = likelihoods(
+                self.decoder_, runs.activity.take(slice(None)), runs.seconds, self.smoother_powers_.evidence
+            )
+            path_in_tile(self.chain_.motion, tile, runs.starts, path)
+        else:
+            series = self._series(runs, self.smoother_powers_)
+            self.chain_.run(lambda motion: best_path(motion, series, path))
+        return self.chain_.space.points[path]
 
     def score(
         self,
@@ -219,20 +236,39 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         return self
 
     def _powers(self) -> Powers:
-        check_fitted(self)
         return self.smoother_powers_ if self.smooth else self.filter_powers_
 
-    def _series(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None, powers: Powers) -> Series:
-        evidence = self.decoder_._evidence(read_activity(self, X), duration)
-        starts = run_starts(runs_of(X, groups), n_rows := len(evidence))
-        return Series(n_rows, len(self.chain_.prior), starts, likelihood_tiles(evidence, powers.evidence))
+    def _read(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None = None) -> Runs:
+        check_fitted(self)
+        activity = read_activity(self, X)
+        return Runs.of(activity, X, groups, self.decoder_._seconds(duration, len(activity)))
 
-    def _decode(self, series: Series, use: TileWork) -> None:
+    def _series(self, runs: Runs, powers: Powers) -> Series:
+        activity, seconds = runs.activity.buffered(), runs.seconds
+
+        def fill(start: int, stop: int, tile: Floats) -> None:
+            rows = slice(start, stop)
+            likelihoods(self.decoder_, activity.take(rows), seconds[rows], powers.evidence, out=tile)
+
+        return Series(len(activity), len(self.chain_.prior), runs.starts, fill)
+
+    def _decode_few(self, runs: Runs) -> Floats:
+        x, powers = runs.activity.take(slice(None)), self._powers()
+        if len(x) == len(runs.starts):  # no bin has a neighbor
+            tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence, self.chain_.log_prior)
+        else:
+            tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence)
+            decode_tile(self.chain_.motion, tile, mark_borders(runs.starts, len(x)), bool(self.smooth))
+        temper(tile, powers.posterior)
+        return tile
+
+    def _decode(self, series: Series, use: TileWork | None) -> None:
         power = self._powers().posterior
 
         def emit(start: int, stop: int, tile: Floats) -> None:
             temper(tile, power)
-            use(start, stop, tile)
+            if use:
+                use(start, stop, tile)
 
         if not self.smooth or series.n_rows == len(series.run_starts):  # no bin has a later one
             filter_series(self.chain_.motion, series, emit)
@@ -241,21 +277,32 @@ class SequenceDecoder(RegressorMixin, BaseEstimator):
         else:  # tempering raises the tails, so they must be exact too
             smooth_series(self.chain_.motion, series, emit)
 
-    def _estimates(self, series: Series, with_sd: bool = False) -> Any:
-        estimate = ESTIMATES[check_option("estimate", self.decoder_.estimate, ESTIMATES)]
-        summaries = [estimate, sd] if with_sd else [estimate]
-        columns = np.empty((len(summaries), series.n_rows, self.space_.ndim))
+    def _estimate_shape(self) -> tuple[int, ...]:
+        return self.space_.points.shape[1:]
+
+    def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
+        space, estimate = self.space_, ESTIMATES[check_option("estimate", self.decoder_.estimate, ESTIMATES)]
 
         def summarize(start: int, stop: int, tile: Floats) -> None:
-            for own, summary in zip(columns, summaries, strict=True):
-                own[start:stop] = summary(self.space_, tile)
+            for k, summary in enumerate([estimate, sd][: len(outputs)]):
+                outputs[k][start:stop] = space.from_columns(summary(space, tile))
 
-        self._decode(series, summarize)
-        results = tuple(map(self.space_.from_columns, columns))
-        return results if with_sd else results[0]
+        if len(runs.activity) <= _FEW_BINS:
+            summarize(0, len(runs.activity), self._decode_few(runs))
+        else:
+            self._decode(self._series(runs, self._powers()), summarize)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "chain_")
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.decoder or ContinuousDecoder())
+
+
+def _enough_steps(path: Floats) -> Indices:
+    """The rows that dynamics are learned from: all or, of very many, evenly spread stretches."""
+    known = np.flatnonzero(~np.isnan(path).any(axis=1))
+    if len(known) <= _MOST_STEPS:
+        return np.arange(len(path))
+    firsts = np.arange(_STRETCHES) * len(known) // _STRETCHES
+    return known[(firsts[:, None] + np.arange(_MOST_STEPS // _STRETCHES)).ravel()]

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, Indices, check_paired, row_weights
+from ..core.checks import Floats, check_paired, row_weights
 from ..core.spaces import Axis, Line, Space, circular_mean
 
 _POINTS_PER_AXIS = {1: 121, 2: 32, 3: 12, 4: 7, 5: 5}
@@ -27,14 +27,14 @@ def space_around(values: Floats) -> Space:
     return reduce(Space.__mul__, [Line(a, b, n) for a, b in zip(low - margin, high + margin, strict=True)])  # type: ignore[arg-type]
 
 
-def check_targets(space: Space, values: Floats, is_all: bool = True) -> Indices:
-    """The nearest point to each of (samples, dims) values, if they really are values of ``space``.
+def check_targets(space: Space, values: Floats, is_all: bool = True) -> None:
+    """Refuse (samples, dims) values that aren't really values of ``space``.
 
     Without ``is_all`` they are a later batch, which may cover as little of a circle as it likes.
     """
     columns = space.as_columns(values)
     if not len(columns):
-        return np.empty(0, dtype=np.intp)
+        return
     for axis, column in zip(space.axes, columns.T, strict=True):
         if axis.period:
             _check_period(axis, axis.period, column, is_all)
@@ -42,7 +42,6 @@ def check_targets(space: Space, values: Floats, is_all: bool = True) -> Indices:
             raise ValueError(
                 f"{_span(column)}, so {outside} samples lie outside {axis}. Give a space that spans them."
             )
-    return space.index(columns)
 
 
 def _span(column: Floats) -> str:

@@ -57,7 +57,9 @@ def _per_neuron(name: str, value: Floats, n_neurons: int) -> Floats:
 
 
 def _over_root(change: Floats, variance: Floats) -> Floats:
-    return change / np.sqrt(np.where(variance > 0, variance, np.inf))
+    sd = np.sqrt(variance)
+    np.copyto(sd, np.inf, where=sd == 0)
+    return change / sd
 
 
 class PoissonNoise(Noise):

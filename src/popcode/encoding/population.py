@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_option, per_row
-from ..core.parallel import run_tiles, tile_rows
-from ..core.posterior import allocate
+from ..core.parallel import tile_rows
+from ..core.results import fill_rows
 from .noise import Noise, PoissonNoise
 from .tuning import Tuning
 
@@ -72,32 +72,34 @@ class Population:
         rng = np.random.default_rng(random_state)
 
         def draw(start: int, stop: int, rng: np.random.Generator) -> np.ndarray:
-            mean = self.tuning.rates(stimuli[start:stop]) * exposure[start:stop]
+            mean = self.tuning._rates(stimuli[start:stop]) * exposure[start:stop]
             counts = self.noise.sample(mean, seconds[start:stop], rng)
             return counts / seconds[start:stop] if in_hz else counts
 
         rows = max(tile_rows(self.n_neurons), 4 * self.n_neurons)
         if len(stimuli) <= rows:
             return draw(0, len(stimuli), rng)
-        activity = allocate(len(stimuli), self.n_neurons).view(draw(0, 0, rng).dtype)
-        seed = int(rng.integers(2**63))
-
-        def work(start: int, stop: int) -> None:  # a stream for each tile, so that threads don't matter
-            activity[start:stop] = draw(start, stop, np.random.default_rng([seed, start]))
-
-        run_tiles(work, len(stimuli), rows)
-        return activity
+        seed = int(rng.integers(2**63))  # for a stream in each tile, so that threads don't matter
+        return fill_rows(lambda a, b: draw(a, b, np.random.default_rng([seed, a])), len(stimuli), rows)
 
     def fisher_information(self, s: ArrayLike, duration: ArrayLike = 1.0, gain: ArrayLike = 1.0) -> Floats:
         """The inverse of the least variance of an unbiased estimate: (samples,) or (samples, dims, dims)."""
         stimuli, seconds, exposure = self._trials(s, duration, gain)
-        mean = self.rates(stimuli) * exposure
-        slopes = self.tuning.slopes(stimuli).reshape(*mean.shape, self.tuning.ndim)
-        scores = np.stack(
-            [self.noise.whiten(each * exposure, mean, seconds) for each in np.moveaxis(slopes, 2, 0)]
-        )
-        information = np.einsum("asn,bsn->sab", scores, scores)
-        return information[:, 0, 0] if self.tuning.ndim == 1 else information
+        n_neurons, ndim = self.n_neurons, self.tuning.ndim
+
+        def information(start: int, stop: int) -> Floats:
+            own, scale = stimuli[start:stop], exposure[start:stop]
+            mean, slopes = (
+                self.tuning._rates(own),
+                self.tuning._slopes(own).reshape(len(own), n_neurons, ndim),
+            )
+            mean *= scale
+            scores = [self.noise.whiten(slopes[..., k], mean, seconds[start:stop]) for k in range(ndim)]
+            return np.array([[np.vecdot(a, b) for a in scores] for b in scores]).T * scale[..., None] ** 2
+
+        rows = max(tile_rows(2 * n_neurons), 2 * n_neurons)
+        matrices = fill_rows(information, len(stimuli), rows)
+        return matrices[:, 0, 0] if ndim == 1 else matrices
 
     def _trials(self, s: ArrayLike, duration: ArrayLike, gain: ArrayLike) -> tuple[Floats, Floats, Floats]:
         stimuli = self.tuning.as_columns(s)

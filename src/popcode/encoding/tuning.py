@@ -1,13 +1,17 @@
 """Tuning curves: each neuron's firing rate in Hz, as a function of the stimulus."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from ..core.checks import Floats, check_count, check_number, check_range, check_stimuli
+from ..core.compiled import compiled
+from ..core.parallel import even_tiles, tile_rows
+from ..core.results import fill_rows
+from ..core.softmax import exp
 from ..core.spaces import Circle, Line, Space
 
 
@@ -22,11 +26,11 @@ class Tuning(ABC):
 
     def rates(self, s: ArrayLike) -> Floats:
         """Firing rates in Hz, (samples, neurons), for stimuli of shape (samples,) or (samples, dims)."""
-        return self._rates(self.as_columns(s))
+        return self._by_tile(self._rates, self.as_columns(s))
 
     def slopes(self, s: ArrayLike) -> Floats:
         """The rates' derivatives by the stimulus: (samples, neurons), or (samples, neurons, dims)."""
-        return self._slopes(self.as_columns(s))
+        return self._by_tile(self._slopes, self.as_columns(s))
 
     def as_columns(self, s: ArrayLike) -> Floats:
         """Checked stimuli as (samples, dims)."""
@@ -37,6 +41,10 @@ class Tuning(ABC):
 
     @abstractmethod
     def _slopes(self, s: Floats) -> Floats: ...
+
+    def _by_tile(self, curves: Callable[[Floats], Floats], s: Floats) -> Floats:
+        rows = tile_rows(self.n_neurons)
+        return fill_rows(lambda start, stop: curves(s[start:stop]), len(s), even_tiles(len(s), rows, rows))
 
     def _per_neuron(self, **parameters: Floats) -> list[Floats]:
         sizes = {value.size for value in parameters.values()} - {1}
@@ -112,19 +120,16 @@ class GaussianTuning(Tuning):
         grid = _spread(space, n_neurons, Line, cls.__name__)
         return cls(grid.points, _default_width(grid) if width is None else width, amplitude, baseline)
 
-    def _bumps(self, s: Floats) -> Floats:
-        centers = self.preferred.reshape(self.n_neurons, self.ndim)
-        exponent = np.square(s[:, :1] - centers[:, 0])
-        for k in range(1, self.ndim):
-            exponent += np.square(s[:, k, None] - centers[:, k])
-        exponent *= -0.5 / self.width**2
-        return self.amplitude * np.exp(exponent, out=exponent)
+    def _bumps(self, s: Floats, baseline: Floats) -> Floats:
+        centers = self.preferred.reshape(self.n_neurons, self.ndim).T.copy()
+        return _raise(_squared_distances(s.copy(), centers), -0.5 / self.width**2, self.amplitude, baseline)
 
     def _rates(self, s: Floats) -> Floats:
-        return self._bumps(s) + self.baseline
+        return self._bumps(s, self.baseline)
 
     def _slopes(self, s: Floats) -> Floats:
-        steepness = self._bumps(s) / self.width**2
+        steepness = self._bumps(s, 0 * self.baseline)
+        steepness *= self.width**-2
         if self.ndim == 1:
             return steepness * (self.preferred - s)
         return steepness[:, :, None] * (self.preferred - s[:, None, :])
@@ -171,11 +176,14 @@ class SigmoidTuning(Tuning):
         )
 
     def _rates(self, s: Floats) -> Floats:
-        return self.baseline + self.amplitude * expit((s - self.midpoint) / self.width)
+        return _logistic(s[:, 0].copy(), self.midpoint, 1 / self.width, self.amplitude, self.baseline)
 
     def _slopes(self, s: Floats) -> Floats:
-        x = (s - self.midpoint) / self.width
-        return self.amplitude / self.width * expit(x) * expit(-x)
+        ones, stimuli = np.ones(self.n_neurons), s[:, 0].copy()
+        rising, falling = (
+            _logistic(stimuli, self.midpoint, sign / self.width, ones, 0 * ones) for sign in (1, -1)
+        )
+        return self.amplitude / self.width * rising * falling
 
 
 class _CircularTuning(Tuning):
@@ -239,14 +247,13 @@ class VonMisesTuning(_CircularTuning):
         grid = _spread(space, n_neurons, Circle, cls.__name__)
         return cls(grid.points, kappa, amplitude, baseline, period=space.period)
 
-    def _bumps(self, s: Floats) -> Floats:
-        return self.amplitude * np.exp(self.kappa * (self._turn(s) - 1))
-
     def _rates(self, s: Floats) -> Floats:
-        return self._bumps(s) + self.baseline
+        return _raise(self._turn(s) - 1, self.kappa, self.amplitude, self.baseline)
 
     def _slopes(self, s: Floats) -> Floats:
-        return self._bumps(s) * self.kappa * self._turn_slope(s)
+        return _raise(
+            self._turn(s) - 1, self.kappa, self.amplitude * self.kappa, 0 * self.kappa
+        ) * self._turn_slope(s)
 
 
 class CosineTuning(_CircularTuning):
@@ -284,6 +291,36 @@ class CosineTuning(_CircularTuning):
     def _slopes(self, s: Floats) -> Floats:
         firing = self._rates(s) > 1e-12 * np.abs(self.amplitude)  # cos(90°) rounds to just above zero
         return firing * self.amplitude * self._turn_slope(s)
+
+
+@compiled
+def _squared_distances(s: Floats, centers: Floats) -> Floats:
+    squares = np.empty((len(s), centers.shape[1]))
+    for i in range(len(s)):
+        for k in range(len(centers)):
+            for j in range(centers.shape[1]):
+                squares[i, j] = (s[i, k] - centers[k, j]) ** 2 + (squares[i, j] if k else 0.0)
+    return squares
+
+
+@compiled
+def _raise(x: Floats, rate: Floats, amplitude: Floats, baseline: Floats) -> Floats:
+    """``baseline + amplitude * exp(rate * x)``, in place, for exponents of at most zero."""
+    for i in range(len(x)):
+        for j in range(len(rate)):
+            x[i, j] = baseline[j] + amplitude[j] * exp(rate[j] * x[i, j])
+    return x
+
+
+@compiled
+def _logistic(s: Floats, midpoint: Floats, rate: Floats, amplitude: Floats, baseline: Floats) -> Floats:
+    out = np.empty((len(s), len(rate)))
+    for i in range(len(s)):
+        for j in range(len(rate)):
+            x = rate[j] * (s[i] - midpoint[j])
+            tail = exp(-abs(x))
+            out[i, j] = baseline[j] + amplitude[j] * (1.0 if x > 0 else tail) / (1 + tail)
+    return out
 
 
 def _default_width(grid: Space) -> float:

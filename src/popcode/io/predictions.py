@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import h5py
@@ -15,6 +16,7 @@ import pandas as pd
 from ..core.checks import check_option
 from ..core.parallel import track
 from ..core.splits import run_starts
+from ..decoding.runs import RunDecoder
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
 from .atomic import atomic_hdf5
@@ -22,6 +24,7 @@ from .disk_array import DiskArray
 from .tables import WRITTEN_SUFFIXES, write_chunks
 
 CHUNK_CELLS = 2**21  # values of activity, or of the posterior, that are held at a time
+LONG_RUN = 2**17  # rows
 
 Chunk = dict[str, np.ndarray]
 
@@ -31,10 +34,12 @@ def takes(decoder: Any, method: str, name: str) -> bool:
     return name in inspect.signature(getattr(decoder, method)).parameters
 
 
-def predict_chunks(decoder: Any, samples: Samples, n_jobs: int = 1) -> Iterator[Chunk]:
+def predict_chunks(
+    decoder: Any, samples: Samples, n_jobs: int = 1, folder: Path | None = None
+) -> Iterator[Chunk]:
     """The ``prediction`` for each chunk of rows, with its ``probability`` or ``sd`` where there is one.
 
-    A decoder of sequences gets whole runs.
+    A decoder of sequences gets whole runs. The estimates of long ones wait in a temporary file in ``folder``.
     """
     X = samples.X
     n_rows, n_points = X.shape[0], getattr(getattr(decoder, "space_", None), "size", 1)
@@ -44,7 +49,10 @@ def predict_chunks(decoder: Any, samples: Samples, n_jobs: int = 1) -> Iterator[
     if takes(decoder, "predict", "groups"):
         per_row["groups"] = samples.groups
         runs = run_starts(samples.groups, n_rows)
-        firsts = runs[np.unique(runs // step, return_index=True)[1]]
+        if n_jobs == 1 and isinstance(decoder, RunDecoder) and np.diff(runs, append=n_rows).max() > LONG_RUN:
+            yield from _through_a_file(decoder, samples, folder)
+            return
+        firsts = runs[np.diff(runs // step, prepend=-1) > 0]
 
     def job(first: int, last: int) -> Any:
         if isinstance(X, DiskArray):
@@ -69,7 +77,10 @@ def write_predictions(
     suffix = check_option(
         "The result's suffix", Path(path).suffix.lower(), (*HDF5_SUFFIXES, *WRITTEN_SUFFIXES)
     )
-    chunks, classes = predict_chunks(decoder, samples, n_jobs), getattr(decoder, "classes_", None)
+    chunks, classes = (
+        predict_chunks(decoder, samples, n_jobs, Path(path).parent),
+        getattr(decoder, "classes_", None),
+    )
     if suffix in WRITTEN_SUFFIXES:
         write_chunks((_as_table(chunk, classes) for chunk in chunks), path, inputs)
         return
@@ -84,6 +95,19 @@ def write_predictions(
                 shape = samples.X.shape[0], *values.shape[1:]
                 file.require_dataset(name, shape, values.dtype)[first : first + len(values)] = values
             first += len(values)
+
+
+def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) -> Iterator[Chunk]:
+    """A smoother's estimates don't come in order, as a table's rows must."""
+    X = samples.X if isinstance(samples.X, DiskArray) else np.asarray(samples.X)
+    runs, shape = decoder._read(X, samples.groups, samples.duration), (len(X), *decoder._estimate_shape())
+    names = ["prediction", "sd"][: 1 + takes(decoder, "predict", "return_std")]
+    with TemporaryFile(dir=folder) as temporary, h5py.File(temporary, "w") as file:
+        columns = {name: file.create_dataset(name, shape, np.float64) for name in names}
+        decoder._write(runs, list(columns.values()))
+        columns = columns if samples.starts is None else {"start": samples.starts} | columns
+        for first in range(0, len(X), LONG_RUN):
+            yield {name: values[first : first + LONG_RUN] for name, values in columns.items()}
 
 
 def _predict(decoder: Any, X: Any, start: np.ndarray | None = None, **metadata: Any) -> Chunk:

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from popcode.decoding.motor.state_space import StateSpaceModel, estimate_states
-from popcode.decoding.runs import mark_starts
+from popcode.core.activity import Activity
+from popcode.decoding.motor.state_space import StateSpaceModel, all_states
+from popcode.decoding.runs import Runs
 
 
 def random_model(rng, n_states=3, n_channels=6):
@@ -26,8 +27,8 @@ def random_model(rng, n_states=3, n_channels=6):
 
 
 def ours(model, X, groups=None, chunk=64, smooth=False):
-    starts = mark_starts(groups, len(X))
-    return estimate_states(model, lambda a, b: X[a:b], starts, chunk, len(model.drift), smooth)
+    runs = Runs.of(Activity(X), X, groups)
+    return all_states(model, runs.activity, runs.marks(), chunk, len(model.drift), smooth)
 
 
 def test_filter_and_smoother_equal_filterpy():

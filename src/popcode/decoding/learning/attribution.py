@@ -5,7 +5,7 @@ import numpy as np
 from ...core.checks import Floats, Indices
 from ...core.evidence import Evidence
 from ...core.parallel import tile_rows
-from ...core.posterior import allocate
+from ...core.results import allocate
 
 
 def neuron_evidence(evidence: Evidence, points: Indices, prior: Floats) -> Floats:
@@ -14,9 +14,9 @@ def neuron_evidence(evidence: Evidence, points: Indices, prior: Floats) -> Float
     shares, step = allocate(n_rows, n_neurons), 4 * tile_rows(n_neurons)
     for start in range(0, n_rows, step):
         x, seconds = evidence.activity.rows(start, start + step), evidence.seconds[start : start + step]
-        for length in seconds[:1] if evidence.any_length else np.unique(seconds):
-            rows = np.flatnonzero((seconds == length) | evidence.any_length)
-            readout = evidence.kernels(length).readout
+        for length in seconds[:1] if evidence.scorer.any_length else np.unique(seconds):
+            rows = np.flatnonzero((seconds == length) | evidence.scorer.any_length)
+            readout = evidence.scorer.kernel(length).readout
             rates = x[rows] if evidence.in_hz else x[rows] / seconds[rows, None]
             features = readout.features(rates, seconds[rows])
             terms = (

@@ -1,5 +1,6 @@
 """The noise models that a decoder can learn from sums."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -62,7 +63,7 @@ class Models:
     """Every noise model that one part of the training data supports."""
 
     def __init__(
-        self, sums: Sums, sample: Sample, frame: Frame, curves: Curves, spike: Floats | float
+        self, sums: Sums, sample: Callable[[], Sample], frame: Frame, curves: Curves, spike: Floats | float
     ) -> None:
         self.sums, self.sample, self.frame, self.curves = sums, sample, frame, curves
         self.independent = IndependentModels(sums.moments(frame), curves, spike)
@@ -103,7 +104,7 @@ class Models:
 
     def _spectrum(self) -> Spectrum:
         alone = self.independent
-        return noise_spectrum(self.sums, self.sample, self.frame, self.curves, alone.moments, alone.rates)
+        return noise_spectrum(self.sums, self.sample(), self.frame, self.curves, alone.moments, alone.rates)
 
     def _share(self) -> float:
         """How far a covariance goes toward its diagonal, where no cross-validation says."""

@@ -8,7 +8,15 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 
 from ...core.checks import Indices, check_count
-from ...core.splits import assign_folds, group_codes, number_runs, repeat_rate, spans_folds, time_folds
+from ...core.splits import (
+    assign_folds,
+    first_rows,
+    group_codes,
+    number_runs,
+    repeat_rate,
+    spans_folds,
+    time_folds,
+)
 
 _LARGEST_GROUP = 0.55  # leaving out a larger share of the rows would leave too little to learn from
 _SERIES = 0.5  # targets that repeat this much more than by chance are time bins, not trials
@@ -17,8 +25,8 @@ _SERIES = 0.5  # targets that repeat this much more than by chance are time bins
 def group_keys(groups: Any, n_rows: int) -> np.ndarray:
     """A number for each row's group that is the same in every batch."""
     codes = group_codes(groups, n_rows)
-    names = np.asarray(groups)[np.unique(codes, return_index=True)[1]]
-    return pd.util.hash_array(names.astype(str).astype(object))[codes]
+    names = np.asarray(groups)[first_rows(codes)]
+    return pd.util.hash_array(names.astype(str).astype(object)).take(codes)
 
 
 def inner_folds(

@@ -111,23 +111,23 @@ class Learner:
         needed = self.noise == "auto" or (
             self.noise == "gaussian" and not isinstance(self.curves, FixedShrinkage)
         )
-        return self.folds.training.sample.spike_size(self.folds.frame) if needed else 1.0
+        return self.folds.training.kept.spike_size(self.folds.frame) if needed else 1.0
 
     @cached_property
     def _whole(self) -> Models:
-        return self._models(self.folds.total, self.folds.training.sample)
+        return self._models(self.folds.total, lambda: self.folds.training.kept)
 
     @cached_property
     def _kind(self) -> str:
         # Held-out rows are too few to choose well among near equals, so the simplest stays unless refuted.
         return "poisson" if self.noise == "auto" and self._whole.pass_as_poisson() else str(self.noise)
 
-    def _models(self, sums: Sums, sample: Sample) -> Models:
+    def _models(self, sums: Sums, sample: Callable[[], Sample]) -> Models:
         return Models(sums, sample, self.folds.frame, self.curves, self._spike)
 
     def _models_without(self, fold: int) -> Models:
-        sample = self.folds.training.sample
-        return self._models(self.folds.without(fold), sample[sample.rows.fold != fold])
+        sample = self.folds.training.kept
+        return self._models(self.folds.without(fold), lambda: sample[sample.rows.fold != fold])
 
     def _candidates(self, models: Models) -> list[tuple[str, Readout]]:
         if isinstance(self.noise, Noise):
@@ -150,13 +150,13 @@ class Learner:
     @cached_property
     def _scorable(self) -> Indices:
         """The sample's rows whose points can be decoded without their folds."""
-        rows = self.folds.training.sample.rows
+        rows = self.folds.training.kept.rows
         return np.flatnonzero(np.isfinite(self._log_priors[rows.fold, rows.point]))
 
     def _held_out(self, n_candidates: int) -> HeldOut:
         """Scores the sample's rows, each under the candidates learned without its fold."""
         folds, n_points = self.folds, self.folds.rows.shape[1]
-        sample = folds.training.sample[self._scorable]
+        sample = folds.training.kept[self._scorable]
         test = sample.thinned(max(_HELD_OUT_CELLS // n_points, _LEAST_HELD_OUT_ROWS))
         scores = np.empty((n_candidates, len(test.rates), n_points), dtype=np.float32)
 

@@ -3,8 +3,8 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,13 @@ class Frame:
         above = self.lowest - self.origin
         return root(above) if feature == "root" else above
 
+    def can_stand_for(self, other: "Frame", rates: Floats) -> bool:
+        """Whether sums in this frame give the model that ``other``, the frame of ``rates``, would."""
+        if self.signed or other.signed or self.shared != other.shared:
+            return False
+        spread = np.nan_to_num(np.fmax.reduce(rates, axis=0)) - other.lowest
+        return bool((np.abs(self.lowest - other.lowest) <= 10 * spread).all())
+
     def shared_feature(self, rates: Floats) -> Floats:
         return root(rates - self.origin) if self.shared == "root" else rates - self.origin
 
@@ -63,7 +70,7 @@ class Sums:
         return self.combine(operator.add, other)
 
     def total(self) -> "Sums":
-        return self.combine(lambda sums: sums.sum(axis=0))
+        return self.combine(lambda sums: sums.sum(axis=0)) if len(self.rows) > 1 else self.fold(0)
 
     def fold(self, fold: int) -> "Sums":
         return self.combine(lambda sums: sums[fold])
@@ -91,59 +98,49 @@ class Rows:
     def __getitem__(self, rows: Any) -> "Rows":
         return Rows(*(column[rows] for column in vars(self).values()))
 
-    def __add__(self, other: "Rows") -> "Rows":
-        return Rows(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))  # type: ignore[arg-type]
+    @classmethod
+    def join(cls, *parts: "Rows") -> "Rows":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+class Tally(NamedTuple):
+    """What a pass over some rows found."""
+
+    sums: Sums
+    visits: Floats  # the weight at each point, (folds, points), whatever values were missing
+    lowest: float  # a negative value if there are any, or else zero
+    picked: tuple[Floats, ...] = ()  # rows that were kept on the way
+
+    def merge(self, later: "Tally") -> "Tally":
+        lowest, picked = min(self.lowest, later.lowest), self.picked + later.picked
+        return Tally(self.sums + later.sums, self.visits + later.visits, lowest, picked)
 
 
 @dataclass(frozen=True)
 class Summer:
-    """Sums activity in one pass, wherever it is kept."""
+    """Sums a block of activity, on all cores."""
 
     frame: Frame
     n_folds: int
     n_points: int
     with_scatter: bool
 
-    def __call__(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
-        """The sums, and a negative value if there are any, or else zero."""
-        if activity.is_dask:
-            return self._on_cluster(activity, rows, in_hz)
+    def __call__(self, activity: Activity, rows: Rows, in_hz: bool) -> Tally:
+        # Each share has sums of its own, so it must be large beside them.
+        own_size = self.n_folds * (self.n_points + self.with_scatter * activity.shape[1])
+        share = max(-(-len(activity) // 8), 4 * own_size, 4 * tile_rows(activity.shape[1]))
         return reduce(
-            _merge, (self._in_memory(block, rows[first:], in_hz) for first, block in activity.blocks())
+            Tally.merge, run_tiles(partial(self._share, activity, rows, in_hz), len(activity), share)
         )
 
-    def count(self, rows: Rows, weights: Floats) -> Floats:
+    def _count(self, rows: Rows, weights: Floats) -> Floats:
         """The rows' ``weights`` summed at each point, (folds, points)."""
         cells = rows.fold * self.n_points + rows.point
         return (
             np.bincount(cells, weights, self.n_folds * self.n_points).astype(float).reshape(self.n_folds, -1)
         )
 
-    def _on_cluster(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
-        import dask
-
-        values = activity.values.rechunk({1: -1})
-        edges = np.cumsum((0, *values.chunks[0]))
-        parts = [
-            dask.delayed(_sum_chunk)(self, chunk, activity.columns, rows[start:stop], in_hz)
-            for chunk, start, stop in zip(values.to_delayed().ravel(), edges[:-1], edges[1:], strict=True)
-            if stop > start
-        ]
-        while len(parts) > 1:
-            merged = [dask.delayed(_merge)(a, b) for a, b in zip(parts[::2], parts[1::2], strict=False)]
-            parts = merged + parts[2 * len(merged) :]
-        return parts[0].compute()
-
-    def _in_memory(self, activity: Activity, rows: Rows, in_hz: bool) -> tuple[Sums, float]:
-        # Each share has sums of its own, so it must be large beside them.
-        own_size = self.n_folds * (self.n_points + self.with_scatter * activity.shape[1])
-        share = max(-(-len(activity) // 8), 4 * own_size, 4 * tile_rows(activity.shape[1]))
-        parts = run_tiles(lambda a, b: self._share(activity, rows, in_hz, a, b), len(activity), share)
-        return reduce(_merge, parts)
-
-    def _share(
-        self, activity: Activity, rows: Rows, in_hz: bool, start: int, stop: int
-    ) -> tuple[Sums, float]:
+    def _share(self, activity: Activity, rows: Rows, in_hz: bool, start: int, stop: int) -> Tally:
         frame, n_neurons, n_cells = self.frame, activity.shape[1], self.n_folds * self.n_points
         rate, roots, lost = (np.zeros((2, n_cells, n_neurons)) for _ in range(3))
         scatter = np.zeros((self.n_folds, n_neurons, n_neurons)) if self.with_scatter else None
@@ -174,7 +171,8 @@ class Summer:
                         part = z[own.fold == fold]
                         scatter[fold] += part.T @ part
         own = rows[start:stop]
-        present = np.reshape([self.count(own, w) for w in (own.weight, own.weight * own.seconds)], (2, -1, 1))
+        visits = np.array([self._count(own, w) for w in (own.weight, own.weight * own.seconds)])
+        present = visits.reshape(2, -1, 1)
         if any_missing:
             present = np.where(lost < present * (1 - 1e-9), present - lost, 0)
 
@@ -182,17 +180,7 @@ class Summer:
             return pair.reshape(2, self.n_folds, self.n_points, -1).swapaxes(2, 3)
 
         of_roots = by_fold(roots) if frame.shared == "root" else (None, None)
-        return Sums(*by_fold(present), *by_fold(rate), *of_roots, scatter), lowest  # type: ignore[call-arg]
-
-
-def _sum_chunk(
-    summer: Summer, x: np.ndarray, columns: Indices | None, rows: Rows, in_hz: bool
-) -> tuple[Sums, float]:
-    return summer(Activity(x, columns), rows[np.arange(len(x))], in_hz)
-
-
-def _merge(a: tuple[Sums, float], b: tuple[Sums, float]) -> tuple[Sums, float]:
-    return a[0] + b[0], min(a[1], b[1])
+        return Tally(Sums(*by_fold(present), *by_fold(rate), *of_roots, scatter), visits[0], lowest)  # type: ignore[call-arg]
 
 
 @compiled

@@ -1,14 +1,16 @@
 """All that a decoder keeps of its training data: sums for each fold, and a bounded sample of rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ...core.activity import Activity
 from ...core.checks import Floats, Indices
-from .sums import Frame, Rows, Summer, Sums
+from .sums import Frame, Rows, Summer, Sums, Tally
 
 SAMPLE_ROWS = 4096
+_ROWS_AT_A_TIME = 2**18
+_MOST_WAITING = 32
 _GOLDEN = np.uint32(2**32 * (5**0.5 - 1) / 2)
 
 
@@ -23,6 +25,15 @@ def _most_wanted(position: Indices, n: int = SAMPLE_ROWS) -> Indices:
     return np.sort(np.argpartition(_priority(position), n)[:n])
 
 
+def rows_to_keep(weights: Floats, first: int = 0) -> Indices:
+    """The rows that may enter the sample, of a batch that follows ``first`` earlier rows."""
+    kept = np.empty(0, dtype=np.intp)
+    for start in range(0, len(weights), _ROWS_AT_A_TIME):
+        kept = np.concatenate([kept, start + weights[start : start + _ROWS_AT_A_TIME].nonzero()[0]])
+        kept = kept[_most_wanted(first + kept)]
+    return kept
+
+
 @dataclass(frozen=True)
 class Sample:
     """Some training rows in Hz, with their positions among all of them."""
@@ -32,28 +43,23 @@ class Sample:
     position: Indices
 
     @classmethod
-    def draw(cls, activity: Activity, rows: Rows, in_hz: bool, first: int = 0) -> "Sample":
-        candidates = np.flatnonzero(rows.weight)
-        picked = candidates[_most_wanted(first + candidates)]
-        rates = activity.pick(picked)
-        if not in_hz:
-            rates /= rows.seconds[picked, None]
-        return cls(rates, rows[picked], first + picked)
+    def join(cls, *parts: "Sample") -> "Sample":
+        """The most wanted rows of them all."""
+        position, rows = (
+            np.concatenate([part.position for part in parts]),
+            Rows.join(*(p.rows for p in parts)),
+        )
+        return cls(np.vstack([part.rates for part in parts]), rows, position).thinned(SAMPLE_ROWS)
 
     def __getitem__(self, which: np.ndarray) -> "Sample":
         return Sample(self.rates[which], self.rows[which], self.position[which])
-
-    def __add__(self, other: "Sample") -> "Sample":
-        position = np.concatenate([self.position, other.position])
-        return Sample(np.vstack([self.rates, other.rates]), self.rows + other.rows, position).thinned(
-            SAMPLE_ROWS
-        )
 
     def thinned(self, n_rows: int) -> "Sample":
         return self[_most_wanted(self.position, n_rows)]
 
     def frame(self, shared: bool, keep_origin: bool) -> Frame:
-        lowest = np.nan_to_num(np.fmin.reduce(self.rates, axis=0))
+        lowest = np.fmin.reduce(self.rates, axis=0)
+        lowest[np.isnan(lowest)] = 0
         signed = bool(lowest.min() < 0) and not keep_origin
         if not shared:
             return Frame(lowest, signed, None)
@@ -85,8 +91,23 @@ class Training:
     sample: Sample
     n_rows: int  # with a weight above zero
     groups: np.ndarray | None = None  # each row's, while the sample is whole
+    waiting: tuple[Sample, ...] = ()  # later batches' rows, so that a small one need not copy the sample
+
+    @cached_property
+    def kept(self) -> Sample:
+        """The sample of all rows so far."""
+        return Sample.join(self.sample, *self.waiting) if self.waiting else self.sample
+
+    def extended(self, tally: Tally, sample: Sample, n_rows: int, groups: np.ndarray | None) -> "Training":
+        """With one more batch."""
+        n_waiting = sum(len(each.rates) for each in self.waiting)
+        is_due = len(self.waiting) >= _MOST_WAITING or 4 * n_waiting >= SAMPLE_ROWS
+        earlier, *waiting = (self.kept, sample) if is_due else (self.sample, *self.waiting, sample)
+        sums, visits, n_rows = self.sums + tally.sums, self.visits + tally.visits, self.n_rows + n_rows
+        groups = groups if n_rows <= SAMPLE_ROWS else None
+        return Training(self.summer, sums, visits, earlier, n_rows, groups, tuple(waiting))
 
     @property
     def is_whole(self) -> bool:
         """Whether the sample still holds every row."""
-        return self.n_rows == len(self.sample.rates)
+        return self.n_rows <= SAMPLE_ROWS

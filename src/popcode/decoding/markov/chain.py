@@ -33,6 +33,10 @@ class Chain:
         narrow = self.dynamics.motion(self.space, self.prior, _NARROW_FLOOR)
         return narrow if narrow.weights.size < self.motion.weights.size else None
 
+    @cached_property
+    def log_prior(self) -> Floats:
+        return safe_log(self.prior)
+
     def run(self, recursion: Callable[[Motion], float]) -> None:
         """Run the smoother or the best path with a narrow band, and again in full if that could matter.
 
@@ -45,4 +49,4 @@ class Chain:
 
     def posterior(self, probability: Floats) -> Posterior:
         """A result of this chain, whose ``log_likelihood`` leaves out the prior so that it can be fused."""
-        return Posterior(self.space, probability, partial(without_prior, probability, safe_log(self.prior)))
+        return Posterior(self.space, probability, partial(without_prior, probability, self.log_prior))

@@ -8,6 +8,7 @@ where each kernel is a product of one short kernel for each axis, and ``landing`
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,7 @@ _NEGLIGIBLE = 1e-12
 _UNROLL = 8
 
 
-class Motion(NamedTuple):
-    """The arrays of the transition. With ``backward``, those of its transpose."""
-
+class _Arrays(NamedTuple):
     backward: bool
     axes: Indices  # (dims, 2): the number of points, and 1 for a circle
     bands: Indices  # (modes, dims, 2): the offset of the first source point, and the number of weights
@@ -36,6 +35,11 @@ class Motion(NamedTuple):
     landing: Floats
     start: Floats
 
+
+class Motion(_Arrays):
+    """The arrays of the transition. With ``backward``, those of its transpose."""
+
+    @cached_property
     def transposed(self) -> "Motion":
         """The motion that carries messages from later bins to earlier ones."""
         bands, weights = self.bands.copy(), np.zeros(self.weights.shape)
@@ -54,7 +58,7 @@ class Motion(NamedTuple):
 
     def with_jumps(self, jump: float, landing: Floats, start: Floats, floor: float) -> "Motion":
         """These steps, scaled to leave each state with the chance ``1 - jump``, and jumps to ``landing``."""
-        leave = (1 - jump) / self.transposed().apply(self.takeoff)
+        leave = (1 - jump) / self.transposed.apply(self.takeoff)
         return self._replace(leave=leave, landing=jump * landing + floor, start=start + FLOOR)
 
 
@@ -80,11 +84,13 @@ def convolution(space: Space, kernels: Sequence[Sequence[Floats]], switch: Float
     return Motion(False, axes, bands, weights, switch, ones, ones, ones, 0 * ones, ones)
 
 
+@compiled
 def workspace(motion: Motion) -> tuple[Floats, Floats]:
     """The scratch arrays of `move`."""
-    n_points = motion.start.shape[1]
-    padded = n_points + n_points // min(motion.axes[:, 0].tolist()) * motion.weights.shape[2]
-    return np.empty(motion.start.shape), np.empty(padded)
+    n_points = shortest = motion.start.shape[1]
+    for k in range(len(motion.axes)):
+        shortest = min(shortest, motion.axes[k, 0])
+    return np.empty(motion.start.shape), np.empty(n_points + n_points // shortest * motion.weights.shape[2])
 
 
 @compiled

@@ -63,11 +63,10 @@ def _sweep(
     borders: Flags,
     message: Floats,
     beliefs: Floats,
-    scratch: tuple[Floats, Floats, Floats],
     task: int,
 ) -> float:
     """Carry ``message`` through a tile of likelihoods, in the motion's direction."""
-    belief, work, padded = scratch
+    belief, (work, padded) = np.empty(message.shape), workspace(motion)
     overlap = 1.0
     for i in range(len(tile)):
         t = len(tile) - 1 - i if motion.backward else i
@@ -81,7 +80,8 @@ def _sweep(
             overlap = min(overlap, _merge(beliefs[t], message, tile[t]))
         elif task == FILTER:
             _merge(current, motion.takeoff, tile[t])
-        move(motion, current, message, work, padded, task == BEST)
+        if not borders[t + 1 - motion.backward]:
+            move(motion, current, message, work, padded, task == BEST)
     return overlap
 
 
@@ -95,11 +95,16 @@ class Sweep:
         self.motion = motion
         self.message = TOTAL * motion.start
         self.beliefs = np.empty((kept_rows, *motion.start.shape))
-        self._scratch = (np.empty_like(motion.start), *workspace(motion))
 
     def run(self, tile: Floats, borders: Flags, task: int) -> float:
         """Go through a tile of likelihoods, (rows, points)."""
-        return _sweep(self.motion, tile, borders, self.message, self.beliefs, self._scratch, task)
+        return _sweep(self.motion, tile, borders, self.message, self.beliefs, task)
+
+
+def mark_borders(run_starts: Indices, n_rows: int) -> Flags:
+    borders = np.zeros(n_rows + 1, dtype=bool)
+    borders[run_starts if len(run_starts) > 1 else 0] = borders[-1] = True
+    return borders
 
 
 @dataclass
@@ -117,8 +122,7 @@ class Series:
     store: Floats | None = None
 
     def __post_init__(self) -> None:
-        self.borders = np.zeros(self.n_rows + 1, dtype=bool)
-        self.borders[self.run_starts] = self.borders[-1] = True
+        self.borders = mark_borders(self.run_starts, self.n_rows)
 
     def blocks(self, motion: Motion, start: int, stop: int) -> list[tuple[int, int]]:
         """Spans of rows, in the motion's order."""
@@ -160,6 +164,25 @@ class _Replay:
             yield *block, *self.loaded
 
 
+def decode_tile(motion: Motion, tile: Floats, borders: Flags, smooth: bool) -> float:
+    """Turn the likelihoods of whole runs into posteriors, in place. Returns what `smooth_series` does."""
+    message = np.empty(motion.start.shape)
+    beliefs = np.empty((len(tile) * smooth, *message.shape))
+    overlap = _sweep(motion, tile, borders, message, beliefs, KEEP if smooth else FILTER)
+    return _sweep(motion.transposed, tile, borders, message, beliefs, MERGE) if smooth else overlap
+
+
+def path_in_tile(motion: Motion, tile: Floats, run_starts: Indices, path: Indices) -> None:
+    """`best_path` for the likelihoods of whole runs."""
+    if len(tile) == 1:
+        path[0] = (tile * motion.start).argmax() % tile.size
+        return
+    borders, message = mark_borders(run_starts, len(tile)), np.empty(motion.start.shape)
+    beliefs = np.empty((len(tile), *message.shape))
+    _sweep(motion, tile, borders, message, beliefs, BEST)
+    _trace_back(motion.transposed, beliefs, borders, message, path)
+
+
 def filter_series(motion: Motion, series: Series, emit: TileWork) -> None:
     """Hand ``emit`` each tile of p(point now | the bins so far).
 
@@ -178,10 +201,7 @@ def filter_series(motion: Motion, series: Series, emit: TileWork) -> None:
             loaded[now + 1] = series.load(*blocks[now + 1])
 
     for now in range(len(blocks)):
-        if len(blocks) > 1:
-            run_tiles(partial(work, now), 2, 1)
-        else:
-            sweep.run(*loaded[now], FILTER)
+        run_tiles(partial(work, now), 1 + (len(blocks) > 1), 1)
     emit(*blocks[-1], loaded[len(blocks) - 1][0])
 
 
@@ -191,15 +211,12 @@ def smooth_series(motion: Motion, series: Series, emit: TileWork) -> float:
     One thread starts from each end. They meet in the middle, swap messages, and go back outward.
     Returns the least overlap of past and future, which is the chance of the most surprising step.
     """
-    motions, middle = (motion, motion.transposed()), series.n_rows // 2
     if series.n_rows == series.block_rows(motion):  # too short to share
-        loaded, past, future = series.load(0, series.n_rows), Sweep(motion, series.n_rows), Sweep(motions[1])
-        past.run(*loaded, KEEP)
-        future.beliefs = past.beliefs
-        overlap = future.run(*loaded, MERGE)
-        emit(0, series.n_rows, loaded[0])
+        tile, borders = series.load(0, series.n_rows)
+        overlap = decode_tile(motion, tile, borders, True)
+        emit(0, series.n_rows, tile)
         return overlap
-
+    motions, middle = (motion, motion.transposed), series.n_rows // 2
     spans = (0, middle), (middle, series.n_rows)
     replays = run_tiles(lambda side, _: _Replay(motions[side], series, *spans[side]), 2, 1)
 
@@ -220,19 +237,16 @@ def best_path(motion: Motion, series: Series, path: Indices) -> float:
     Returns the chance of the least likely step on it.
     """
     replay, toward = _Replay(motion, series, 0, series.n_rows, BEST), np.ones_like(motion.start)
-    reverse, scratch = motion.transposed(), workspace(motion)
     return min(
-        _trace_back(reverse, replay.sweep.beliefs, borders, toward, scratch, path[start:stop])
+        _trace_back(motion.transposed, replay.sweep.beliefs, borders, toward, path[start:stop])
         for start, stop, _, borders in replay
     )
 
 
 @compiled
-def _trace_back(
-    reverse: Motion, beliefs: Floats, borders: Flags, toward: Floats, scratch: tuple, path: Indices
-) -> float:
+def _trace_back(reverse: Motion, beliefs: Floats, borders: Flags, toward: Floats, path: Indices) -> float:
     """Pick each bin's best state. ``toward`` is each state's chance of moving to the one picked last."""
-    picked, least = np.zeros_like(toward), 1.0
+    picked, least, (work, padded) = np.zeros(toward.shape), 1.0, workspace(reverse)
     for t in range(path.size - 1, -1, -1):
         top, mode = -1.0, 0
         for m in range(toward.shape[0]):
@@ -241,7 +255,8 @@ def _trace_back(
                 if value > top:
                     top, mode, path[t] = value, m, x
         least = least if borders[t + 1] else min(least, toward[mode, path[t]] / TOTAL)
-        picked[mode, path[t]] = TOTAL
-        move(reverse, picked, toward, scratch[0], scratch[1], np.bool_(False))
-        picked[mode, path[t]] = 0.0
+        if not borders[t]:
+            picked[mode, path[t]] = TOTAL
+            move(reverse, picked, toward, work, padded, np.bool_(False))
+            picked[mode, path[t]] = 0.0
     return least

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.activity import Activity
 from ...core.checks import Floats, check_option
-from ...core.posterior import Posterior, allocate
+from ...core.posterior import Posterior
+from ...core.results import allocate
 from ...core.summaries import ESTIMATES
 from ..streaming import Stream
-from .likelihoods import likelihood_tiles
 from .recursions import FILTER, Sweep
-from .tempering import temper
+from .tempering import likelihoods, temper
 
 
 class SequenceStream(Stream):
@@ -35,8 +34,7 @@ class SequenceStream(Stream):
         space = self._chain.space
         tile = allocate(len(X), space.size)
         if len(X):
-            evidence = self._single._evidence(Activity(X))
-            likelihood_tiles(evidence, self._powers.evidence)(0, len(X), tile)
+            likelihoods(self._single, X, self._single._seconds(None, len(X)), self._powers.evidence, out=tile)
             self._sweep.run(tile, np.zeros(len(X) + 1, dtype=bool), FILTER)
             temper(tile, self._powers.posterior)
             self._last = tile[-1:]

@@ -4,11 +4,12 @@ Real neurons' errors last for many bins, so a chain that takes each bin as fresh
 itself. One power weighs each bin's likelihood against the dynamics, and one widens the result.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.checks import Floats
+from ...core.results import allocate
 from ...core.softmax import normalize
 
 
@@ -24,6 +25,24 @@ def temper(tile: Floats, power: float) -> None:
     if power != 1:
         take_logs(tile)
         scaled_softmax(tile, power, tile)
+
+
+def likelihoods(
+    single: Any,
+    x: Floats,
+    seconds: Floats,
+    power: float,
+    log_prior: Floats | None = None,
+    out: Floats | None = None,
+) -> Floats:
+    """A `ContinuousDecoder`'s likelihoods to a ``power``, times a prior if one is given, normalized."""
+    scorer = single.model_.scorer
+    log_prior = scorer.log_support if log_prior is None else log_prior
+    out = allocate(len(x), len(log_prior)) if out is None else out
+    scorer.fill(x, seconds.copy(), single._in_hz(), out, log_prior if power == 1 else None)
+    if power != 1:
+        normalize(np.multiply(out, power, out=out), log_prior)
+    return out
 
 
 def take_logs(tile: Floats) -> None:

@@ -1,21 +1,20 @@
 """What the Kalman, linear and population-vector decoders share: rows that are consecutive time bins."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
 from ...core.activity import Activity, read_activity
 from ...core.checks import Floats, as_floats, check_paired
 from ...core.spaces import Axis, Line
-from ..lazy import by_chunk
-from ..runs import mark_starts, runs_of
+from ..lazy import in_turn
+from ..runs import RunDecoder, Runs
 from ..streaming import Stream, check_fitted
 from ..targets import r_squared
 from .training import TrainingSet, chunk_rows
@@ -33,7 +32,7 @@ class MovementStream(Stream):
         return estimates if self.decoder.target_shape_ else estimates[:, 0]
 
 
-class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
+class MovementDecoder(RunDecoder):
     """A regressor on consecutive time bins. A subclass gives ``_fit`` and ``stream``."""
 
     __metadata_request__fit = __metadata_request__predict = __metadata_request__score = {"groups": True}  # noqa: RUF012
@@ -53,22 +52,17 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
             TsdFrame's epochs are its runs, and any other ``X`` is one run.
         """
         fitted = copy(self)  # a fit that fails leaves the decoder as it was
-        activity = read_activity(fitted, X, reset=True)
-        training = TrainingSet(
-            activity, y, mark_starts(runs_of(X, groups), len(activity)), type(self).__name__
-        )
+        runs = Runs.of(read_activity(fitted, X, reset=True), X, groups)
+        training = TrainingSet(runs, y, type(self).__name__)
         fitted._fit(training)
         fitted.target_shape_ = training.target_shape
-        fitted.n_without_target_ = int(np.count_nonzero(~training.known))
+        fitted.n_without_target_ = len(training.y) - training.n_known
         self.__dict__ = fitted.__dict__
         return self
 
     def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:
         """The estimate for each bin, shaped like the fit's ``y``. A Dask array gives a lazy one."""
-        activity, starts = self._read(X, groups)
-        if activity.is_dask:
-            return self._predict_lazily(activity, starts)
-        return _decode_chunks(self.stream(), activity, starts)[1]
+        return self._predict(self._read(X, groups))
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -95,22 +89,20 @@ class MovementDecoder(RegressorMixin, BaseEstimator, ABC):
         """The kind of axis that each dimension of ``y`` lies on."""
         return Line(0, 1)
 
-    def _read(self, X: Any, groups: ArrayLike | None) -> tuple[Activity, np.ndarray]:
+    def _read(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None = None) -> Runs:
         check_fitted(self)
-        activity = read_activity(self, X)
-        return activity, mark_starts(runs_of(X, groups), len(activity))
+        return Runs.of(read_activity(self, X), X, groups)
 
-    def _predict_lazily(self, activity: Activity, starts: np.ndarray) -> Any:
-        from dask import delayed
+    def _estimate_shape(self) -> tuple[int, ...]:
+        return self.target_shape_
 
-        live = delayed(self.stream(), traverse=False)
+    def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
+        _decode_chunks(self.stream(), runs, outputs[0])
 
-        def task(rows: slice, chunk: Any) -> Any:
-            nonlocal live
-            live, estimates = delayed(_decode_chunks, nout=2)(live, chunk, starts[rows])
-            return estimates
-
-        return by_chunk(activity, self.target_shape_, task)
+    def _lazily(self, runs: Runs, with_sd: bool) -> Any:
+        if with_sd or getattr(self, "smooth", False):
+            return super()._lazily(runs, with_sd)
+        return in_turn(runs, self.stream(), _advanced, self.target_shape_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_shape_")
@@ -137,11 +129,14 @@ def _chunks(activity: Activity) -> Iterator[tuple[slice, Any]]:
             yield slice(first + start, first + start + len(values)), values
 
 
-def _decode_chunks(
-    live: MovementStream, activity: Activity, starts: np.ndarray
-) -> tuple[MovementStream, Floats]:
+def _decode_chunks(live: MovementStream, runs: Runs, out: Any) -> None:
+    starts = runs.marks()
+    for rows, values in _chunks(runs.activity):
+        out[rows] = live.decode(values, starts[rows]).reshape(-1, *out.shape[1:])
+
+
+def _advanced(live: MovementStream, runs: Runs) -> tuple[MovementStream, Floats]:
     live = copy(live)  # a Dask task may run twice, and must leave its input as it was
-    estimates = np.empty((len(activity), *live.decoder.target_shape_))
-    for rows, values in _chunks(activity):
-        estimates[rows] = live.decode(values, starts[rows]).reshape(estimates[rows].shape)
+    estimates = np.empty((len(runs.activity), *live.decoder.target_shape_))
+    _decode_chunks(live, runs, estimates)
     return live, estimates

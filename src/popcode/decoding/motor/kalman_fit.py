@@ -7,8 +7,11 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 
 from ...core.checks import Floats, Indices
+from .bins import Bins
+from .regression import NeuronRegression
 from .state_space import StateSpaceModel
-from .training import N_FOLDS, NeuronRegression, TrainingSet, leave_out
+from .summing import by_piece, total
+from .training import TrainingSet
 
 MAX_LEAD = 128
 LEADS = np.array(
@@ -24,19 +27,16 @@ def find_lead(training: TrainingSet, y: Floats) -> int:
 
     A rhythmic movement matches at several leads, so this is the nearest peak that is almost the highest.
     """
-    cross = np.zeros((N_FOLDS, len(LEADS) * y.shape[1], training.activity.shape[1]))
-    power = np.full((N_FOLDS, training.activity.shape[1]), 1e-300)
-
-    def add(fold: int, rows: Indices) -> None:
-        centered = training.centered(rows)[0]
-        cross[fold] += training.around(y, rows, LEADS).T @ centered
-        power[fold] += np.einsum("ti,ti->i", centered, centered)
-
-    training.visit(add)
-    match = (cross.sum(axis=0) ** 2 / power.sum(axis=0)).reshape(len(LEADS), -1).sum(axis=1)
+    cross, power = total(training.sum_folds(by_piece(_lead_sums), y, MAX_LEAD))
+    match = (cross**2 / (power + 1e-300)).reshape(len(LEADS), -1).sum(axis=1)
     around = np.pad(match, 1)
     peaks = LEADS[(match >= around[:-2]) & (match >= around[2:]) & (match >= 0.7 * match.max())]
     return int(peaks[np.abs(peaks).argmin()])
+
+
+def _lead_sums(bins: Bins, rows: Indices) -> tuple[Floats, Floats]:
+    centered = bins.centered(rows)[0]
+    return bins.targets(bins.shifted(rows, LEADS)).T @ centered, np.einsum("ti,ti->i", centered, centered)
 
 
 def window(lead: int) -> Indices:
@@ -54,6 +54,46 @@ class _Factors(NamedTuple):
     persistence: Floats
 
 
+class _MovementSums(NamedTuple):
+    """Of activity on the state, of a state on the last, of runs' first states, and of activity⁴."""
+
+    regression: NeuronRegression
+    steps: Floats
+    firsts: Floats
+    fourths: Floats
+
+    @classmethod
+    def of(cls, shifts: Indices, bins: Bins, rows: Indices) -> "_MovementSums":
+        states, (centered, gaps) = bins.targets(bins.shifted(rows, shifts)), bins.centered(rows)
+        regression, first, ones = (
+            NeuronRegression.of(states, centered, gaps),
+            bins.age(rows) == 0,
+            np.ones(len(rows)),
+        )
+        squares = np.square(centered, out=centered)
+        steps = np.column_stack([bins.targets(bins.shifted(rows - ~first, shifts)), ones, states])[~first]
+        firsts = np.column_stack([states, ones])[first]
+        return cls(regression, steps.T @ steps, firsts.T @ firsts, np.einsum("ti,ti->i", squares, squares))
+
+
+def _noise_sums(
+    shifts: Indices, near: int, slopes: Floats, intercepts: Floats, bins: Bins, rows: Indices
+) -> tuple[Floats, int]:
+    """Products of the residuals with themselves, with the stride before, and with three more strides."""
+    residuals, gaps = bins.centered(rows)
+    residuals -= bins.targets(bins.shifted(rows, shifts)) @ slopes.T + intercepts
+    for neuron, missing in gaps.items():
+        residuals[missing, neuron] = 0
+    far, products = 4 * near, np.empty((3, len(slopes), len(slopes)))
+    now = far + np.flatnonzero((rows[far:] - rows[:-far] == far) & (bins.age(rows[far:]) >= far))
+    before = np.cumsum(residuals, axis=0) - residuals
+    current, between = residuals[now].T, before[now - near]
+    np.matmul(residuals.T, residuals, out=products[0])
+    np.matmul(current, (before[now] - between) / near, out=products[1])
+    np.matmul(current, (between - before[now - far]) / (far - near), out=products[2])
+    return products, len(now)
+
+
 class ModelSums:
     """All that the model needs from the training bins, kept apart for each fold.
 
@@ -61,73 +101,39 @@ class ModelSums:
     """
 
     def __init__(self, training: TrainingSet, movement: Floats, shifts: Indices) -> None:
-        self.training, self.movement, self.shifts = training, movement, shifts
-        n_neurons, n_states = training.activity.shape[1], len(shifts) * movement.shape[1]
-        self.regression = NeuronRegression(n_neurons, n_states)
-        self.steps = np.zeros((N_FOLDS, 2 * n_states + 1, 2 * n_states + 1))
-        self.firsts = np.zeros((N_FOLDS, n_states + 1, n_states + 1))
-        self.fourths = np.zeros((N_FOLDS, n_neurons))
-        training.visit(self._add_movement)
-        self.stride = max(np.abs(shifts).max() // 8, 1)
-        self.products, self.pairs = np.zeros((N_FOLDS, 3, n_neurons, n_neurons)), np.zeros(N_FOLDS)
-        training.visit(partial(self._add_noise, *self.regression.solve(TUNING_RIDGE)))
-
-    def _states(self, rows: Indices) -> Floats:
-        return self.training.around(self.movement, rows, self.shifts)
-
-    def _add_movement(self, fold: int, rows: Indices) -> None:
-        states, (centered, gaps) = self._states(rows), self.training.centered(rows)
-        self.regression.add(fold, states, centered, gaps)
-        squares = np.square(centered, out=centered)
-        self.fourths[fold] += np.einsum("ti,ti->i", squares, squares)
-        first = self.training.starts[rows]
-        steps = np.column_stack([self._states(np.maximum(rows - 1, 0)), np.ones(len(rows)), states])[~first]
-        self.steps[fold] += steps.T @ steps
-        firsts = np.column_stack([states, np.ones(len(rows))])[first]
-        self.firsts[fold] += firsts.T @ firsts
-
-    def _add_noise(self, slopes: Floats, intercepts: Floats, fold: int, rows: Indices) -> None:
-        """Products of the residuals with themselves, with the stride before, and with three more strides."""
-        residuals, gaps = self.training.centered(rows)
-        residuals -= self._states(rows) @ slopes.T + intercepts
-        for neuron, missing in gaps.items():
-            residuals[missing, neuron] = 0
-        self.products[fold, 0] += residuals.T @ residuals
-        near, far, run = self.stride, 4 * self.stride, self.training.run
-        now = far + np.flatnonzero((rows[far:] - rows[:-far] == far) & (run[rows[far:]] == run[rows[:-far]]))
-        before = np.cumsum(residuals, axis=0) - residuals
-        current, between = residuals[now].T, before[now - near]
-        self.products[fold, 1] += current @ (before[now] - between) / near
-        self.products[fold, 2] += current @ (between - before[now - far]) / (far - near)
-        self.pairs[fold] += len(now)
+        reach = int(np.abs(shifts).max())
+        self.mean, self.stride = training.mean, max(reach // 8, 1)
+        self.movements = training.sum_folds(by_piece(partial(_MovementSums.of, shifts)), movement, reach + 1)
+        self.whole = total(self.movements)
+        work = partial(_noise_sums, shifts, self.stride, *self.whole.regression.solve(TUNING_RIDGE))
+        self.noises = training.sum_folds(by_piece(work), movement, reach)
 
     def model(self, without: int | None = None) -> StateSpaceModel:
         """The model of all bins, or of those outside one fold."""
-        slopes, intercepts = self.regression.solve(TUNING_RIDGE, without)
-        gram = leave_out(self.regression.gram, without)
-        transition, drift, process_noise = _fit_dynamics(leave_out(self.steps, without), gram)
-        mean, covariance = _moments(leave_out(self.firsts, without) + STARTS_PRIOR * gram / gram[-1, -1])
-        noise, factors = self._noise(without)
+        sums = total(self.movements, without)
+        (slopes, intercepts), gram = sums.regression.solve(TUNING_RIDGE), sums.regression.gram
+        transition, drift, process_noise = _fit_dynamics(sums.steps, gram)
+        mean, covariance = _moments(sums.firsts + STARTS_PRIOR * gram / gram[-1, -1])
+        noise, factors = self._noise(sums.regression.counts, *total(self.noises, without))
         n_factors = len(factors.persistence)
         return StateSpaceModel(
             transition=block_diag(transition, np.diag(factors.persistence)),
             drift=np.pad(drift, (0, n_factors)),
             process_noise=block_diag(process_noise, np.diag(1 - factors.persistence**2)),
             tuning=np.hstack([slopes, factors.loadings]),
-            baseline=self.training.mean + intercepts,
+            baseline=self.mean + intercepts,
             noise=noise - factors.loadings @ factors.loadings.T,
             initial_mean=np.pad(mean, (0, n_factors)),
             initial_covariance=block_diag(covariance, np.eye(n_factors)),
         )
 
-    def _noise(self, without: int | None) -> tuple[Floats, _Factors]:
-        products, pairs = leave_out(self.products, without), float(leave_out(self.pairs, without))
-        counts, all_counts = (np.maximum(leave_out(self.regression.counts, k), 1) for k in (without, None))
-        squares, fourths = self.regression.squares.sum(axis=0), self.fourths.sum(axis=0)
-        n_bins, n_states = counts.max(), self.firsts.shape[1]
-        products /= np.sqrt(np.outer(counts, counts))
+    def _noise(self, counts: Floats, products: Floats, pairs: int) -> tuple[Floats, _Factors]:
+        counts, all_counts = np.maximum(counts, 1), np.maximum(self.whole.regression.counts, 1)
+        squares, fourths = self.whole.regression.squares, self.whole.fourths
+        n_bins, n_states = counts.max(), len(self.whole.firsts)
+        products = products / np.sqrt(np.outer(counts, counts))
         # Each neuron's own scale comes from all folds, since it may be silent in some.
-        variances = (np.einsum("fii->i", self.products[:, 0]) + 1e-6 * squares) / all_counts
+        variances = (sum(each[0].diagonal() for each, _ in self.noises) + 1e-6 * squares) / all_counts
         variances[variances == 0] = 1
         # Its tuning is known as well as its number of spikes allows, and the error acts as more noise.
         events = np.maximum(squares**2 / np.maximum(fourths, 1e-300) * counts / all_counts, 1)

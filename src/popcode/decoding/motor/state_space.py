@@ -1,6 +1,6 @@
 """The Kalman filter and smoother for a linear-Gaussian model with many channels and a small state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.activity import Activity
 from ...core.checks import Floats
 from ...core.compiled import compiled
 from .projection import Projection, changes, stretches, without_neurons
@@ -192,29 +193,34 @@ def _add_product(base: Floats, sign: float, matrix: Floats, vector: Floats, out:
 
 
 def estimate_states(
-    model: StateSpaceModel,
-    read: Callable[[int, int], Floats],
-    starts: np.ndarray,
-    chunk: int,
-    n_states: int,
-    smooth: bool,
-) -> tuple[Floats, Floats]:
-    """Means and covariances of the first few states, for bins that ``read(start, stop)`` gives in chunks.
+    model: StateSpaceModel, activity: Activity, starts: np.ndarray, chunk: int, n_states: int, smooth: bool
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Each chunk's rows, with the means and covariances of the first few states.
 
     The smoother keeps the filter's state at each chunk's start, and filters the chunk again on its way back.
+    So its chunks come last to first.
     """
-    means, covariances = np.empty((len(starts), n_states)), np.empty((len(starts), n_states, n_states))
-    live, checkpoints = KalmanFilter(model), []
-    for first in range(0, len(starts), chunk):
-        rows = slice(first, first + chunk)
-        checkpoints += [(rows, copy(live))] * smooth
-        filtered = live.advance(read(rows.start, rows.stop), starts[rows])
-        means[rows], covariances[rows] = filtered.means[:, :n_states], filtered.covariances(n_states)
-    future = _Future(model.transition)
-    for rows, live in reversed(checkpoints):
-        filtered = live.advance(read(rows.start, rows.stop), starts[rows])
-        future.smooth(filtered, starts[rows], means[rows], covariances[rows])
-    return means, covariances
+    live, future, activity = KalmanFilter(model), _Future(model.transition), activity.buffered()
+    chunks = [slice(first, min(first + chunk, len(starts))) for first in range(0, len(starts), chunk)]
+    checkpoints = []
+    for rows in chunks[:-1] if smooth else []:
+        checkpoints.append(copy(live))
+        live.advance(activity.rows(rows.start, rows.stop), starts[rows], keep=False)
+    for rows in reversed(chunks) if smooth else chunks:
+        filtered = live.advance(activity.rows(rows.start, rows.stop), starts[rows])
+        means, covariances = filtered.means[:, :n_states].copy(), filtered.covariances(n_states)
+        if smooth:
+            future.smooth(filtered, starts[rows], means, covariances)
+            live = checkpoints.pop() if checkpoints else live
+        yield rows, means, covariances
+
+
+def all_states(*arguments: Any) -> tuple[Floats, Floats]:
+    """`estimate_states` for every bin, in order."""
+    _, means, covariances = zip(
+        *sorted(estimate_states(*arguments), key=lambda each: each[0].start), strict=True
+    )
+    return np.concatenate(means), np.concatenate(covariances)
 
 
 class _Future:
@@ -227,7 +233,7 @@ class _Future:
     def forget(self) -> None:
         self.pull, self.information = np.zeros(len(self.transition)), np.zeros_like(self.transition)
 
-    def smooth(self, filtered: Filtered, starts: Sequence[bool], means: Floats, covariances: Floats) -> None:
+    def smooth(self, filtered: Filtered, starts: np.ndarray, means: Floats, covariances: Floats) -> None:
         """Correct a chunk's filtered ``means`` and ``covariances`` in place, from its last bin back."""
         A, n_states = self.transition, means.shape[1]
         for start, stop, each, age in reversed(filtered.stretches):
