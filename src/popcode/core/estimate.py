@@ -18,7 +18,7 @@ class Estimate:
     ----------
     mean, sd : array_like
         In the stimulus's units; they broadcast. A cue is absent where its mean is NaN or its sd is
-        infinite.
+        infinite. Gaussian cues are combined with their sds held between 1e-75 and 1e50.
 
     Examples
     --------

@@ -26,7 +26,7 @@ from .responses import (
     continuous_reports,
     few_values,
 )
-from .simulation import draw_reports
+from .simulation import draw_reports, with_reports
 from .trials import (
     REPORTS,
     Columns,
@@ -36,7 +36,6 @@ from .trials import (
     check_table,
     position_reports,
     read_columns,
-    with_reports,
 )
 from .trialwise import score_linear
 
@@ -230,12 +229,11 @@ class Observer(BaseEstimator):
     def _read_responses(self, trials: Columns, fitting: bool = False) -> Responses:
         if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
             return choice_reports(self.choices)
-        scored = position_reports(trials) if fitting or self.lapse_range is None else []
         try:
-            reports = np.concatenate([np.empty(0), *map(as_numbers, scored)])
+            reports = [as_numbers(each) for each in position_reports(trials)]
         except ValueError as error:
             raise ValueError(f"{error} If these are categories, give them in order as choices.") from None
-        if fitting and self.choices is None and (values := few_values(reports)):
+        if fitting and self.choices is None and reports and (values := few_values(np.concatenate(reports))):
             raise ValueError(
                 f"The reports take only the values {listed(values, 15)}, so they are not continuous. "
                 "Give every possible report as choices, or insist with choices='continuous'."

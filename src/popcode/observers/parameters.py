@@ -12,8 +12,9 @@ from ..fusion.causal import check_proper
 from ..fusion.model import FusionModel, check_parameter
 from ..fusion.named import MODEL_NAMES, model_name
 from . import likelihood as slots
+from .grouping import group_rows
 from .responses import ChoiceReports, Responses
-from .trials import STIMULI, TrialConditions, group_rows, label
+from .trials import STIMULI, TrialConditions, label
 
 MAX_FREE = 200
 

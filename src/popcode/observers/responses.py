@@ -178,14 +178,11 @@ def _choice_reports(*given: Any) -> ChoiceReports | None:
     return None
 
 
-def continuous_reports(lapse_range: Sequence[float] | None, reports: Floats) -> ContinuousReports:
+def continuous_reports(lapse_range: Sequence[float] | None, reports: list[Floats]) -> ContinuousReports:
     """Continuous reports whose lapses cover ``lapse_range``, or else the reports' own range."""
     if lapse_range is None:
-        return (
-            ContinuousReports(float(reports.min()), float(reports.max()))
-            if reports.size
-            else ContinuousReports(0, 0)
-        )
+        low, high = min(map(np.min, reports), default=0), max(map(np.max, reports), default=0)
+        return ContinuousReports(float(low), float(high))
     ends = as_floats("lapse_range", lapse_range)
     if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
         raise ValueError(

@@ -1,9 +1,12 @@
 """Reports drawn trial by trial, by giving noisy cues to the fusion model itself."""
 
 import math
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
@@ -12,7 +15,7 @@ from ..core.parallel import run_tiles
 from ..fusion.model import FusionModel
 from . import likelihood as slots
 from .parameters import SLOTS, ObserverSpec
-from .responses import ChoiceReports
+from .responses import ChoiceReports, Responses
 from .trials import REPORTS, Columns, answerable, answered
 from .trialwise import TILE, TrialParameters, Values
 
@@ -69,6 +72,26 @@ def draw_reports(
 
     run_tiles(work, len(condition), TILE)
     return [REPORTS[question] for question in questions] + blank, reports
+
+
+def with_reports(
+    trials: pd.DataFrame, names: list[str], reports: Floats, responses: Responses
+) -> pd.DataFrame:
+    """A copy of ``trials`` with each row of ``reports`` as a column, and labels for their positions."""
+    labeled = isinstance(responses, ChoiceReports) and responses.labeled
+    if labeled or not names or any(name in trials for name in names):
+        columns = dict(zip(names, reports, strict=True))
+        if labeled:
+            columns |= {name: responses.labels(columns[name]) for name in REPORTS[:2] if name in names}  # type: ignore[union-attr]
+        return trials.assign(**columns)
+    # Joined at once, which takes a third of the time that assign would
+    added = pd.DataFrame(reports.T, trials.index, _index(tuple(names), trials.columns.name), copy=False)
+    return pd.concat([trials, added], axis=1).__finalize__(trials)
+
+
+@lru_cache(maxsize=8)
+def _index(labels: tuple[str, ...], name: Hashable) -> pd.Index:
+    return pd.Index(labels, name=name)
 
 
 def _models(model: FusionModel, table: Floats) -> tuple[list[FusionModel], Indices]:

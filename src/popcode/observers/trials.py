@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ import pandas as pd
 
 from ..core.checks import Floats, Indices, listed, near_names
 from ..core.compiled import compiled
+from .grouping import any_in_group, coded, group_rows, is_given
 from .likelihood import REPORT_COMMON
-from .responses import ChoiceReports, Column, Responses, as_numbers
+from .responses import Column, Responses, as_numbers
 
 STIMULI = ("audio", "visual")
 LEVELS = ("audio_level", "visual_level")
@@ -58,19 +58,9 @@ def read_columns(trials: Any, columns: Collection[str] = ()) -> Columns:
     return {name: trials[name].values for name in (*STIMULI, *LEVELS, *columns, *REPORTS) if name in names}
 
 
-def _are_numbers(column: Any) -> bool:
-    """Whether a column is a plain array of numbers, which needs none of pandas's slower functions."""
-    return type(column) is np.ndarray and column.dtype.kind in "iuf"
-
-
-def _given(column: Any) -> np.ndarray:
-    """Where a column is not blank."""
-    return column == column if _are_numbers(column) else np.asarray(pd.notna(column))
-
-
 def answerable(trials: Columns | pd.DataFrame) -> np.ndarray:
     """Which questions each trial has the cues for, (3, trials)."""
-    audio, visual = _given(trials["audio"]), _given(trials["visual"])
+    audio, visual = is_given(trials["audio"]), is_given(trials["visual"])
     return np.concatenate([audio, visual, audio & visual]).reshape(3, -1)
 
 
@@ -79,7 +69,7 @@ def answered(trials: Columns | pd.DataFrame) -> np.ndarray:
     scored = answerable(trials)
     for question, name in enumerate(REPORTS):
         if name in trials:
-            scored[question] &= _given(trials[name])
+            scored[question] &= is_given(trials[name])
         else:
             scored[question] = False
     return scored
@@ -87,73 +77,13 @@ def answered(trials: Columns | pd.DataFrame) -> np.ndarray:
 
 def position_reports(trials: Columns) -> list[Column]:
     """The scored reports of each sense's position."""
-    scored = zip(REPORTS[:2], answered(trials), strict=False) if trials.keys() & REPORTS else ()
-    return [Column(name, trials[name][rows]) for name, rows in scored if rows.any()]
-
-
-def with_reports(
-    trials: pd.DataFrame, names: list[str], reports: Floats, responses: Responses
-) -> pd.DataFrame:
-    """A copy of ``trials`` with each row of ``reports`` as a column, and labels for their positions."""
-    labeled = isinstance(responses, ChoiceReports) and responses.labeled
-    if labeled or not names or any(name in trials for name in names):
-        columns = dict(zip(names, reports, strict=True))
-        if labeled:
-            columns |= {name: responses.labels(columns[name]) for name in REPORTS[:2] if name in names}  # type: ignore[union-attr]
-        return trials.assign(**columns)
-    # Joined at once, which takes a third of the time that assign would
-    added = pd.DataFrame(reports.T, trials.index, _index(tuple(names), trials.columns.name), copy=False)
-    return pd.concat([trials, added], axis=1).__finalize__(trials)
-
-
-@lru_cache(maxsize=8)
-def _index(labels: tuple[str, ...], name: Hashable) -> pd.Index:
-    return pd.Index(labels, name=name)
-
-
-def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
-    """The group of each row of codes that are at least 0, and a row of each group, in the codes' order."""
-    groups, n_groups = np.zeros(len(codes[0]), dtype=np.intp), 1
-    for code in codes:
-        n_groups = _subdivide(groups, n_groups, code.view(np.uint8) if code.dtype == bool else code)
-        if n_groups > 4 * len(groups) + 256:
-            distinct, groups = np.unique(groups, return_inverse=True)
-            n_groups = len(distinct)
-    return groups, _renumber(groups, n_groups)
-
-
-@compiled
-def _subdivide(groups: Indices, n_groups: int, codes: np.ndarray) -> int:
-    """Split the groups by their rows' codes, in place. Returns how many there may now be."""
-    largest = codes.dtype.type(0)
-    for row in range(len(codes)):
-        largest = max(largest, codes[row])
-    smallest = largest
-    for row in range(len(codes)):
-        smallest = min(smallest, codes[row])
-    if smallest == largest:
-        return n_groups
-    n_codes = int(largest) + 1
-    for row in range(len(codes)):
-        groups[row] = groups[row] * n_codes + codes[row]
-    return n_groups * n_codes
-
-
-@compiled
-def _renumber(groups: Indices, n_groups: int) -> Indices:
-    """Close the gaps between the groups' numbers, in place. Returns a row of each group."""
-    if n_groups == 1:
-        return np.full(min(len(groups), 1), 0)
-    examples, numbers, count = np.full(n_groups, -1), np.empty(n_groups, dtype=np.intp), 0
-    for row in range(len(groups)):
-        examples[np.uintp(groups[row])] = row
-    for group in range(n_groups):
-        if examples[group] >= 0:
-            examples[count], numbers[group] = examples[group], count
-            count += 1
-    for row in range(len(groups)):
-        groups[row] = numbers[np.uintp(groups[row])]
-    return examples[:count]
+    if not trials.keys() & REPORTS:
+        return []
+    return [
+        Column(name, trials[name] if count == len(rows) else trials[name][rows])
+        for name, rows in zip(REPORTS[:2], answered(trials), strict=False)
+        if (count := np.count_nonzero(rows))
+    ]
 
 
 def label(value: object) -> str:
@@ -193,7 +123,7 @@ class TrialConditions:
         The stimuli named in ``at_zero`` count as 0 wherever they are present.
         """
         read = {
-            name: (_given(trials[name]), np.zeros(1)) if name in at_zero else coded(trials[name])
+            name: (is_given(trials[name]), np.zeros(1)) if name in at_zero else coded(trials[name])
             for name in dict.fromkeys([*STIMULI, *LEVELS, *columns])
             if name in trials
         }
@@ -203,71 +133,13 @@ class TrialConditions:
         for k, name in enumerate(STIMULI):
             values, codes = levels[name]
             stimuli[k], present[k] = np.concatenate([_BLANK, _positions(Column(name, values))])[codes], codes
-        return cls(condition, _any_in_group(asked, condition, len(examples)), present, stimuli, levels)
-
-
-@compiled
-def _any_in_group(marks: np.ndarray, groups: Indices, n_groups: int) -> np.ndarray:
-    found = np.zeros((len(marks), n_groups), dtype=np.bool_)
-    for k in range(len(marks)):
-        n_marked = n_found = 0
-        for row in range(len(groups)):
-            n_marked += marks[k, row]
-        for row in range(len(groups) if n_marked else 0):
-            if marks[k, row] and not found[k, groups[row]]:
-                found[k, groups[row]] = True
-                n_found += 1
-                if n_found == n_groups:
-                    break
-    return found
+        return cls(condition, any_in_group(asked, condition, len(examples)), present, stimuli, levels)
 
 
 def conditions(trials: pd.DataFrame, columns: Collection[str]) -> Indices:
     """A number for each trial's condition."""
     table = read_columns(trials, columns)
     return TrialConditions.read(table, answered(table), columns).condition
-
-
-def coded(column: Any) -> tuple[Indices, Any]:
-    """Each row's place among the column's sorted values, from 1, with 0 for a blank; and those values."""
-    if _are_numbers(column):
-        numbers = np.ascontiguousarray(column, dtype=np.float64).view()
-        numbers.setflags(write=False)  # as pandas may, and each kind of array would be compiled for
-        codes, values = _few_codes(numbers)
-        if len(codes):
-            return codes, values.astype(column.dtype, copy=False)
-    codes, values = pd.factorize(column)
-    places, values = pd.factorize(values, sort=True)
-    return np.append(places + 1, 0).take(codes), values
-
-
-@compiled
-def _few_codes(numbers: Floats) -> tuple[np.ndarray, Floats]:
-    """`coded` for up to 255 different numbers, by a hash table. With more, there are no codes."""
-    codes, slots = np.empty(len(numbers), dtype=np.uint8), np.zeros(2048, dtype=np.uint8)
-    seen, count = np.empty(256), 0
-    for i in range(len(numbers)):
-        value, code = numbers[i] + 0.0, np.uint8(0)  # the sum turns -0.0 into 0.0
-        if value == value:
-            bits = np.float64(value).view(np.uint64)
-            slot = (bits ^ bits >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(53)
-            while slots[slot] and seen[slots[slot]] != value:
-                slot = (slot + np.uint64(1)) & np.uint64(2047)
-            if not slots[slot]:
-                if count == 255:
-                    return codes[:0], seen[:0]
-                count += 1
-                slots[slot], seen[count] = count, value
-            code = slots[slot]
-        codes[i] = code
-    places, values = np.zeros(256, dtype=np.uint8), np.empty(count)
-    for k in range(1, count + 1):
-        for other in range(1, count + 1):
-            places[k] += seen[other] <= seen[k]
-        values[places[k] - 1] = seen[k]
-    for i in range(len(codes)):
-        codes[i] = places[codes[i]]
-    return codes, values
 
 
 def _positions(stimuli: Column) -> Floats:
@@ -303,10 +175,7 @@ class TrialAnswers:
         asked = answered(trials)
         if not asked.any():
             raise ValueError(f"trials has no report of a cue that was present, in any of {listed(REPORTS)}.")
-        grouped, answer = (
-            TrialConditions.read(trials, asked, columns),
-            np.full(asked.shape, -1, dtype=np.int32),
-        )
+        grouped, answer = TrialConditions.read(trials, asked, columns), np.full(asked.shape, -1, np.int32)
         parts: list[tuple[Floats, Indices, Indices]] = []
         for k in np.flatnonzero(asked.any(axis=1)):
             own = slice(None) if asked[k].all() else asked[k]

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..core.checks import Floats
 from ..core.parallel import run_tiles
+from .grouping import coded
 from .likelihood import linear_chances
 from .parameters import ObserverSpec, ParameterLayout
 from .responses import ChoiceReports, Column, Responses, as_numbers
-from .trials import REPORTS, STIMULI, Columns, TrialConditions, coded
+from .trials import REPORTS, STIMULI, Columns, TrialConditions
 
 TILE = 2**14
 

@@ -5,9 +5,9 @@ from scipy.special import ndtri
 
 from ..core.checks import Floats
 from .fitting import NUDGE, Objective
+from .grouping import group_rows
 from .optimizer import maximize
 from .search import CHANCE, POSITION
-from .trials import group_rows
 
 
 def _covariances(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
