@@ -50,7 +50,7 @@ class GaussianCues:
         if n_trials <= _TILE:
             _on_tile(loop, columns, results, 0, parameters)
         else:
-            run_tiles(partial(self._work, loop, results, parameters), n_trials, _TILE)
+            run_tiles(partial(self._work, loop, results, parameters), n_trials, _TILE, uses_blas=False)
         return results if len(self.shape) == 1 else results.reshape(n_results, *self.shape)
 
     def _work(self, loop: Loop, results: Floats, parameters: tuple, start: int, stop: int) -> None:
@@ -64,7 +64,10 @@ class GaussianCues:
         weights, means = np.empty((n_results, 2)), np.empty((n_linear, len(xs)))
         _on_tile(loop, [_FIRST, x_sds[:2], _SECOND, y_sds[:2]], weights, 0, (0.0, *others))
         all_present = run_tiles(
-            lambda a, b: _weigh(plain(xs[a:b]), plain(ys[a:b]), weights, means, a, mu_p), len(xs), 4 * _TILE
+            lambda a, b: _weigh(plain(xs[a:b]), plain(ys[a:b]), weights, means, a, mu_p),
+            len(xs),
+            4 * _TILE,
+            uses_blas=False,
         )
         if not all(all_present):
             return []

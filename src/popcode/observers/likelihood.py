@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
+from ..core.softmax import log
 from ..fusion import equations
 from . import quadrature
 from .normal import normal_cdf, normal_mass, normal_pdf, probabilities, smaller_tails
@@ -114,11 +115,11 @@ def _with_lapse(attentive: float, guess: float, lapse: float) -> float:
 
 
 @compiled
-def linear_chances(
+def linear_scores(
     kind: int, on_posterior: bool, question: int, answers: Floats,
     table: Floats, condition: Indices, stimuli: Floats,
 ) -> Floats:  # fmt: skip
-    """The probability, or density, of each trial's answer about a position, under a linear model.
+    """The log-probability, or log density, of each trial's answer about a position, under a linear model.
 
     A trial has the row ``table[condition]``, to whose stimuli its own ``stimuli``, (2, trials), add.
     """
@@ -145,6 +146,8 @@ def linear_chances(
             chances[i] -= normal_cdf(lows[i])
     for i in range(n):
         chances[i] = _with_lapse(chances[i], answers[i, 2], table[np.uintp(condition[i]), LAPSE])
+    for i in range(n):
+        chances[i] = log(chances[i])
     return chances
 
 

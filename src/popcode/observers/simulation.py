@@ -70,7 +70,7 @@ def draw_reports(
             if np.count_nonzero(asks := asked[question, start:stop]) < len(asks):
                 drawn[~asks] = np.nan
 
-    run_tiles(work, len(condition), TILE)
+    run_tiles(work, len(condition), TILE, uses_blas=False)
     return [REPORTS[question] for question in questions] + blank, reports
 
 

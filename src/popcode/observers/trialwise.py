@@ -8,7 +8,7 @@ import numpy as np
 from ..core.checks import Floats
 from ..core.parallel import run_tiles
 from .grouping import coded
-from .likelihood import linear_chances
+from .likelihood import linear_scores
 from .parameters import ObserverSpec, ParameterLayout
 from .responses import ChoiceReports, Column, Responses, as_numbers
 from .trials import REPORTS, STIMULI, Columns, TrialConditions
@@ -65,12 +65,12 @@ def score_linear(trials: Columns, asked: np.ndarray, spec: ObserverSpec, values:
                 rows = asks.nonzero()[0]
                 condition, stimuli = condition.take(rows), stimuli.take(rows, axis=1)
             answers = _answers(spec.responses, REPORTS[question], trials[REPORTS[question]][start:stop][rows])
-            chances = linear_chances(
+            scored = linear_scores(
                 spec.kind, spec.on_posterior, question, answers, given.table, condition, stimuli
             )
-            scores[start:stop][rows] += np.log(chances, out=chances)
+            scores[start:stop][rows] += scored
 
-    run_tiles(work, len(scores), TILE)
+    run_tiles(work, len(scores), TILE, uses_blas=False)
     return scores
 
 
