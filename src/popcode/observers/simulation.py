@@ -179,11 +179,14 @@ def _sense(table: Floats, condition: Indices, stimuli: Floats, noise: Floats) ->
     """Turn standard normal ``noise``, (2, trials), into the cues. Returns their sds."""
     sds = np.empty(noise.shape)
     for k in range(2):
+        cues, spreads, shifts = noise[k], sds[k], stimuli[k]
+        sd, place, gain = table[0, slots.SIGMA_A + k], table[0, slots.AUDIO + k], table[0, slots.GAIN]
         for i in range(len(condition)):
-            c = np.uintp(condition[i])
-            sds[k, i] = sd = table[c, slots.SIGMA_A + k]
-            mean = (stimuli[k, i] + table[c, slots.AUDIO + k]) * (1.0 if k else table[c, slots.GAIN])
-            noise[k, i] = mean + sd * noise[k, i] if sd < math.inf else math.nan
+            if len(table) > 1:  # with one condition, the loop uses SIMD
+                c = np.uintp(condition[i])
+                sd, place, gain = table[c, slots.SIGMA_A + k], table[c, slots.AUDIO + k], table[c, slots.GAIN]
+            mean = (shifts[i] + place) * (1.0 if k else gain)
+            cues[i], spreads[i] = mean + sd * cues[i] if sd < math.inf else math.nan, sd
     return sds
 
 
