@@ -60,11 +60,12 @@ class Result:
 
 def best_time(call: Callable[[], Any], budget: float = 0.3) -> float:
     """The shortest of the runs that fit in ``budget`` seconds: at least three, or one that takes over 2 s."""
-    times: list[float] = []
-    while sum(times) < budget or (len(times) < 3 and sum(times) < 2):
+    times, spent = list[float](), 0.0
+    while spent < budget or (len(times) < 3 and spent < 2):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        spent += times[-1]
     return min(times)
 
 

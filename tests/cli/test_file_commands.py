@@ -341,3 +341,31 @@ def test_a_long_run_is_written_as_it_would_be_whole(run, monkeypatch, tmp_path, 
     run("predict model.h5 path.npz --out parts.csv")
     pd.testing.assert_frame_equal(pd.read_csv("parts.csv"), pd.read_csv("whole.csv"))
     assert set(tmp_path.iterdir()) - before == {tmp_path / "parts.csv"}
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--decoder sequence", "--decoder kalman --permutations 2", "--out report"]
+)
+def test_decode_leaves_a_large_file_on_disk(run, monkeypatch, options):
+    monkeypatch.setattr(arrays, "LARGE_BYTES", 10_000)
+    X, y = COUNTS.copy(), np.cos(np.radians(ANGLE))
+    X[250:, 3], y[100:120] = 0, np.nan
+    with h5py.File("data.h5", "w") as file:
+        file.update({"X": X, "y": y, "duration": 0.1})
+    expected = run(f"decode data.h5 --json {options}")
+    monkeypatch.setattr("popcode.io.disk_array.MOST_LOADED_BYTES", 100)
+    monkeypatch.setattr("popcode.recordings.stability.BLOCK_CELLS", 1000)
+    monkeypatch.delattr("popcode.io.disk_array.DiskArray.__array__")
+    found = run(f"decode data.h5 --json {options}")
+    assert found["unstable_units"] == expected["unstable_units"] == {"3": "vanishes"}
+    assert found["p_value"] == expected["p_value"]
+    for name in ("rms_error", "coverage_90", "log_loss"):
+        assert found[name] == pytest.approx(expected[name], rel=1e-5)
+
+
+def test_a_stream_leaves_out_a_last_row_of_totals_but_no_class_of_that_name():
+    def bins(*rows):
+        return [each.tolist() for each in read_bins(["side,a,b", *rows], 2, ["a", "b"])]
+
+    assert bins("left,1,2", "right,3,4", "Total,4,6", ",,") == [[1, 2], [3, 4]]
+    assert bins("average,1,2", "high,3,4", "average,5,6") == [[1, 2], [3, 4], [5, 6]]

@@ -10,8 +10,6 @@ from .option_groups import File, Reading, Recipe, with_options
 from .options import Jobs, Json, Scheduler, Seed, cluster
 from .output import print_json, print_table
 
-MAX_CELLS = 10**9  # cross-validation holds the activity in memory
-
 
 @with_options("reading", Reading)
 @with_options("recipe", Recipe)
@@ -38,17 +36,11 @@ def decode(
     import numpy as np
 
     from ..evaluation.cross_validation import DRIFT_CAUTION, cross_validate
-    from ..io.disk_array import DiskArray
+    from ..evaluation.task import indexable
     from ..io.samples import select_samples
 
     samples = select_samples(file, reading.selection())
-    if isinstance(samples.X, DiskArray):
-        if np.prod(samples.X.shape) > MAX_CELLS:
-            raise ValueError(
-                f"decode holds the activity in memory, and {samples.X.shape} is over its limit of "
-                f"{MAX_CELLS:.0e} values. Choose a part (--where, --neurons), or use fit and predict."
-            )
-        samples.X = np.asarray(samples.X)
+    samples.X = indexable(samples.X)
     decoder, unstable = recipe.build(samples), samples.unstable_units()
     lines = reading_of(samples, recipe.kind_of(samples))
     tell([*lines, *left_out_lines(samples.left_out), *unstable_lines(unstable)], json)

@@ -1,5 +1,6 @@
 """The one way in which popcode compiles a loop."""
 
+import gc
 import hashlib
 import logging
 import sys
@@ -45,20 +46,31 @@ def _source_digest(name: str) -> str:
     return digest.hexdigest()
 
 
-class _Notice(event.Listener):
-    """Explains the pause, the first time that the cache has no code for us."""
+class _Compiling(event.Listener):
+    """Explains the pause, the first time that the cache has no code for us, and shortens it.
 
-    given = False
+    Numba makes so many objects that the garbage collector would take a tenth of the time.
+    """
+
+    is_explained = False
+    paused_for: Any = None
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("popcode."):
-            self.given = True
+        if not started.data["dispatcher"].py_func.__module__.startswith("popcode."):
+            return
+        if not self.is_explained:
+            self.is_explained = True
             logging.getLogger("popcode").warning(
                 "popcode is compiling its loops for this machine. This takes a few seconds, once."
             )
+        if gc.isenabled():
+            self.paused_for = started.data["dispatcher"]
+            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Compiling())

@@ -13,6 +13,7 @@ from .kernel import Kernel
 from .parallel import even_tiles, run_tiles, tile_rows
 from .posterior import Posterior, without_prior
 from .results import allocate
+from .softmax import normalize, normalize_and_count
 from .spaces import Space
 
 
@@ -34,26 +35,18 @@ class Scorer:
     def kernel(self, seconds: float) -> Kernel:
         return self._built(1.0 if self.any_length else float(seconds))
 
-    def fill(
-        self, x: Floats, seconds: Floats, in_hz: bool, out: Floats, log_prior: Floats | None = None
-    ) -> tuple[Floats, Indices]:
-        """On this thread, put some rows' log-likelihoods in ``out`` or, given a prior, their posteriors."""
-        if self.n_impossible and log_prior is not None:
-            log_prior = log_prior + self.log_support
+    def fill(self, x: Floats, seconds: Floats, in_hz: bool, out: Floats) -> None:
+        """On this thread, put the log-likelihoods of the rows ``x`` in ``out``."""
         if self.any_length or (seconds == seconds[0]).all():
-            found = self.kernel(seconds[0]).fill(x, seconds, in_hz, out, log_prior)
+            self.kernel(seconds[0]).fill(x, seconds, in_hz, out)
         else:
-            found = np.empty(len(x)), np.empty(len(x), dtype=np.intp)
             for length in np.unique(seconds):
                 rows = seconds == length
                 part = out[rows]
-                found[0][rows], found[1][rows] = self.kernel(length).fill(
-                    x[rows], seconds[rows], in_hz, part, log_prior
-                )
+                self.kernel(length).fill(x[rows], seconds[rows], in_hz, part)
                 out[rows] = part
-        if self.n_impossible and log_prior is None:
+        if self.n_impossible:
             out += self.log_support
-        return found
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scorer, (self._built.__wrapped__, self.any_length, self.log_support)
@@ -84,12 +77,13 @@ class Evidence:
         most = max(fitting, min(256, 16 * tile_rows(n_points)))  # BLAS needs rows to pay for its packing
         return even_tiles(n_rows, tile_rows(n_points + n_neurons // 2 + 4), most)
 
-    def fill(
-        self, start: int, stop: int, out: Floats, log_prior: Floats | None = None
-    ) -> tuple[Floats, Indices]:
-        """`Scorer.fill` for a range of rows."""
-        x, seconds = self.activity.take(slice(start, stop)), self.seconds[start:stop].copy()
-        return self.scorer.fill(x, seconds, self.in_hz, out, log_prior)
+    def fill(self, start: int, stop: int, out: Floats, log_prior: Floats | None = None) -> None:
+        """Put some rows' log-likelihoods in ``out`` or, given a prior, their posteriors."""
+        self.scorer.fill(
+            self.activity.take(slice(start, stop)), self.seconds[start:stop].copy(), self.in_hz, out
+        )
+        if log_prior is not None:
+            normalize(out, log_prior)
 
     def table(self, log_prior: Floats | None = None) -> Any:
         """Every row's log-likelihoods or, given a prior, posterior: (rows, points)."""
@@ -117,7 +111,8 @@ class Evidence:
         probability = allocate(len(self), space.size)
 
         def work(part: Evidence, start: int, stop: int, first: int) -> tuple[Floats, Indices, Floats]:
-            log_evidence, zeros = part.fill(start, stop, probability[first + start : first + stop], log_prior)
+            part.fill(start, stop, tile := probability[first + start : first + stop])
+            log_evidence, zeros = normalize_and_count(tile, log_prior)
             lost = start + (zeros > self.scorer.n_impossible).nonzero()[0]
             return log_evidence, first + lost, part.activity.take(lost) if lost.size else nothing
 

@@ -1,4 +1,4 @@
-"""The log-likelihood kernel: from a tile of activity to log-likelihoods or posteriors, within the cache."""
+"""The log-likelihood kernel: from a tile of activity to log-likelihoods, within the cache."""
 
 import math
 import sys
@@ -7,14 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from .activity import infinite_activity
-from .checks import Floats, Indices
+from .checks import Floats
 from .compiled import compiled
 from .missing import Marginalizer
 from .products import FEW_POINTS, lay_out, multiply
 from .readout import Readout
-from .softmax import check_possible, larger, normalize_into
-
-_NO_PRIOR = np.empty(0)
+from .softmax import larger
 
 
 def negative_activity(lowest: float) -> ValueError:
@@ -51,32 +49,17 @@ class Kernel:
     def _marginalizer(self) -> Marginalizer:
         return Marginalizer(self.readout)
 
-    def fill(
-        self, x: Floats, seconds: Floats, in_hz: bool, out: Floats, log_prior: Floats | None = None
-    ) -> tuple[Floats, Indices]:
-        """Fill ``out`` with the log-likelihoods of the rows ``x`` or, given a prior, with their posteriors.
-
-        Posteriors come with each row's log evidence and its number of zeros.
-        """
-        log_evidence, zeros = np.empty(len(x)), np.empty(len(x), dtype=np.intp)
-        prior = _NO_PRIOR if log_prior is None else log_prior
-        if not _fill(x, seconds, in_hz, *self._packed, prior, out, log_evidence, zeros):
+    def fill(self, x: Floats, seconds: Floats, in_hz: bool, out: Floats) -> None:
+        """Fill ``out`` with the log-likelihoods of the rows ``x``."""
+        if not _fill(x, seconds, in_hz, *self._packed, out):
             self._fill_around_gaps(x, seconds, in_hz, out)
-            if log_prior is not None:
-                normalize_into(out, log_prior, log_evidence, zeros)
-        if log_prior is not None:
-            check_possible(log_evidence)
-        return log_evidence, zeros
 
     def _fill_around_gaps(self, x: Floats, seconds: Floats, in_hz: bool, out: Floats) -> None:
         missing, to_hz = np.isnan(x), np.ones(len(x)) if in_hz else 1 / seconds
         above = x * to_hz[:, None]
         above -= self._origin
         np.copyto(above, self._marginalizer.stand_in, where=missing)
-        unused = _NO_PRIOR, np.empty(0, dtype=np.intp)
-        if not _fill(
-            above, seconds, True, np.zeros(self.n_neurons), *self._packed[1:], _NO_PRIOR, out, *unused
-        ):
+        if not _fill(above, seconds, True, np.zeros(self.n_neurons), *self._packed[1:], out):
             raise infinite_activity() if np.isinf(above).any() else negative_activity(np.nanmin(x))
         self._marginalizer.correct(above, missing, seconds, out)
 
@@ -127,10 +110,7 @@ def _fill(
     square: bool,
     weights: Floats,
     step: int,
-    log_prior: Floats,
     out: Floats,
-    log_evidence: Floats,
-    zeros: Indices,
 ) -> bool:
     buffer = np.empty((min(step, len(x)), x.shape[1] * (1 + root + square) + 2))
     for start in range(0, len(x), step):
@@ -142,6 +122,4 @@ def _fill(
         if n_active < 0:
             return False
         multiply(features, weights, n_active, out[start:stop])
-    if len(log_prior):
-        normalize_into(out, log_prior, log_evidence, zeros)
     return True

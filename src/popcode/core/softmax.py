@@ -14,7 +14,7 @@ intrinsic: Any = extending.intrinsic  # its annotations count the typing context
 
 SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
 
-_SHORT_ROW = 20
+_SHORT_ROW, _MANY_ROWS = 16, 1000
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LN2 = math.log(2)
 # Chebyshev's fit to (exp(r) - 1) / r for |r| <= ln(2) / 2, in rising powers of r
@@ -105,10 +105,7 @@ def log(x: float) -> float:
 
 @compiled(fastmath=("contract", "nsz", "reassoc"))
 def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
-    """`normalize` for compiled callers. It also counts each row's zeros."""
-    if tile.shape[1] <= _SHORT_ROW:
-        _normalize_by_column(tile, log_prior, log_evidence, zeros)
-        return
+    """`normalize_and_count` for compiled callers."""
     for i in range(tile.shape[0]):
         peak, total, count = -1e308, 0.0, 0
         for j in range(tile.shape[1]):
@@ -184,10 +181,18 @@ def check_possible(log_evidence: Floats) -> None:
 
 def normalize(tile: Floats, log_prior: Floats) -> Floats:
     """Turn C-ordered rows of log-likelihoods into posteriors, in place. Returns each row's log evidence."""
-    log_evidence = np.empty(len(tile))
-    normalize_into(tile, log_prior, log_evidence, np.empty(len(tile), dtype=np.intp))
-    check_possible(log_evidence)
-    return log_evidence
+    return normalize_and_count(tile, log_prior)[0]
+
+
+def normalize_and_count(tile: Floats, log_prior: Floats) -> tuple[Floats, Indices]:
+    """As `normalize`, and also each row's number of zeros."""
+    n_rows, n_points = tile.shape
+    found = np.empty(n_rows), np.empty(n_rows, dtype=np.intp)
+    (_normalize_by_column if n_points <= _SHORT_ROW and n_rows >= _MANY_ROWS else normalize_into)(
+        tile, log_prior, *found
+    )
+    check_possible(found[0])
+    return found
 
 
 def safe_log(values: Floats) -> Floats:

@@ -62,10 +62,11 @@ def assign_folds(
     return deal_units(stratum, np.bincount(unit), n_folds)[unit]
 
 
-def first_rows(codes: Indices) -> Indices:
-    """Where each of the codes from `group_codes` first appears."""
-    highest = np.maximum.accumulate(codes)
-    return highest.searchsorted(np.arange(highest[-1] + 1))
+def first_rows(units: Indices) -> Indices:
+    """The first row of each of the units 0, 1, 2, ... that has any."""
+    firsts = np.full(units.max() + 1, len(units))
+    np.minimum.at(firsts, units, np.arange(len(units)))
+    return firsts[firsts < len(units)]
 
 
 @compiled

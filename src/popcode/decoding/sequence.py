@@ -1,9 +1,9 @@
 """Decoding through time: a decoder's likelihoods, chained by how the stimulus moves."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,7 @@ from .streaming import check_fitted
 from .targets import r_squared
 
 Dynamics = RandomWalk | SwitchingWalk
+Result = TypeVar("Result")
 
 _MOST_STEPS, _STRETCHES = 2**19, 128
 _FEW_BINS = 8  # up to here, planning blocks and bands would take longer than decoding
@@ -276,6 +277,18 @@ class SequenceDecoder(RunDecoder):
             self.chain_.run(lambda motion: smooth_series(motion, series, emit))
         else:  # tempering raises the tails, so they must be exact too
             smooth_series(self.chain_.motion, series, emit)
+
+    def _map_posterior(
+        self, summary: Callable[[slice, Posterior], Result], X: Any, groups: Any = None, duration: Any = None
+    ) -> list[Result]:
+        """``summary(rows, their posterior)`` for each block of bins, in order. No more is ever held."""
+        results = {}
+
+        def summarize(start: int, stop: int, tile: Floats) -> None:
+            results[start] = summary(slice(start, stop), self.chain_.posterior(tile))
+
+        self._decode(self._series(self._read(X, groups, duration), self._powers()), summarize)
+        return [results[start] for start in sorted(results)]
 
     def _estimate_shape(self) -> tuple[int, ...]:
         return self.space_.points.shape[1:]

@@ -102,9 +102,9 @@ class CrossValidation:
         self.periods = task.targets.periods
         self.is_series = task.order.is_series
         self.may_be_drift = self.is_series and task.order.sorted_by is not None
-        outcomes = outcomes | {"fold": np.nonzero(task.roles == TEST)[0]}
+        outcomes["fold"] = np.nonzero(task.roles == TEST)[0]
         by_row = np.argsort(outcomes["row"], kind="stable")
-        self._outcomes = {name: values[by_row] for name, values in outcomes.items()}
+        self._outcomes = {name: outcomes.pop(name)[by_row] for name in list(outcomes)}
         self._targets, self._rows, self._units = task.targets, task.rows, task.independent_units()
 
     @cached_property

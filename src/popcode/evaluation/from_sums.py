@@ -14,12 +14,12 @@ from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
 from ..core.readout import Readout
 from ..core.softmax import safe_log
+from ..core.splits import first_rows
 from ..decoding.discrete import DiscreteDecoder
 from ..decoding.learning.candidates import IndependentModels
 from ..decoding.learning.curves import FixedShrinkage
 from ..decoding.learning.moments import Moments
 from .folds import TEST, TRAIN
-from .order import first_rows
 from .task import Outcomes, Task
 
 _INDEPENDENT_NOISES = ("poisson", "gaussian", "negative_binomial")

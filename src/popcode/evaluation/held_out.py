@@ -10,6 +10,7 @@ from ..core.checks import Floats, Indices
 from ..core.parallel import parallel_map
 from ..core.posterior import Posterior
 from ..decoding.gaussian_posterior import GaussianPosterior
+from ..decoding.sequence import SequenceDecoder
 from . import routing
 from .from_sums import SummedFolds
 from .order import take_rows
@@ -53,7 +54,8 @@ def decode_rows(task: Task, model: Any, rows: Indices, X: Any, uncertainty: bool
 
 
 def join(parts: Sequence[Outcomes]) -> Outcomes:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """The parts in one. They are emptied on the way, so that nothing is held twice."""
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
 def _fit_and_decode(task: Task, uncertainty: bool, fold: int) -> Outcomes:
@@ -73,10 +75,13 @@ def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertaint
 
 
 def _from_posteriors(decoder: Any, X: Any, metadata: dict, targets: Targets, is_sequential: bool) -> Outcomes:
-    """Summaries of the posteriors, a chunk at a time where the rows are decoded separately."""
-    n_chunks = 1 if is_sequential else -(-len(targets) // _CHUNK_ROWS)
+    """Summaries of the posteriors, a chunk at a time where the decoder allows."""
     prior = getattr(routing.innermost(decoder), "prior_", None)
-    parts = []
+    if isinstance(decoder, SequenceDecoder):
+        return join(
+            decoder._map_posterior(lambda rows, own: _summarize(own, targets[rows], prior), X, **metadata)
+        )
+    n_chunks, parts = 1 if is_sequential else -(-len(targets) // _CHUNK_ROWS), []
     for chunk in np.array_split(np.arange(len(targets)), n_chunks):
         own = {name: values[chunk] for name, values in metadata.items()}
         posterior = routing.call(decoder, "posterior", take_rows(X, chunk), own)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..core.activity import as_activity
 from ..core.checks import Indices
-from ..core.splits import is_sweep, number_runs, repeat_rate
+from ..core.splits import first_rows, is_sweep, number_runs, repeat_rate
 from .targets import Targets
 
 MANY_GROUPS = 10  # fewer groups are taken for sessions, and more for trials or runs
@@ -69,11 +69,6 @@ def read_order(X: Any, targets: Targets, groups: Indices | None, is_sequential: 
 
 def take_rows(X: Any, rows: Indices) -> Any:
     return X.take(rows) if isinstance(X, pd.DataFrame) else X[rows]
-
-
-def first_rows(units: Indices) -> Indices:
-    """The first row of each of the units 0, 1, 2, ..."""
-    return np.unique(units, return_index=True)[1]
 
 
 def is_constant_within(groups: Indices, values: np.ndarray) -> bool:

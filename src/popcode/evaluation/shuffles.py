@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Indices, check_option
-from .order import MANY_GROUPS, first_rows, is_constant_within
+from ..core.splits import first_rows
+from .order import MANY_GROUPS, is_constant_within
 from .task import Task
 
 METHODS = ("auto", "shuffle", "shift")

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from ..core.checks import Floats, Indices, per_row
 from ..core.splits import assign_folds, group_codes, number_runs
+from ..decoding.runs import runs_of
 from . import routing
 from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
 from .order import MANY_GROUPS, Order, read_order, take_rows
@@ -90,9 +91,8 @@ def make_task(
             f"The first argument must be an estimator, such as DiscreteDecoder(); got {estimator!r}."
         )
     is_sequential = routing.is_sequential(estimator)
-    if is_sequential and groups is None and hasattr(X, "time_support"):  # each epoch of a TsdFrame is a run
-        groups = np.searchsorted(X.time_support.start, X.t, side="right")
-    estimator, X = clone(estimator), in_memory(X)
+    groups = runs_of(X, groups) if is_sequential else groups
+    estimator, X = clone(estimator), indexable(X)
     n_rows = X.shape[0]
     targets, rows = read_targets(estimator, y, period)
     if len(y) != n_rows:
@@ -115,8 +115,10 @@ def make_task(
     )
 
 
-def in_memory(X: Any) -> Any:
-    """``X`` as an array, a DataFrame or a CSR matrix."""
+def indexable(X: Any) -> Any:
+    """``X`` as an array, a DataFrame or a CSR matrix. A large one that a reader left on disk stays there."""
+    if getattr(X, "is_best_left_on_disk", False):
+        return X
     if sparse.issparse(X):
         return X.tocsr()
     if hasattr(X, "columns"):

@@ -17,7 +17,7 @@ from ..core.spaces import Circle, Line, Space
 from . import routing
 from .order import take_rows
 from .targets import Targets, read_targets
-from .task import in_memory
+from .task import indexable
 
 _EVIDENCE_ROWS = 20_000  # spread evenly; more would not change a ranking
 
@@ -104,7 +104,7 @@ def tuning_curves(
     TuningCurves
     """
     targets, rows = read_targets(decoder, y, period)
-    X = in_memory(X)
+    X = indexable(X)
     if len(y) != X.shape[0]:  # type: ignore[arg-type]
         raise ValueError(f"X has {X.shape[0]} rows and y has {len(y)}.")  # type: ignore[arg-type]
     seconds = None if duration is None else per_row("duration", duration, X.shape[0], above=True)[rows]

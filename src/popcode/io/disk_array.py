@@ -1,5 +1,6 @@
 """A large array that stays in its file until a block of its rows is asked for."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ import numpy as np
 
 from ..core.checks import Indices
 from .errors import reading
+
+MOST_LOADED_BYTES = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,11 @@ class DiskArray:
     @property
     def ndim(self) -> int:
         return len(self.stored_shape)
+
+    @property
+    def is_best_left_on_disk(self) -> bool:
+        """Whether even work that reads it many times should not load it."""
+        return math.prod(self.shape) * self.dtype.itemsize > MOST_LOADED_BYTES
 
     @property
     def T(self) -> Self:

@@ -35,7 +35,7 @@ _UNIT = re.compile(
     r"[\[(].*[\])]|-|%|°|[mμun]?s|[mu]?secs?|(milli|micro)?seconds|samples|hz|deg|rad|[cm]?m(/s)?|px|counts?|spikes(/s)?",
     re.IGNORECASE,
 )
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 _NOT_PLAIN = re.compile(r"[^!-&(-~]")  # anything but visible ASCII, or an apostrophe
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
 
@@ -101,6 +101,8 @@ def tidy(
 ) -> pd.DataFrame:
     """Name a table's columns, turn its text into numbers and labels, and drop what is not data."""
     notes: list[str] = []
+    if names == list(map(str, range(body.shape[1]))):
+        notes.append("Took the row 0, 1, 2, ... for the header. If it is data, put a header above it.")
     body = body.set_axis(_column_names(names, body.shape[1]), axis=1)
     text = {
         name: _plain_column(body[name])
@@ -115,7 +117,7 @@ def tidy(
     if body.empty:
         raise ValueError("it has no rows")
     first = body.iloc[:, 0]
-    if len(first) > 1 and _SUMMARY.fullmatch(str(first.iloc[-1])) and (first == first.iloc[-1]).sum() == 1:
+    if len(first) > 1 and SUMMARY.fullmatch(str(first.iloc[-1])) and (first == first.iloc[-1]).sum() == 1:
         notes.append(f"Left out the last row, {first.iloc[-1]!r}.")
         body = body.iloc[:-1].copy()
     for name in text:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.checks import Floats
 from ..recordings import names
-from .layout import MISSING, is_number
+from .layout import MISSING, SUMMARY, is_number
 from .selection import Selection
 from .tables import find_separator, split_lines
 
@@ -47,8 +47,7 @@ def read_bins(
     else:
         columns, width = list(range(n_neurons)), n_neurons
 
-    for number, line in chain(first_bin, numbered):
-        cells = _cells(line, separator)
+    for number, line, cells in _without_totals(chain(first_bin, numbered), separator):
         if not line.strip() or (header and not any(cells)):
             yield None
             continue
@@ -59,6 +58,23 @@ def read_bins(
         except ValueError as error:
             raise ValueError(f"Line {number} must hold numbers: {error}.") from None
         yield values
+
+
+def _without_totals(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Each line with its cells. What may be a row of totals waits, and is dropped if it is the last."""
+    waiting, seen = list[tuple[int, str, list[str]]](), set()
+    for number, line in lines:
+        cells = _cells(line, separator)
+        if any(cells):
+            yield from waiting
+            waiting = []
+        may_be_totals = any(cells) and cells[0] not in seen and SUMMARY.fullmatch(cells[0])
+        if may_be_totals:
+            seen.add(cells[0])
+        if may_be_totals or waiting:
+            waiting.append((number, line, cells))
+        else:
+            yield number, line, cells
 
 
 def _cells(line: str, separator: str) -> list[str]:

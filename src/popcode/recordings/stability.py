@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..core.activity import BLOCK_CELLS
+from ..core.splits import group_codes
+
 N_BLOCKS = 10
 SURE_SPIKES = 30  # a silence counts where this many spikes were due
 DRIFT_FACTOR = 3
@@ -36,23 +39,22 @@ def unstable_units(X: Any, conditions: ArrayLike | None = None) -> dict[Any, str
     """
     from scipy.sparse import csr_array
 
-    counts = np.asarray(X, dtype=np.float32)
-    n_rows = len(counts)
-    if n_rows < 2 * N_BLOCKS or (counts < 0).any() or np.isinf(counts).any():
+    values = X.to_numpy() if isinstance(X, pd.DataFrame) else X if hasattr(X, "dtype") else np.asarray(X)
+    n_rows, n_neurons = values.shape
+    if n_rows < 2 * N_BLOCKS:
         return {}
-    codes = (
-        np.zeros(n_rows, int)
-        if conditions is None
-        else pd.factorize(np.asarray(conditions), use_na_sentinel=False)[0]
-    )
-    cells = np.arange(n_rows) * N_BLOCKS // n_rows * (codes.max() + 1) + codes
-    adder = csr_array(
-        (np.ones(n_rows, np.float32), (cells, np.arange(n_rows))), (N_BLOCKS * (codes.max() + 1), n_rows)
-    )
-    spikes, rows = (
-        (adder @ values).reshape(N_BLOCKS, -1, counts.shape[1])
-        for values in (np.nan_to_num(counts), ~np.isnan(counts))
-    )
+    codes = np.zeros(n_rows, int) if conditions is None else group_codes(conditions, n_rows)
+    n_conditions, step = codes.max() + 1, max(BLOCK_CELLS // n_neurons, 1)
+    sums = np.zeros((2, N_BLOCKS * n_conditions, n_neurons))
+    for first in range(0, n_rows, step):
+        counts = np.asarray(values[first : first + step], dtype=np.float32)
+        if (counts < 0).any() or np.isinf(counts).any():
+            return {}
+        own, is_recorded = np.arange(len(counts)), ~np.isnan(counts)
+        cells = (first + own) * N_BLOCKS // n_rows * n_conditions + codes[first : first + step]
+        adder = csr_array((np.ones(len(own), np.float32), (cells, own)), (sums.shape[1], len(own)))
+        sums += adder @ np.where(is_recorded, counts, 0), adder @ is_recorded
+    spikes, rows = sums.reshape(2, N_BLOCKS, n_conditions, n_neurons)
     seen = spikes.sum(axis=1)
     due = (rows * spikes.sum(axis=0) / rows.sum(axis=0).clip(1)).sum(axis=1)
 
@@ -68,5 +70,5 @@ def unstable_units(X: Any, conditions: ArrayLike | None = None) -> dict[Any, str
         ["vanishes", "appears", "drifts"],
         "",
     )
-    labels = getattr(X, "columns", range(counts.shape[1]))
+    labels = getattr(X, "columns", range(n_neurons))
     return {label: verdict for label, verdict in zip(labels, verdicts.tolist(), strict=True) if verdict}

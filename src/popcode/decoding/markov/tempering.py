@@ -39,9 +39,8 @@ def likelihoods(
     scorer = single.model_.scorer
     log_prior = scorer.log_support if log_prior is None else log_prior
     out = allocate(len(x), len(log_prior)) if out is None else out
-    scorer.fill(x, seconds.copy(), single._in_hz(), out, log_prior if power == 1 else None)
-    if power != 1:
-        normalize(np.multiply(out, power, out=out), log_prior)
+    scorer.fill(x, seconds.copy(), single._in_hz(), out)
+    normalize(out if power == 1 else np.multiply(out, power, out=out), log_prior)
     return out
 
 
