@@ -189,3 +189,16 @@ CUE = pc.Estimate([0, 1], 1)
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "model", [pc.ForcedFusion(9, 3), pc.Segregation(), pc.RidgePrior(4, 15, 3)], ids=repr
+)
+@pytest.mark.parametrize("last", [0, np.nan])
+def test_every_pair_of_two_lists_equals_the_pairs_spelled_out(model, last):
+    x, y = np.linspace(-9, 9, 60)[:, None], np.append(np.linspace(-5, 20, 49), last)
+    outer = model.combine(pc.Estimate(x, 5), pc.Estimate(y, 2))
+    x, y, ones = np.broadcast_arrays(x, y, 1.0)
+    spelled = model.combine(pc.Estimate(x, 5 * ones), pc.Estimate(y, 2 * ones))
+    assert outer.audio.shape == outer.visual_sd.shape == (60, 50)
+    assert_allclose(outer.to_frame(), spelled.to_frame(), atol=1e-12)

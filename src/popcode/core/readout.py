@@ -94,6 +94,8 @@ class Readout:
 
     def tempered(self, power: float) -> "Readout":
         """The likelihood raised to ``power``."""
+        if power == 1:
+            return self
         return replace(
             self,
             weights={name: power * weight for name, weight in self.weights.items()},
@@ -111,7 +113,7 @@ def pool(readouts: Iterable[Readout]) -> Readout:
     center, gains, covariances = None, [], []
     for readout in readouts:
         for name, weight in readout.weights.items():
-            weights[name] = weights.get(name, 0) + weight
+            weights[name] = weights[name] + weight if name in weights else weight
         center = center if readout.center is None else readout.center
         gains += readout.gains
         covariances += readout.covariances

@@ -16,63 +16,76 @@ from . import equations
 _TILE = 2**14
 _FEW = 2000  # trials that take less time than finding their shared weights
 _FIRST, _SECOND = np.eye(2)
+_BOTH = np.ones(2)
 
 Loop = Callable[..., None]
 
 
 class GaussianCues:
-    """Estimates, broadcast to one shape. ``columns`` has each one's means and sds, flattened."""
+    """Estimates that broadcast to one ``shape``."""
 
     def __init__(self, cues: Sequence[Estimate]) -> None:
         shape, alike = cues[0].mean.shape, True
-        columns: list[Floats] = []
+        given: list[Floats] = []
         for cue in cues:
             means, sds = cue.mean, cue.sd
-            columns += means, sds
+            given += means, sds
             alike = alike and means.shape == shape == sds.shape
         if not alike:
             try:
-                shape = np.broadcast_shapes(*(column.shape for column in columns))
+                shape = np.broadcast_shapes(*(column.shape for column in given))
             except ValueError:
                 shapes = [cue.mean.shape for cue in cues]
                 raise ValueError(f"The cues must broadcast together, but have the shapes {shapes}.") from None
-            columns = [broadcast(column, shape) for column in columns]
-        self.shape = shape
-        self.columns = columns if len(shape) == 1 else [column.reshape(-1) for column in columns]
+        self.shape, self._given, self._is_flat = shape, given, alike and len(shape) == 1
+
+    @property
+    def columns(self) -> list[Floats]:
+        """Each cue's means and sds, with a value for each trial."""
+        return (
+            self._given
+            if self._is_flat
+            else [broadcast(each, self.shape).reshape(-1) for each in self._given]
+        )
 
     def apply(self, loop: Loop, n_results: int, parameters: tuple, n_linear: int = 0) -> Any:
         """The results of one of this module's loops. The first ``n_linear`` are linear in the means."""
-        columns = self.columns
-        n_trials = len(columns[0])
+        n_trials = math.prod(self.shape)
         if n_trials > _FEW and n_linear and (weighed := self._weighed(loop, n_results, parameters, n_linear)):
             return weighed
-        results = np.empty((n_results, n_trials))
+        columns, results = self.columns, np.empty((n_results, n_trials))
         if n_trials <= _TILE:
             _on_tile(loop, columns, results, 0, parameters)
         else:
-            run_tiles(partial(self._work, loop, results, parameters), n_trials, _TILE, uses_blas=False)
+            run_tiles(partial(_on_rows, loop, columns, results, parameters), n_trials, _TILE, uses_blas=False)
         return results if len(self.shape) == 1 else results.reshape(n_results, *self.shape)
-
-    def _work(self, loop: Loop, results: Floats, parameters: tuple, start: int, stop: int) -> None:
-        _on_tile(loop, [column[start:stop] for column in self.columns], results, start, parameters)
 
     def _weighed(self, loop: Loop, n_results: int, parameters: tuple, n_linear: int) -> list[Floats]:
         """Where all trials share two sds, the results are weighted sums and constants. Otherwise, nothing."""
-        if len(self.columns) != 4 or self.columns[1].strides[0] or self.columns[3].strides[0]:
+        if len(self._given) != 4 or not all(map(_is_one_number, self._given[1::2])):
             return []
-        (xs, x_sds, ys, y_sds), (mu_p, *others) = self.columns, parameters
-        weights, means = np.empty((n_results, 2)), np.empty((n_linear, len(xs)))
-        _on_tile(loop, [_FIRST, x_sds[:2], _SECOND, y_sds[:2]], weights, 0, (0.0, *others))
-        all_present = run_tiles(
-            lambda a, b: _weigh(plain(xs[a:b]), plain(ys[a:b]), weights, means, a, mu_p),
-            len(xs),
-            4 * _TILE,
-            uses_blas=False,
+        (xs, x_sds, ys, y_sds), (mu_p, *others), weights = self._given, parameters, np.empty((n_results, 2))
+        _on_tile(
+            loop, [_FIRST, x_sds.flat[0] * _BOTH, _SECOND, y_sds.flat[0] * _BOTH], weights, 0, (0.0, *others)
         )
-        if not all(all_present):
-            return []
+        if xs.shape == ys.shape:
+            xs, ys, means = xs.reshape(-1), ys.reshape(-1), np.empty((n_linear, xs.size))
+            all_present = run_tiles(
+                lambda a, b: _weigh(plain(xs[a:b]), plain(ys[a:b]), weights, means, a, mu_p),
+                len(xs),
+                4 * _TILE,
+                uses_blas=False,
+            )
+            linear = [means[k].reshape(self.shape) for k in range(n_linear)]
+        else:  # such as every pair of two lists, which are not spread out first
+            all_present = [not (np.isnan(xs).any() or np.isnan(ys).any())]
+            linear = [(a * (xs - mu_p) + mu_p) + b * (ys - mu_p) for a, b in weights[:n_linear].tolist()]
         constants = [broadcast(weights[k, 0], self.shape) for k in range(n_linear, n_results)]
-        return [means[k].reshape(self.shape) for k in range(n_linear)] + constants
+        return linear + constants if all(all_present) else []
+
+
+def _is_one_number(values: Floats) -> bool:
+    return values.size == 1 or not any(values.strides)
 
 
 @compiled
@@ -85,6 +98,12 @@ def _weigh(xs: Floats, ys: Floats, weights: Floats, out: Floats, start: int, mu_
             means[i] = mean = of_x * (xs[i] - mu_p) + of_y * (ys[i] - mu_p) + mu_p
             n_present += mean == mean
     return n_present == len(out) * len(xs)
+
+
+def _on_rows(
+    loop: Loop, columns: list[Floats], out: Floats, parameters: tuple, start: int, stop: int
+) -> None:
+    _on_tile(loop, [column[start:stop] for column in columns], out, start, parameters)
 
 
 def _on_tile(loop: Loop, columns: list[Floats], out: Floats, start: int, parameters: tuple) -> None:

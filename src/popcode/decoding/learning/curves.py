@@ -8,7 +8,7 @@ import numpy as np
 from ...core.checks import Floats, check_range
 from ...core.compiled import compiled
 from ...core.softmax import normalize
-from .moments import Moments, ratio
+from .moments import Moments, over_points, ratio
 
 _VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows
 
@@ -27,8 +27,9 @@ class Curves(ABC):
 
     def variances(self, moments: Moments, means: Floats, rows: float = _VARIANCE_ROWS) -> Floats:
         """The variance at each point, pulled toward the neuron's own by ``rows`` rows' worth."""
-        pooled = moments.variance_about(means)
-        squares, own_rows = self.neighborhood(moments.squares_about(means)), self.neighborhood(moments.rows)
+        squares = moments.squares_about(means)
+        pooled = ratio(over_points(squares), over_points(moments.rows))
+        squares, own_rows = self.neighborhood(squares), self.neighborhood(moments.rows)
         return np.where(own_rows + rows > 0, ratio(squares + rows * pooled, own_rows + rows), pooled)
 
 

@@ -48,7 +48,8 @@ class Moments:
     @cached_property
     def overall_variance(self) -> Floats:
         """The same about the grand mean, so with the tuning in it."""
-        return self.variance_about(self.grand_mean)
+        sums = (over_points(each) for each in (self.rows, self.seconds, self.first, self.second))
+        return Moments(*sums, shift=self.shift).variance_about(self.grand_mean)  # type: ignore[misc]
 
     @property
     def spare_rows(self) -> Floats:
