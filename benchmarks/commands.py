@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -19,8 +20,8 @@ N_NEURONS = 250
 BLOCK_ROWS = 100_000  # of float32, so a block is 100 MB
 
 
-def run(*words: object) -> None:
-    subprocess.run(list(map(str, words)), check=True, capture_output=True)
+def run(*words: object, env: dict[str, str] | None = None) -> None:
+    subprocess.run(list(map(str, words)), check=True, capture_output=True, env=env)
 
 
 def peak_mib(*arguments: object) -> float:
@@ -36,10 +37,10 @@ def peak_mib(*arguments: object) -> float:
 def write_recording(path: Path, n_blocks: int) -> Path:
     """Head direction and the counts of cells that are tuned to it, with one block repeated."""
     rng = np.random.default_rng(0)
-    angle = rng.uniform(0, 2 * np.pi, BLOCK_ROWS)
+    angle = np.cumsum(rng.normal(0, 0.2, BLOCK_ROWS)) % (2 * np.pi)
     counts = rng.poisson(0.3 * np.exp(np.cos(angle[:, None] - np.linspace(0, 2 * np.pi, N_NEURONS))))
     with h5py.File(path, "w") as file:
-        file.update({"y": np.tile(angle, n_blocks), "duration": 0.1, "period": 2 * np.pi})
+        file.update({"y": np.tile(angle, n_blocks), "x": np.tile(np.cos(angle), n_blocks), "duration": 0.1})
         X = file.create_dataset("X", (n_blocks * BLOCK_ROWS, N_NEURONS), np.float32)
         for block in range(n_blocks):
             X[block * BLOCK_ROWS : (block + 1) * BLOCK_ROWS] = counts.astype(np.float32)
@@ -70,20 +71,39 @@ def start_up(folder: Path) -> Iterator[Comparison]:
 
 
 def memory(folder: Path) -> Iterator[Figure]:
-    model, result = folder / "model.h5", folder / "result.h5"
+    recipes = {
+        "single bins": (angle := ["--noise", "poisson", "--period", str(2 * np.pi)]),
+        "one smoothed run": [*angle, "--decoder", "sequence"],
+        "a Kalman filter": ["--target", "x", "--decoder", "kalman"],
+    }
     for size, n_blocks in [("0.2 GB", 2), ("2 GB", 20)]:
         recording = write_recording(folder / "recording.h5", n_blocks)
-        if not model.exists():
-            run(*POPCODE, "fit", recording, "--noise", "poisson", "--out", model)
-            run(*POPCODE, "predict", model, recording, "--out", result)  # compiles, which takes memory
+        for name, options in recipes.items():
+            model = folder / f"{name}.h5"
+            predict = "predict", model, recording, "--out", folder / "result.h5"
+            if not model.exists():
+                run(*POPCODE, "fit", recording, *options, "--out", model)
+                run(*POPCODE, *predict)  # compiles, which takes memory
+            yield Figure(f"popcode predict, {name}, {size} of HDF5: peak memory", peak_mib(*predict), "MiB")
+        peak = peak_mib("fit", recording, *recipes["single bins"], "--out", folder / "refit.h5")
+        yield Figure(f"popcode fit, {size} of HDF5: peak memory", peak, "MiB")
+
+
+def first_run(folder: Path) -> Iterator[Figure]:
+    """The time that a command takes with no compiled code at hand, less that of its second run."""
+    for words in ("decode", folder / "small.csv", "--target", "side"), ("demo", "--out", folder / "demo"):
+        cache, seconds = {"NUMBA_CACHE_DIR": str(folder / f"compiled for {words[0]}")}, []
+        for _ in range(2):
+            start = time.perf_counter()
+            run(*POPCODE, *words, env=os.environ | cache)
+            seconds.append(time.perf_counter() - start)
         yield Figure(
-            f"popcode predict on {size} of HDF5, peak memory",
-            peak_mib("predict", model, recording, "--out", result),
-            "MiB",
+            f"popcode {words[0]}: compiling on the first run (target 20)", seconds[0] - seconds[1], "s"
         )
 
 
 def comparisons() -> Iterator[Comparison | Figure]:
     with tempfile.TemporaryDirectory() as name:
         yield from start_up(Path(name))
+        yield from first_run(Path(name))
         yield from memory(Path(name))

@@ -1,4 +1,4 @@
-"""The single-bin decoders through each interface and at three sizes, with simulation and summaries."""
+"""The single-bin decoders through each interface and at three sizes."""
 
 import os
 import warnings
@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import popcode as pc
 
-from .harness import Comparison, Figure, best_time, same_numbers
+from .harness import Comparison, Figure, best_time, counted
 
 SIZES = (1, 10_000, 100_000)
 SPACE = pc.Line(-40, 40, 121)
@@ -88,14 +88,26 @@ def classifiers():
         ours, theirs = wrap(textbook()).fit(data, y), wrap(peer()).fit(data, y)
         for n_rows in SIZES:
             calls = partial(ours.predict_proba, data[:n_rows]), partial(theirs.predict_proba, data[:n_rows])
-            yield Comparison(f"textbook predict_proba, {name}, {n_rows:,} rows", "GaussianNB", *calls)
+            yield Comparison(
+                f"textbook predict_proba, {name}, {counted(n_rows, 'row')}", "GaussianNB", *calls
+            )
     default, theirs = pc.DiscreteDecoder().fit(X, y), peer().fit(X, y)
     for n_rows in SIZES:
         calls = partial(default.predict_proba, X[:n_rows]), partial(theirs.predict_proba, X[:n_rows])
-        yield Comparison(f"default predict_proba, {n_rows:,} rows", "GaussianNB", *calls, check=None)
+        yield Comparison(f"default predict_proba, {counted(n_rows, 'row')}", "GaussianNB", *calls, check=None)
     for n_rows in (200, 10_000):
         calls = partial(textbook().fit, X[:n_rows], y[:n_rows]), partial(peer().fit, X[:n_rows], y[:n_rows])
         yield Comparison(f"textbook fit, {n_rows:,} rows", "GaussianNB", *calls, check=None)
+    for n_rows in SIZES[:2]:
+        fitted = textbook().fit(X[:2000], y[:2000]), peer().fit(X[:2000], y[:2000])
+        calls = (partial(each.partial_fit, X[:n_rows], y[:n_rows]) for each in fitted)
+        yield Comparison(f"textbook partial_fit, {counted(n_rows, 'row')}", "GaussianNB", *calls, check=None)
+    shapes = {"100,000 × 5": (X[:, ::20].copy(), y), "10,000 × 1,000": (np.tile(X[:10_000], 10), y[:10_000])}
+    for name, data in shapes.items():
+        calls = partial(textbook().fit, *data), partial(peer().fit, *data)
+        yield Comparison(f"textbook fit, {name}", "GaussianNB", *calls, check=None)
+        calls = (partial(fit().predict, data[0]) for fit in calls)
+        yield Comparison(f"textbook predict, {name}", "GaussianNB", *calls)
 
 
 def tuned_logistic_regression(X, y):
@@ -117,44 +129,6 @@ def default_fits():
         yield Figure(f"default ContinuousDecoder.fit, {n_rows:,} × 100", best_time(fit), "s")
 
 
-def simulation():
-    tuning = POPULATION.tuning
-
-    def plain(y):
-        rates = 1 + 15 * np.exp(-((y[:, None] - tuning.preferred) ** 2) / (2 * tuning.width**2))
-        return np.random.default_rng(0).poisson(DURATION * rates)
-
-    for n_rows in SIZES[1:]:
-        y = trials(n_rows)[1]
-        ours = partial(POPULATION.sample, y, DURATION, random_state=0)
-        yield Comparison(f"Population.sample, {n_rows:,} rows", "NumPy", ours, partial(plain, y), check=None)
-
-
-def summaries():
-    points = SPACE.points
-
-    def within_a_step(ours, theirs):
-        np.testing.assert_allclose(ours, theirs, atol=SPACE.step)
-
-    plain = {
-        "mean": lambda p: p @ points,
-        "sd": lambda p: np.sqrt((p * (points - (p @ points)[:, None]) ** 2).sum(axis=1)),
-        "median": lambda p: points[(p.cumsum(axis=1) < 0.5).sum(axis=1)],
-        "mode": lambda p: points[p.argmax(axis=1)],
-        "entropy": lambda p: special.entr(p).sum(axis=1),
-    }
-    for n_rows in SIZES[1:]:
-        probability = numpy_posterior(trials(n_rows)[0])
-        for name, summary in plain.items():
-            yield Comparison(
-                f"Posterior.{name}, {n_rows:,} rows",
-                "NumPy",
-                lambda name=name, p=probability: getattr(pc.Posterior(SPACE, p), name),
-                partial(summary, probability),
-                check=within_a_step if name in ("median", "mode") else same_numbers,
-            )
-
-
 def comparisons():
-    for part in (interfaces, classifiers, default_fits, simulation, summaries):
+    for part in (interfaces, classifiers, default_fits):
         yield from part()

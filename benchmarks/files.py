@@ -113,16 +113,26 @@ def phy(folder: Path, n_spikes: int) -> Comparison:
     )
 
 
-def table(folder: Path, n_rows: int) -> Comparison:
-    path, rng = folder / f"{n_rows}.csv", np.random.default_rng(0)
-    counts = pd.DataFrame(rng.poisson(3, (n_rows, 200))).add_prefix("unit_")
-    counts.assign(side=rng.choice(["left", "right"], n_rows)).to_csv(path, index=False)
-    return Comparison(
-        f"Read a CSV table, {n_rows:,} × 200, of unknown layout",
-        "pandas, finding the separator",
-        lambda: pc.io.read_table(path),
-        lambda: pd.read_csv(path, sep=None, engine="python"),
-        check=pd.testing.assert_frame_equal,
+def tables(folder: Path, n_rows: int, n_units: int) -> Iterator[Comparison]:
+    path, rng = folder / "table.csv", np.random.default_rng(0)
+    counts, sides = rng.poisson(3, (n_rows, n_units)), rng.choice(["left", "right"], n_rows)
+    pd.DataFrame(counts).add_prefix("unit_").assign(side=sides).to_csv(path, index=False)
+    peers = {
+        "pandas, finding the separator": partial(pd.read_csv, path, sep=None, engine="python"),
+        "limit: pandas, told the layout": partial(pd.read_csv, path),
+    }
+    for peer, read in peers.items():
+        work = f"Read a CSV table, {n_rows:,} × {n_units}, of unknown layout"
+        yield Comparison(
+            work, peer, partial(pc.io.read_table, path), read, check=pd.testing.assert_frame_equal
+        )
+    np.savez(arrays := folder / "arrays.npz", X=counts, y=sides)
+    yield Comparison(
+        f"Read an NPZ file, {n_rows:,} × {n_units}",
+        "NumPy",
+        lambda: {name: np.asarray(values) for name, values in pc.io.read_arrays(arrays).items()},
+        lambda: dict(np.load(arrays)),
+        check=lambda ours, theirs: same_numbers(ours["X"], theirs["X"]),
     )
 
 
@@ -131,9 +141,7 @@ def comparisons() -> Iterator[Comparison]:
     yield from binning(20 * 10**6, 500, 5)
     yield from map(behavior, (180_000, 1_800_000))
     with tempfile.TemporaryDirectory() as name:
-        for make, sizes in [
-            (nwb, (500_000, 5_000_000)),
-            (phy, (500_000, 5_000_000)),
-            (table, (1000, 10_000)),
-        ]:
-            yield from (make(Path(name), size) for size in sizes)
+        for make in nwb, phy:
+            yield from (make(Path(name), size) for size in (500_000, 5_000_000))
+        for shape in (200, 50), (1000, 200), (10_000, 200):
+            yield from tables(Path(name), *shape)

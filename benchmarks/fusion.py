@@ -8,7 +8,7 @@ from scipy.special import softmax
 import popcode as pc
 from popcode.fusion.percept import COLUMNS
 
-from .harness import Comparison
+from .harness import Comparison, counted
 
 P_COMMON, SIGMA_P, SIGMA_O = 0.4, 12.0, 3.0
 GRID = pc.Line(-60, 60, 121)
@@ -96,10 +96,6 @@ def draw_cues(n_trials):
     return *rng.normal(0, SIGMA_P, (2, n_trials)), rng.uniform(4, 9, n_trials), rng.uniform(1, 4, n_trials)
 
 
-def counted(count):
-    return f"{count:,} trial{'s' * (count > 1)}"
-
-
 def comparisons():
     models = {
         "forced fusion": (pc.ForcedFusion(), forced, forced_on_grid),
@@ -107,7 +103,7 @@ def comparisons():
         "ridge prior": (pc.RidgePrior(SIGMA_O), ridge, ridge_on_grid),
         "causal inference": (pc.CausalInference(P_COMMON, SIGMA_P), causal, causal_on_grid),
     }
-    for n_trials in (1, 1_000, 10_000, 1_000_000):
+    for n_trials in (1, 1_000, 10_000, 100_000, 1_000_000):
         cues = draw_cues(n_trials)
         for name, (model, equations, _) in models.items():
             yield Comparison(
@@ -118,7 +114,7 @@ def comparisons():
                 target=3 if equations is causal and n_trials == 1_000_000 else None,
                 check=same_percept,
             )
-    for n_trials in (1_000, 1_000_000):
+    for n_trials in (10_000, 100_000, 1_000_000):
         cues = *draw_cues(n_trials)[:2], 6.0, 2.0
         yield Comparison(
             f"forced fusion, one sd for each cue, {counted(n_trials)}",

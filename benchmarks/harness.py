@@ -13,6 +13,10 @@ def same_numbers(ours: Any, theirs: Any) -> None:
     np.testing.assert_allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-7, atol=1e-9)
 
 
+def counted(count: int, thing: str = "trial") -> str:
+    return f"{count:,} {thing}{'s' * (count > 1)}"
+
+
 @dataclass
 class Comparison:
     """One job, done by popcode and by a peer.

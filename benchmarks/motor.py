@@ -178,6 +178,14 @@ def comparisons() -> Iterator[Comparison | Figure]:
             peer_share=10_000 / n,
         )
 
+    wide = np.random.default_rng(0).poisson(2, (10_000, 1000))
+    for rows in wide[:50, :5], wide[:1000, :50].copy(), wide:
+        yield Comparison(
+            "Linear fit, {:,} × {:,}".format(*rows.shape),
+            "Ridge",
+            lambda rows=rows: pc.LinearDecoder(alpha=100.0).fit(rows, y[: len(rows)]).coef_[0],
+            lambda rows=rows: Ridge(100.0).fit(rows, y[: len(rows)]).coef_,
+        )
     yield Comparison(
         "Wiener fit, 8 lags, 10,000 × 192",
         "Ridge on lagged bins",

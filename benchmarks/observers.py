@@ -14,8 +14,8 @@ from scipy.special import ndtr
 
 import popcode as pc
 
-from .fusion import P_COMMON, SIGMA_O, SIGMA_P, causal, counted
-from .harness import Comparison, Figure, best_time
+from .fusion import P_COMMON, SIGMA_O, SIGMA_P, causal
+from .harness import Comparison, Figure, best_time, counted
 
 BUTTONS = np.array([-10, -5, 0, 5, 10])
 EDGES = np.array([-np.inf, -7.5, -2.5, 2.5, 7.5, np.inf])
@@ -117,7 +117,7 @@ def against_bcitoolbox(folder):
 
 
 def comparisons():
-    for n_trials in (1, 1_000, 10_000, 1_000_000):
+    for n_trials in (1, 1_000, 10_000, 100_000):
         trials = PERSON.simulate(design(n_trials))
         work, stimuli = f"{counted(n_trials)} of button presses", design(n_trials)
         ours, theirs = partial(PERSON.simulate, stimuli), partial(simulate_in_numpy, stimuli)

@@ -13,7 +13,7 @@ from scipy.special import softmax
 import popcode as pc
 from popcode.datasets.simulated import simulate
 
-from .harness import Comparison, Figure, best_time
+from .harness import Comparison, Figure, best_time, counted
 
 jax.config.update("jax_enable_x64", True)
 
@@ -55,7 +55,7 @@ def against_dynamax(job, space, n_bins, target=None, form=("", np.asarray)):
         return space.points[result] if job == "most likely path" else result
 
     grid = " × ".join(map(str, space.shape))
-    work = f"Sequence {job}, {n_bins:,} bin{'s' * (n_bins > 1)}, {grid} points{form[0]}"
+    work = f"Sequence {job}, {counted(n_bins, 'bin')}, {grid} points{form[0]}"
     return Comparison(work, "dynamax", ours, theirs, target, close)
 
 
@@ -75,7 +75,7 @@ def audiovisual(n_trials):
         posteriors = [own * prior * (other + (other @ prior)[:, None]) for own, other in [(a, v), (v, a)]]
         return np.column_stack([each @ points / each.sum(axis=1) for each in posteriors])
 
-    work = f"AudiovisualDecoder.predict, {n_trials:,} trial{'s' * (n_trials > 1)}"
+    work = f"AudiovisualDecoder.predict, {counted(n_trials)}"
     return Comparison(work, "NumPy", partial(decoder.predict, X), in_numpy)
 
 
@@ -84,11 +84,12 @@ def comparisons() -> Iterator[Comparison | Figure]:
     yield against_dynamax("smoother", coarse, 10_000, target=4)
     yield against_dynamax("smoother", fine, 2_000, target=15)
     yield against_dynamax("smoother", pc.Line(0, 100, 30) * pc.Line(0, 100, 30), 2_000)
-    for n_bins in 1, 100_000:
+    for n_bins in 1, 5, 100, 100_000:
         yield against_dynamax("smoother", coarse, n_bins)
     for form in (", DataFrame", pd.DataFrame), (", sparse", sparse.csr_array), (", uint8", np.uint8):
         yield against_dynamax("smoother", coarse, 10_000, form=form)
     for job in "filter", "most likely path":
+        yield against_dynamax(job, coarse, 1)
         yield against_dynamax(job, coarse, 10_000)
         yield against_dynamax(job, fine, 1_000)
     for n_trials in 1, 10_000, 100_000:

@@ -20,6 +20,7 @@ from ..core.checks import (
     listed,
     row_weights,
 )
+from ..core.labels import find_labels, sorted_labels
 from ..core.softmax import normalize, safe_log
 from ..encoding.noise import Noise
 from ..encoding.population import Population
@@ -27,9 +28,6 @@ from ..encoding.tuning import Tuning
 from .bayes import BayesDecoder, best_points
 from .learning.curves import Curves, EmpiricalBayes, FixedShrinkage
 from .learning.learner import Folds
-
-MAX_CLASSES = 2000
-_FEW_ROWS = 1000
 
 
 class DiscreteDecoder(ClassifierMixin, BayesDecoder):
@@ -159,11 +157,11 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         return float(np.average(labels == truth, weights=row_weights(sample_weight, len(truth))))
 
     def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Floats]:
-        labels, points = _sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
+        labels, points = sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
         given = options.get("classes")
         if given is None and isinstance(self.tuning, Mapping):
             given = list(self.tuning)
-        classes = labels if given is None else _sorted_labels(given)[0]
+        classes = labels if given is None else sorted_labels(given)[0]
         if (
             reset
             and given is None
@@ -183,7 +181,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
 
     def _points_of(self, y: Any) -> Indices:
         labels = np.asarray(y).ravel()
-        points = pd.Index(self.classes_).get_indexer(labels)
+        points = find_labels(self.classes_, labels)
         if (points < 0).any():
             raise ValueError(
                 f"y has labels that the decoder doesn't: {listed(pd.unique(labels[points < 0]))}. It has "
@@ -237,29 +235,6 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = tags.input_tags.positive_only  # the checks' data aren't counts
         return tags
-
-
-def _sorted_labels(y: Any) -> tuple[np.ndarray, Indices]:
-    """The distinct labels, and each row's place among them."""
-    values = np.asarray(y)
-    if values.dtype.kind in "biuU" and len(values) <= _FEW_ROWS:  # sorting beats pandas's fixed cost
-        labels = np.unique(values)
-        return labels, labels.searchsorted(values)
-    codes, seen = pd.factorize(values)
-    if (codes < 0).any():
-        raise ValueError(
-            f"y has no label (NaN or None) in {np.count_nonzero(codes < 0)} rows. Leave them out."
-        )
-    if seen.dtype.kind == "c" or (seen.dtype.kind == "f" and np.isinf(seen).any()):
-        raise ValueError(f"A label must be text or a finite real number, but y has {listed(seen)}.")
-    if seen.dtype == object and len({isinstance(label, str) for label in seen}) > 1:
-        raise ValueError(f"y mixes text and numbers: {listed(seen)}. Make every label the same kind.")
-    if len(seen) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(seen):,} classes, and the limit is {MAX_CLASSES:,}. Use ContinuousDecoder."
-        )
-    labels, order = np.unique(seen.astype(values.dtype), return_inverse=True)
-    return labels, order[codes]
 
 
 def _label(classes: np.ndarray, log_prior: Floats, tile: Floats) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ..core.checks import Floats, Indices, check_number, check_range
+from ..core.labels import find_labels
 from ..core.spaces import Space, circular_mean, wrap
 from .routing import parts
 
@@ -30,10 +31,7 @@ class Targets:
     def encode(self, labels: Any) -> Indices:
         """The number of each label among the classes; -1 for a label that is not one."""
         assert self.classes is not None
-        if self.classes.dtype == object or np.asarray(labels).dtype.kind != self.classes.dtype.kind:
-            return pd.Index(self.classes).get_indexer(pd.Index(labels))
-        place = np.searchsorted(self.classes, labels).clip(max=len(self.classes) - 1)
-        return np.where(self.classes[place] == labels, place, -1)
+        return find_labels(self.classes, labels)
 
     def levels(self) -> Indices:
         """A number for each distinct value, (rows,)."""

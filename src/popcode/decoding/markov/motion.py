@@ -9,7 +9,7 @@ where each kernel is a product of one short kernel for each axis, and ``landing`
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from ...core.spaces import Axis, Space
 TOTAL, FLOOR = 1e280, 1e-280
 _NEGLIGIBLE = 1e-12
 _UNROLL = 8
+
+Best = Literal[True] | None  # Numba compiles only the branch that an argument's being None selects
 
 
 class _Arrays(NamedTuple):
@@ -53,7 +55,7 @@ class Motion(_Arrays):
     def apply(self, belief: Floats) -> Floats:
         """Where a belief (modes, points) is one step later, kept off zero so that it can divide."""
         moved = np.empty_like(belief)
-        move(self, belief * 1e100, moved, *workspace(self), False)
+        move(self, belief * 1e100, moved, *workspace(self), None)
         return np.maximum(moved / 1e100, 1e-15 * belief.max())
 
     def with_jumps(self, jump: float, landing: Floats, start: Floats, floor: float) -> "Motion":
@@ -147,7 +149,7 @@ def _weighted_maxima(padded: Floats, width: int, w: Floats, stride: int, values:
 
 
 @compiled
-def _convolve(motion: Motion, values: Floats, padded: Floats, best: bool) -> None:
+def _convolve(motion: Motion, values: Floats, padded: Floats, best: Best) -> None:
     """Convolve each mode's row of ``values`` with its kernel, in place, one axis after another."""
     for mode in range(values.shape[0]):
         row, span = values[mode], values.shape[1]
@@ -156,7 +158,7 @@ def _convolve(motion: Motion, values: Floats, padded: Floats, best: bool) -> Non
             weights = motion.weights[mode, k][: -(-motion.bands[mode, k, 1] // _UNROLL) * _UNROLL]
             width = span + (weights.size - 1) * stride
             _pad(row, span, motion.bands[mode, k, 0] * stride, motion.axes[k, 1] > 0, padded, width)
-            if best:
+            if best is not None:
                 _weighted_maxima(padded, width, weights, stride, row, span)
             else:
                 _weighted_sums(padded, width, weights, stride, row, span)
@@ -164,7 +166,7 @@ def _convolve(motion: Motion, values: Floats, padded: Floats, best: bool) -> Non
 
 
 @compiled(fastmath=("contract", "reassoc", "nsz", "nnan"))
-def move(motion: Motion, belief: Floats, moved: Floats, work: Floats, padded: Floats, best: bool) -> None:
+def move(motion: Motion, belief: Floats, moved: Floats, work: Floats, padded: Floats, best: Best) -> None:
     """``moved(s') = Σ belief(s) p(s' | s)``. With ``best``, the largest term in place of the sum."""
     n_modes, n_points = belief.shape
     leave, arrive, takeoff, landing = motion.leave, motion.arrive, motion.takeoff, motion.landing
@@ -174,7 +176,7 @@ def move(motion: Motion, belief: Floats, moved: Floats, work: Floats, padded: Fl
             work[m, x] = belief[m, x] * leave[m, x]
             moved[m, x] = 0.0
             term = belief[m, x] * takeoff[m, x]
-            jumping = max(jumping, term) if best else jumping + term
+            jumping = max(jumping, term) if best is not None else jumping + term
     if motion.backward:
         _convolve(motion, work, padded, best)
     for m in range(n_modes):
@@ -182,10 +184,10 @@ def move(motion: Motion, belief: Floats, moved: Floats, work: Floats, padded: Fl
             chance = motion.switch[source, m]
             for x in range(n_points):
                 term = chance * work[source, x]
-                moved[m, x] = max(moved[m, x], term) if best else moved[m, x] + term
+                moved[m, x] = max(moved[m, x], term) if best is not None else moved[m, x] + term
     if not motion.backward:
         _convolve(motion, moved, padded, best)
     for m in range(n_modes):
         for x in range(n_points):
             stepped, jumped = moved[m, x] * arrive[m, x], jumping * landing[m, x]
-            moved[m, x] = max(stepped, jumped) if best else stepped + jumped
+            moved[m, x] = max(stepped, jumped) if best is not None else stepped + jumped

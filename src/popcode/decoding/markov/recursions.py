@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from ...core.checks import Floats, Indices
 from ...core.compiled import compiled
 from ...core.parallel import run_tiles, tile_rows
-from .motion import FLOOR, TOTAL, Motion, move, workspace
+from .motion import FLOOR, TOTAL, Best, Motion, move, workspace
 
 Flags = NDArray[np.bool_]
 TileWork = Callable[[int, int, Floats], None]  # called with (start, stop, a tile of rows × points)
 
-# What a sweep does beside passing its message on: nothing; keep its beliefs; the same for the best path
-# to each state; write the causal posterior over the tile; or the posterior given the other side's beliefs.
-PASS, KEEP, BEST, FILTER, MERGE = range(5)
+# What a sweep does beside passing its message on: nothing; keep its beliefs; write the causal posterior
+# over the tile; or write the posterior given the other side's beliefs.
+PASS, KEEP, FILTER, MERGE = range(4)
 
 
 @compiled(fastmath=("contract", "reassoc", "nsz"))
@@ -64,8 +64,12 @@ def _sweep(
     message: Floats,
     beliefs: Floats,
     task: int,
+    best: Best,
 ) -> float:
-    """Carry ``message`` through a tile of likelihoods, in the motion's direction."""
+    """Carry ``message`` through a tile of likelihoods, in the motion's direction.
+
+    With ``best``, beliefs are those of the best path to each state.
+    """
     belief, (work, padded) = np.empty(message.shape), workspace(motion)
     overlap = 1.0
     for i in range(len(tile)):
@@ -74,14 +78,14 @@ def _sweep(
             for m in range(message.shape[0]):
                 for x in range(message.shape[1]):
                     message[m, x] = TOTAL * motion.start[m, x]
-        current = beliefs[t] if task in (KEEP, BEST) else belief
+        current = beliefs[t] if task == KEEP else belief
         _condition(message, tile[t], current)
         if task == MERGE:
             overlap = min(overlap, _merge(beliefs[t], message, tile[t]))
         elif task == FILTER:
             _merge(current, motion.takeoff, tile[t])
         if not borders[t + 1 - motion.backward]:
-            move(motion, current, message, work, padded, task == BEST)
+            move(motion, current, message, work, padded, best)
     return overlap
 
 
@@ -91,14 +95,14 @@ class Sweep:
     Its methods take ``borders``, (rows + 1,), which is true before the first row of each run.
     """
 
-    def __init__(self, motion: Motion, kept_rows: int = 0) -> None:
-        self.motion = motion
+    def __init__(self, motion: Motion, kept_rows: int = 0, best: Best = None) -> None:
+        self.motion, self.best = motion, best
         self.message = TOTAL * motion.start
         self.beliefs = np.empty((kept_rows, *motion.start.shape))
 
     def run(self, tile: Floats, borders: Flags, task: int) -> float:
         """Go through a tile of likelihoods, (rows, points)."""
-        return _sweep(self.motion, tile, borders, self.message, self.beliefs, task)
+        return _sweep(self.motion, tile, borders, self.message, self.beliefs, task, self.best)
 
 
 def mark_borders(run_starts: Indices, n_rows: int) -> Flags:
@@ -145,22 +149,21 @@ class Series:
 class _Replay:
     """Sweeps a span once, keeping a checkpoint for each block, and then gives its beliefs in reverse."""
 
-    def __init__(self, motion: Motion, series: Series, start: int, stop: int, task: int = KEEP) -> None:
-        self.series, self.task = series, task
-        self.sweep = Sweep(motion, series.block_rows(motion))
+    def __init__(self, motion: Motion, series: Series, start: int, stop: int, best: Best = None) -> None:
+        self.series, self.sweep = series, Sweep(motion, series.block_rows(motion), best)
         self.checkpoints = []
         blocks = series.blocks(motion, start, stop)
         for block in blocks:
             self.checkpoints.append((block, self.sweep.message.copy()))
             self.loaded = series.load(*block)
-            self.sweep.run(*self.loaded, PASS if task == KEEP and block != blocks[-1] else task)
+            self.sweep.run(*self.loaded, KEEP if block == blocks[-1] else PASS)
         self.message = self.sweep.message.copy()
 
     def __iter__(self) -> Iterator[tuple[int, int, Floats, Flags]]:
         for i, (block, message) in enumerate(reversed(self.checkpoints)):
             if i:  # the last block's beliefs are still at hand
                 self.sweep.message, self.loaded = message, self.series.load(*block, again=True)
-                self.sweep.run(*self.loaded, self.task)
+                self.sweep.run(*self.loaded, KEEP)
             yield *block, *self.loaded
 
 
@@ -168,8 +171,8 @@ def decode_tile(motion: Motion, tile: Floats, borders: Flags, smooth: bool) -> f
     """Turn the likelihoods of whole runs into posteriors, in place. Returns what `smooth_series` does."""
     message = np.empty(motion.start.shape)
     beliefs = np.empty((len(tile) * smooth, *message.shape))
-    overlap = _sweep(motion, tile, borders, message, beliefs, KEEP if smooth else FILTER)
-    return _sweep(motion.transposed, tile, borders, message, beliefs, MERGE) if smooth else overlap
+    overlap = _sweep(motion, tile, borders, message, beliefs, KEEP if smooth else FILTER, None)
+    return _sweep(motion.transposed, tile, borders, message, beliefs, MERGE, None) if smooth else overlap
 
 
 def path_in_tile(motion: Motion, tile: Floats, run_starts: Indices, path: Indices) -> None:
@@ -179,7 +182,7 @@ def path_in_tile(motion: Motion, tile: Floats, run_starts: Indices, path: Indice
         return
     borders, message = mark_borders(run_starts, len(tile)), np.empty(motion.start.shape)
     beliefs = np.empty((len(tile), *message.shape))
-    _sweep(motion, tile, borders, message, beliefs, BEST)
+    _sweep(motion, tile, borders, message, beliefs, KEEP, True)
     _trace_back(motion.transposed, beliefs, borders, message, path)
 
 
@@ -236,7 +239,7 @@ def best_path(motion: Motion, series: Series, path: Indices) -> float:
 
     Returns the chance of the least likely step on it.
     """
-    replay, toward = _Replay(motion, series, 0, series.n_rows, BEST), np.ones_like(motion.start)
+    replay, toward = _Replay(motion, series, 0, series.n_rows, True), np.ones_like(motion.start)
     return min(
         _trace_back(motion.transposed, replay.sweep.beliefs, borders, toward, path[start:stop])
         for start, stop, _, borders in replay
@@ -257,6 +260,6 @@ def _trace_back(reverse: Motion, beliefs: Floats, borders: Flags, toward: Floats
         least = least if borders[t + 1] else min(least, toward[mode, path[t]] / TOTAL)
         if not borders[t]:
             picked[mode, path[t]] = TOTAL
-            move(reverse, picked, toward, work, padded, np.bool_(False))
+            move(reverse, picked, toward, work, padded, None)
             picked[mode, path[t]] = 0.0
     return least
