@@ -101,6 +101,8 @@ def test_plain_batches_can_be_saved_and_then_calibrated(recording, tmp_path):
     for start in (0, 100):
         decoder.partial_fit(X[start : start + 100], y[start : start + 100])
     pc.save(decoder, tmp_path / "model.h5")
+    with h5py.File(tmp_path / "model.h5") as file:
+        assert "waiting" not in file["model/training_"] and len(file["model/training_/sample/rates"]) == 200
     resumed = pc.load(tmp_path / "model.h5").set_params(calibrate=True).partial_fit(X[200:], y[200:])
     np.testing.assert_allclose(
         resumed.predict_proba(X), pc.DiscreteDecoder("poisson", shrinkage=1).fit(X, y).predict_proba(X)

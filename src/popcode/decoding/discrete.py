@@ -177,7 +177,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             self.classes_ = classes
         elif options.get("classes") is not None and not np.array_equal(classes, self.classes_):
             raise ValueError(f"classes must stay {listed(self.classes_)}, but got {listed(classes)}.")
-        return points if np.array_equal(self.classes_, labels) else self._points_of(labels)[points], weights
+        return points if self.classes_ is labels else self._points_of(labels)[points], weights
 
     def _points_of(self, y: Any) -> Indices:
         labels = np.asarray(y).ravel()

@@ -45,10 +45,11 @@ def state_of(instance: Any) -> dict[str, Any]:
     if isinstance(instance, tuple):
         return instance._asdict()  # type: ignore[attr-defined]
     kind = type(instance)
+    own = instance.__getstate__() if "__getstate__" in vars(kind) else getattr(instance, "__dict__", {})
     slots = {name: getattr(instance, name) for name in copyreg._slotnames(kind)}  # type: ignore[attr-defined]
     return {
         name: value
-        for name, value in (getattr(instance, "__dict__", {}) | slots).items()
+        for name, value in (own | slots).items()
         if name != "_metadata_request" and not isinstance(getattr(kind, name, None), cached_property)
     }
 

@@ -41,8 +41,8 @@ class Folds:
         )
         self.total = self.sums.total()
         self.rows = training.visits * self.scale
-        used = np.flatnonzero(self.rows.any(axis=1))
-        self.used = used.tolist() if len(used) > 1 else []
+        used = np.flatnonzero(self.rows.any(axis=1)).tolist() if len(self.rows) > 1 else []
+        self.used: list[int] = used if len(used) > 1 else []
 
     def without(self, fold: int) -> Sums:
         return self.total - self.sums.fold(fold)

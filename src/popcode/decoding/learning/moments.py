@@ -71,7 +71,7 @@ class Moments:
 
 
 def over_points(sums: Floats) -> Floats:
-    return sums.sum(axis=-1, keepdims=True)
+    return np.add.reduce(sums, -1, keepdims=True)
 
 
 def ratio(top: Any, bottom: Any) -> Floats:

@@ -62,12 +62,15 @@ class Sums:
     root_second: Floats | None = None
     scatter: Floats | None = None
 
-    def combine(self, operation: Callable[..., Floats], *others: "Sums") -> "Sums":
-        parts = ([getattr(each, field.name) for each in (self, *others)] for field in fields(self))
-        return Sums(*(None if any(x is None for x in part) else operation(*part) for part in parts))  # type: ignore[arg-type]
+    def combine(self, operation: Callable[[Floats], Floats]) -> "Sums":
+        return Sums(**{name: own if own is None else operation(own) for name, own in vars(self).items()})
+
+    def _pair(self, operation: Callable[[Floats, Floats], Floats], other: "Sums") -> "Sums":
+        pairs = ((name, own, getattr(other, name)) for name, own in vars(self).items())
+        return Sums(**{name: None if a is None or b is None else operation(a, b) for name, a, b in pairs})  # type: ignore[arg-type]
 
     def __add__(self, other: "Sums") -> "Sums":
-        return self.combine(operator.add, other)
+        return self._pair(operator.add, other)
 
     def total(self) -> "Sums":
         return self.combine(lambda sums: sums.sum(axis=0)) if len(self.rows) > 1 else self.fold(0)
@@ -76,7 +79,7 @@ class Sums:
         return self.combine(lambda sums: sums[fold])
 
     def __sub__(self, other: "Sums") -> "Sums":
-        return self.combine(operator.sub, other)
+        return self._pair(operator.sub, other)
 
     def moments(self, frame: Frame, feature: str | None = "rate") -> Moments:
         first, second = (
@@ -96,7 +99,7 @@ class Rows:
     seconds: Floats
 
     def __getitem__(self, rows: Any) -> "Rows":
-        return Rows(*(column[rows] for column in vars(self).values()))
+        return Rows(self.point[rows], self.fold[rows], self.weight[rows], self.seconds[rows])
 
     @classmethod
     def join(cls, *parts: "Rows") -> "Rows":
@@ -136,9 +139,7 @@ class Summer:
     def _count(self, rows: Rows, weights: Floats) -> Floats:
         """The rows' ``weights`` summed at each point, (folds, points)."""
         cells = rows.fold * self.n_points + rows.point
-        return (
-            np.bincount(cells, weights, self.n_folds * self.n_points).astype(float).reshape(self.n_folds, -1)
-        )
+        return np.bincount(cells, weights, self.n_folds * self.n_points).reshape(self.n_folds, -1)
 
     def _share(self, activity: Activity, rows: Rows, in_hz: bool, start: int, stop: int) -> Tally:
         frame, n_neurons, n_cells = self.frame, activity.shape[1], self.n_folds * self.n_points

@@ -102,9 +102,10 @@ class Trainer:
             raise ValueError(
                 "These settings need sums that the earlier batches didn't keep. Start again with fit."
             )
-        new.fold[:] = later_folds(
-            training.n_rows, len(new.fold), summer.n_folds, batch.groups, SAMPLE_ROWS // summer.n_folds
-        )
+        if (n_folds := summer.n_folds) > 1:
+            new.fold[:] = later_folds(
+                training.n_rows, len(new.fold), n_folds, batch.groups, SAMPLE_ROWS // n_folds
+            )
         tally = self._tally(summer, batch, picked := rows_to_keep(new.weight, training.n_rows))
         sample = batch.sample(picked, np.concatenate(tally.picked), training.n_rows)
         if groups is not None:

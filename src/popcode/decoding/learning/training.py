@@ -1,7 +1,8 @@
 """All that a decoder keeps of its training data: sums for each fold, and a bounded sample of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,8 @@ def _most_wanted(position: Indices, n: int = SAMPLE_ROWS) -> Indices:
 
 def rows_to_keep(weights: Floats, first: int = 0) -> Indices:
     """The rows that may enter the sample, of a batch that follows ``first`` earlier rows."""
+    if len(weights) <= SAMPLE_ROWS:
+        return weights.nonzero()[0]
     kept = np.empty(0, dtype=np.intp)
     for start in range(0, len(weights), _ROWS_AT_A_TIME):
         kept = np.concatenate([kept, start + weights[start : start + _ROWS_AT_A_TIME].nonzero()[0]])
@@ -97,6 +100,11 @@ class Training:
     def kept(self) -> Sample:
         """The sample of all rows so far."""
         return Sample.join(self.sample, *self.waiting) if self.waiting else self.sample
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is stored or sent has no rows waiting."""
+        state = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "waiting"}
+        return state | {"sample": self.kept}
 
     def extended(self, tally: Tally, sample: Sample, n_rows: int, groups: np.ndarray | None) -> "Training":
         """With one more batch."""
