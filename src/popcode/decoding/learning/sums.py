@@ -63,7 +63,8 @@ class Sums:
     scatter: Floats | None = None
 
     def combine(self, operation: Callable[[Floats], Floats]) -> "Sums":
-        return Sums(**{name: own if own is None else operation(own) for name, own in vars(self).items()})
+        parts: Any = {name: own if own is None else operation(own) for name, own in vars(self).items()}
+        return Sums(**parts)
 
     def _pair(self, operation: Callable[[Floats, Floats], Floats], other: "Sums") -> "Sums":
         pairs = ((name, own, getattr(other, name)) for name, own in vars(self).items())
@@ -139,7 +140,7 @@ class Summer:
     def _count(self, rows: Rows, weights: Floats) -> Floats:
         """The rows' ``weights`` summed at each point, (folds, points)."""
         cells = rows.fold * self.n_points + rows.point
-        return np.bincount(cells, weights, self.n_folds * self.n_points).reshape(self.n_folds, -1)
+        return np.bincount(cells, weights, self.n_folds * self.n_points).reshape(self.n_folds, -1)  # type: ignore[return-value]
 
     def _share(self, activity: Activity, rows: Rows, in_hz: bool, start: int, stop: int) -> Tally:
         frame, n_neurons, n_cells = self.frame, activity.shape[1], self.n_folds * self.n_points
