@@ -195,3 +195,10 @@ def test_trials_neurons_and_time_in_any_order(tmp_path, order):
 def test_time_bins_are_not_neurons(tmp_path):
     path = write_arrays(tmp_path / "a.mat", raster=X, side=SIDE, t=np.arange(5))
     np.testing.assert_array_equal(read_samples(path, "side").X, X.sum(axis=1, keepdims=True))
+
+
+def test_a_neuron_with_units_in_its_cells_is_named_and_not_dropped(tmp_path):
+    rows = [f"{side},{k % 3} Hz,{k % 4},{k % 5}" for k, side in enumerate(10 * ["left", "right"])]
+    (tmp_path / "rates.csv").write_text("\n".join(["side,unit_0,unit_1,unit_2", *rows]))
+    with pytest.raises(ValueError, match="'unit_0' has '0 Hz' in row 1"):
+        read_samples(tmp_path / "rates.csv", "side")

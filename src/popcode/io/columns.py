@@ -23,6 +23,7 @@ _BOOKKEEPING = re.compile(
     r"|orientation|side|position|pos|speed|velocity|vel|x|y|z|total|sum)\b"
 )
 _NEURAL = re.compile(r"\b(units?|neurons?|cells?|clusters?|ch|chan|channels?|roi|rates?|counts?|spikes)\b")
+_WITH_UNIT = r"[-+]?[\d.,]+ ?[^\d\s]+$"  # such as "5 Hz": a neuron's value, and no label
 _FAMILY = 3  # this many names that differ only in a number are a family of neurons
 _SURE_ROWS = 12  # with fewer rows, a neuron may count them or copy the target by chance
 
@@ -67,7 +68,8 @@ def neuron_columns(table: pd.DataFrame, target: list[Any]) -> tuple[list[Any], d
     are_numbered = 2 * sum(name in in_family for name in numeric) > len(numeric)
     for name in list(left_out):
         if name in in_family or not are_numbered:
-            check_numbers(table[name], unless_text=True)
+            has_units = name in in_family and table[name].dropna().astype(str).str.match(_WITH_UNIT).all()
+            check_numbers(table[name], unless_text=not has_units)
 
     values = table[numeric].to_numpy(dtype=np.float64, na_value=np.nan)
     is_sure = len(table) >= _SURE_ROWS

@@ -110,8 +110,10 @@ def _read_text(path: Path) -> pd.DataFrame:
     text = io.TextIOWrapper(io.BytesIO(data), find_encoding(data))
     head = list(islice(text, HEAD_ROWS))
     filled = [line for line in head if line.strip()]
-    # The last lines hold no title, and about 2 kB of them are enough.
-    separator = find_separator(filled[-max(2000 // max(map(len, head)), 3) :])
+    # The last lines hold no title, and 2 kB of them are enough. A narrow table's top adds its header.
+    n_lines = 2000 // max(map(len, head))
+    top = filled[: min(3, len(filled) - n_lines)] if 0 < len(filled) - n_lines <= 3 * n_lines else []
+    separator = find_separator(top + filled[-max(n_lines, 3) :])
     layout = find_layout(list(split_lines(head, separator)))
     text.seek(0)
     try:
