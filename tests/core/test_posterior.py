@@ -112,3 +112,9 @@ def test_a_posterior_of_many_tiles_is_summarized_row_for_row():
     post = pc.Posterior.from_log_likelihood(line, np.random.default_rng(0).normal(0, 3, (20_001, 121)))
     np.testing.assert_allclose(post.mean, post.probability @ line.points)
     np.testing.assert_array_equal(post.mode, line.points[post.probability.argmax(axis=1)])
+
+
+def test_probabilities_must_fit_their_space():
+    with pytest.raises(ValueError, match=r"shape \(samples, 11\)"):
+        pc.Posterior(pc.Circle(360, 11), np.full((2, 20), 0.05))
+    assert pc.Posterior(pc.Circle(360, 4), np.full((1, 4), 0.25, ">f2")).entropy == pytest.approx(np.log(4))

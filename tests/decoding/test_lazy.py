@@ -51,3 +51,8 @@ def test_a_smoother_reads_each_chunk_of_one_long_run_at_most_twice():
     assert not read
     estimates.compute()
     assert max(map(read.count, read)) <= 2
+
+
+def test_groups_may_be_lazy_and_of_unknown_length():
+    decoder, groups = pc.LinearDecoder(2).fit(X, Y), da.from_array(GROUPS, 100)
+    np.testing.assert_array_equal(decoder.predict(X, groups[groups >= 0]), decoder.predict(X, GROUPS))

@@ -3,6 +3,7 @@ import pytest
 from scipy import special, stats
 
 import popcode as pc
+from popcode.encoding.tuning import Tuning
 
 SPACE = pc.Line(-20, 20, 41)
 TUNING = pc.GaussianTuning([-10, -2, 3, 12], 8, [30, 20, 25, 40], 2)
@@ -110,3 +111,39 @@ def test_bad_sampling(noise, settings, message):
 def test_a_cosine_neuron_at_its_threshold_carries_no_information():
     population = pc.Population(pc.CosineTuning([0, 90], 10, period=360))
     np.testing.assert_allclose(population.fisher_information([0, 90]), 0, atol=1e-12)
+
+
+def test_a_seed_gives_the_draws_of_the_equation_where_rates_underflow():
+    s, preferred = np.linspace(0, 99, 200), np.arange(100.0)
+    curves = {
+        pc.GaussianTuning(preferred, 1, 20): 20 * np.exp(-((s[:, None] - preferred) ** 2) / 2),
+        pc.SigmoidTuning(preferred, 0.1, 20): 20 * special.expit((s[:, None] - preferred) / 0.1),
+    }
+    for tuning, rates in curves.items():
+        np.testing.assert_array_equal(
+            pc.Population(tuning).sample(s, random_state=0), np.random.default_rng(0).poisson(rates)
+        )
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, int])
+def test_a_users_own_tuning_may_return_any_array(dtype):
+    class Proportional(Tuning):
+        n_neurons = 50
+
+        def _rates(self, s):
+            return np.broadcast_to(np.stack(list(s)).astype(dtype, copy=False), (len(s), 50))
+
+        def _slopes(self, s):
+            return np.ones((len(s), 50), dtype)
+
+    s, population = np.arange(1.0, 3001), pc.Population(Proportional())
+    np.testing.assert_array_equal(population.rates(s)[:, 7], s)
+    np.testing.assert_allclose(population.fisher_information(s, 0.5), 25 / np.arange(1, 3001))
+    assert population.sample(s).shape == (3000, 50)
+
+
+def test_parameters_that_are_assigned_later_broadcast():
+    tuning = pc.GaussianTuning.tile(pc.Line(0, 1), 9)
+    tuning.baseline, tuning.amplitude = np.array([2.0]), 5
+    expected = pc.GaussianTuning.tile(pc.Line(0, 1), 9, amplitude=5, baseline=2).rates([0.3])
+    np.testing.assert_array_equal(tuning.rates([0.3]), expected)

@@ -5,8 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import savemat
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from popcode.io import arrays, read_samples
+from popcode import cross_validate
+from popcode.io import arrays, read_samples, read_table
 from popcode.io.disk_array import DiskArray
 
 RNG = np.random.default_rng(0)
@@ -202,3 +206,21 @@ def test_a_neuron_with_units_in_its_cells_is_named_and_not_dropped(tmp_path):
     (tmp_path / "rates.csv").write_text("\n".join(["side,unit_0,unit_1,unit_2", *rows]))
     with pytest.raises(ValueError, match="'unit_0' has '0 Hz' in row 1"):
         read_samples(tmp_path / "rates.csv", "side")
+
+
+def test_an_array_on_disk_gives_rows_in_any_order_and_is_loaded_for_other_estimators(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrays, "LARGE_BYTES", 100)
+    monkeypatch.setattr("popcode.io.disk_array.MOST_LOADED_BYTES", 100)
+    X, y = np.arange(30_000.0).reshape(-1, 3) % 17, np.arange(10_000) % 2
+    np.savez(tmp_path / "data.npz", X=X, y=y)
+    stored = read_samples(tmp_path / "data.npz").X
+    for rows in [5, 3, 9000, 4, -1, 4], y > 0:
+        np.testing.assert_array_equal(stored[rows], X[rows])
+    model = make_pipeline(FunctionTransformer(lambda x: x**0.5), GaussianNB())
+    assert cross_validate(model, stored, y).to_dict() == cross_validate(model, X, y).to_dict()
+
+
+def test_a_blank_row_among_nullable_integers_is_left_out(tmp_path):
+    pytest.importorskip("pyarrow")
+    pd.DataFrame({"a": [1, None, 3], "b": [4, None, 6]}, dtype="Int64").to_parquet(tmp_path / "table.parquet")
+    assert read_table(tmp_path / "table.parquet").to_numpy().tolist() == [[1, 4], [3, 6]]

@@ -48,7 +48,11 @@ class Posterior:
         self, space: Space, probability: Floats, log_likelihood: Floats | Callable[[], Floats] | None = None
     ) -> None:
         self.space = space
-        self.probability = probability
+        self.probability = np.asarray(probability, dtype=np.float64)
+        if self.probability.shape[1:] != (space.size,):
+            raise ValueError(
+                f"probability must have shape (samples, {space.size}), but has {self.probability.shape}."
+            )
         self._log_likelihood = log_likelihood
 
     @classmethod

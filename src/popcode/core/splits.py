@@ -35,7 +35,9 @@ def run_starts(groups: Any, n_rows: int) -> Indices:
     """
     if groups is None:
         return np.zeros(min(n_rows, 1), dtype=np.intp)
-    is_array = hasattr(groups, "shape") and not isinstance(groups, pd.Series)
+    is_array = isinstance(getattr(groups, "dtype", None), np.dtype) and not any(
+        hasattr(groups, name) for name in ("values", "dask")
+    )
     values = _paired_groups(groups if is_array else np.asarray(groups), n_rows)
     starts = [run_starts(None, n_rows)]
     for first in range(0, n_rows, _BLOCK_ROWS):

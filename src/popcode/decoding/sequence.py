@@ -256,7 +256,7 @@ class SequenceDecoder(RunDecoder):
     def _decode_few(self, runs: Runs) -> Floats:
         x, powers = runs.activity.take(slice(None)), self._powers()
         if len(x) == len(runs.starts):  # no bin has a neighbor
-            tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence, self.chain_.log_prior)
+            tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence, self.chain_.log_start)
         else:
             tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence)
             decode_tile(self.chain_.motion, tile, mark_borders(runs.starts, len(x)), bool(self.smooth))

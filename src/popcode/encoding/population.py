@@ -72,7 +72,7 @@ class Population:
         rng = np.random.default_rng(random_state)
 
         def draw(start: int, stop: int, rng: np.random.Generator) -> np.ndarray:
-            mean = self.tuning._rates(stimuli[start:stop]) * exposure[start:stop]
+            mean = self.tuning.rates(stimuli[start:stop]) * exposure[start:stop]
             counts = self.noise.sample(mean, seconds[start:stop], rng)
             return counts / seconds[start:stop] if in_hz else counts
 
@@ -90,10 +90,9 @@ class Population:
         def information(start: int, stop: int) -> Floats:
             own, scale = stimuli[start:stop], exposure[start:stop]
             mean, slopes = (
-                self.tuning._rates(own),
-                self.tuning._slopes(own).reshape(len(own), n_neurons, ndim),
+                self.rates(own) * scale,
+                self.tuning.slopes(own).reshape(len(own), n_neurons, ndim),
             )
-            mean *= scale
             scores = [self.noise.whiten(slopes[..., k], mean, seconds[start:stop]) for k in range(ndim)]
             return np.array([[np.vecdot(a, b) for a in scores] for b in scores]).T * scale[..., None] ** 2
 

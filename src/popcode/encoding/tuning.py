@@ -46,6 +46,13 @@ class Tuning(ABC):
         rows = tile_rows(self.n_neurons)
         return fill_rows(lambda start, stop: curves(s[start:stop]), len(s), even_tiles(len(s), rows, rows))
 
+    def _stacked(self, *parameters: ArrayLike) -> Floats:
+        """A row for each parameter, as compiled loops need them, whatever a user has since assigned to it."""
+        rows = np.empty((len(parameters), self.n_neurons))
+        for k, values in enumerate(parameters):
+            rows[k] = values
+        return rows
+
     def _per_neuron(self, **parameters: Floats) -> list[Floats]:
         sizes = {value.size for value in parameters.values()} - {1}
         if len(sizes) > 1 or 0 in sizes or any(value.ndim > 1 for value in parameters.values()):
@@ -120,16 +127,19 @@ class GaussianTuning(Tuning):
         grid = _spread(space, n_neurons, Line, cls.__name__)
         return cls(grid.points, _default_width(grid) if width is None else width, amplitude, baseline)
 
-    def _bumps(self, s: Floats, baseline: Floats) -> Floats:
-        centers = self.preferred.reshape(self.n_neurons, self.ndim).T.copy()
-        return _raise(_squared_distances(s.copy(), centers), -0.5 / self.width**2, self.amplitude, baseline)
+    def _bumps(self, s: Floats, baseline: ArrayLike) -> Floats:
+        centers = self._stacked(*np.reshape(self.preferred, (-1, self.ndim)).T)
+        return _raise(
+            _squared_distances(s.copy(), centers),
+            self._stacked(-0.5 / self.width**2, self.amplitude, baseline),
+        )
 
     def _rates(self, s: Floats) -> Floats:
         return self._bumps(s, self.baseline)
 
     def _slopes(self, s: Floats) -> Floats:
-        steepness = self._bumps(s, 0 * self.baseline)
-        steepness *= self.width**-2
+        steepness = self._bumps(s, 0)
+        steepness *= 1 / self.width**2
         if self.ndim == 1:
             return steepness * (self.preferred - s)
         return steepness[:, :, None] * (self.preferred - s[:, None, :])
@@ -176,12 +186,14 @@ class SigmoidTuning(Tuning):
         )
 
     def _rates(self, s: Floats) -> Floats:
-        return _logistic(s[:, 0].copy(), self.midpoint, 1 / self.width, self.amplitude, self.baseline)
+        return _logistic(
+            s[:, 0].copy(), self._stacked(self.midpoint, 1 / self.width, self.amplitude, self.baseline)
+        )
 
     def _slopes(self, s: Floats) -> Floats:
-        ones, stimuli = np.ones(self.n_neurons), s[:, 0].copy()
         rising, falling = (
-            _logistic(stimuli, self.midpoint, sign / self.width, ones, 0 * ones) for sign in (1, -1)
+            _logistic(s[:, 0].copy(), self._stacked(self.midpoint, sign / self.width, 1, 0))
+            for sign in (1, -1)
         )
         return self.amplitude / self.width * rising * falling
 
@@ -247,13 +259,15 @@ class VonMisesTuning(_CircularTuning):
         grid = _spread(space, n_neurons, Circle, cls.__name__)
         return cls(grid.points, kappa, amplitude, baseline, period=space.period)
 
+    def _bumps(self, s: Floats, baseline: ArrayLike) -> Floats:
+        below_peak = np.subtract(self._turn(s), 1, out=np.empty((len(s), self.n_neurons)))
+        return _raise(below_peak, self._stacked(self.kappa, self.amplitude, baseline))
+
     def _rates(self, s: Floats) -> Floats:
-        return _raise(self._turn(s) - 1, self.kappa, self.amplitude, self.baseline)
+        return self._bumps(s, self.baseline)
 
     def _slopes(self, s: Floats) -> Floats:
-        return _raise(
-            self._turn(s) - 1, self.kappa, self.amplitude * self.kappa, 0 * self.kappa
-        ) * self._turn_slope(s)
+        return self._bumps(s, 0) * self.kappa * self._turn_slope(s)
 
 
 class CosineTuning(_CircularTuning):
@@ -304,22 +318,26 @@ def _squared_distances(s: Floats, centers: Floats) -> Floats:
 
 
 @compiled
-def _raise(x: Floats, rate: Floats, amplitude: Floats, baseline: Floats) -> Floats:
-    """``baseline + amplitude * exp(rate * x)``, in place, for exponents of at most zero."""
+def _raise(x: Floats, parameters: Floats) -> Floats:
+    """``baseline + amplitude * exp(rate * x)``, in place, for exponents of at most zero.
+
+    A square of `exp` underflows where NumPy's does, and a rate of exactly zero draws no random number.
+    """
+    rate, amplitude, baseline = parameters[0], parameters[1], parameters[2]
     for i in range(len(x)):
         for j in range(len(rate)):
-            x[i, j] = baseline[j] + amplitude[j] * exp(rate[j] * x[i, j])
+            x[i, j] = baseline[j] + amplitude[j] * exp(0.5 * rate[j] * x[i, j]) ** 2
     return x
 
 
 @compiled
-def _logistic(s: Floats, midpoint: Floats, rate: Floats, amplitude: Floats, baseline: Floats) -> Floats:
+def _logistic(s: Floats, parameters: Floats) -> Floats:
+    midpoint, rate, amplitude, baseline = parameters[0], parameters[1], parameters[2], parameters[3]
     out = np.empty((len(s), len(rate)))
     for i in range(len(s)):
         for j in range(len(rate)):
-            x = rate[j] * (s[i] - midpoint[j])
-            tail = exp(-abs(x))
-            out[i, j] = baseline[j] + amplitude[j] * (1.0 if x > 0 else tail) / (1 + tail)
+            odds_against = exp(min(0.5 * rate[j] * (midpoint[j] - s[i]), 700.0)) ** 2
+            out[i, j] = baseline[j] + amplitude[j] * (1 / (1 + odds_against))
     return out
 
 

@@ -11,7 +11,8 @@ from sklearn.base import clone
 
 from ..core.checks import Floats, Indices, per_row
 from ..core.splits import assign_folds, group_codes, number_runs
-from ..decoding.runs import runs_of
+from ..decoding.bayes import BayesDecoder
+from ..decoding.runs import RunDecoder, runs_of
 from . import routing
 from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
 from .order import MANY_GROUPS, Order, read_order, take_rows
@@ -92,7 +93,7 @@ def make_task(
         )
     is_sequential = routing.is_sequential(estimator)
     groups = runs_of(X, groups) if is_sequential else groups
-    estimator, X = clone(estimator), indexable(X)
+    estimator, X = clone(estimator), indexable(X, isinstance(estimator, BayesDecoder | RunDecoder))
     n_rows = X.shape[0]
     targets, rows = read_targets(estimator, y, period)
     if len(y) != n_rows:
@@ -115,9 +116,9 @@ def make_task(
     )
 
 
-def indexable(X: Any) -> Any:
-    """``X`` as an array, a DataFrame or a CSR matrix. A large one that a reader left on disk stays there."""
-    if getattr(X, "is_best_left_on_disk", False):
+def indexable(X: Any, reads_blocks: bool = True) -> Any:
+    """``X`` as an array, DataFrame or CSR matrix. If the work ``reads_blocks``, a large one stays on disk."""
+    if reads_blocks and getattr(X, "is_best_left_on_disk", False):
         return X
     if sparse.issparse(X):
         return X.tocsr()

@@ -10,7 +10,8 @@ from ..core.checks import Floats
 from ..core.compiled import compiled
 from ..core.estimate import Estimate, broadcast
 from ..core.parallel import run_tiles, tile_rows
-from ..core.posterior import Posterior, allocate, without_prior
+from ..core.posterior import Posterior, without_prior
+from ..core.results import allocate
 from ..core.softmax import normalize
 from ..core.spaces import Axis, Space
 from .gaussian import plain

@@ -20,7 +20,7 @@ class DiskArray:
     """An HDF5 data set (``place`` is its name) or a memory map (``place`` is its offset in bytes).
 
     The file is open only while a block is read. So mapped pages don't pile up in memory, and the object
-    can be sent to a cluster's workers. A slice reads rows. Rising row numbers give another view.
+    can be sent to a cluster's workers. A slice reads rows. Row numbers, or a mask, give another view.
     """
 
     path: Path
@@ -68,6 +68,10 @@ class DiskArray:
         if isinstance(columns, np.ndarray):
             return self.T[columns].T
         if not isinstance(rows, slice):
+            rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.asarray(rows, np.intp)
+            if rows.ndim != 1 or not -len(self) <= rows.min(initial=0) <= rows.max(initial=0) < len(self):
+                raise IndexError(f"An array on disk takes a slice, or a list of rows below {len(self):,}.")
+            rows = rows % len(self) if rows.min(initial=0) < 0 else rows
             return replace(self, kept_rows=rows if self.kept_rows is None else self.kept_rows[rows])
         kept = None if self.kept_rows is None else self.kept_rows[rows]
         with self._open() as stored:
@@ -75,7 +79,9 @@ class DiskArray:
                 block = self._read(stored, rows)
             else:  # rows may be far apart, so read the stretches between long gaps
                 stretches = np.split(kept, np.flatnonzero(np.diff(kept // 4096)) + 1) if len(kept) else []
-                parts = [self._read(stored, slice(own[0], own[-1] + 1))[own - own[0]] for own in stretches]
+                parts = [
+                    self._read(stored, slice(own.min(), own.max() + 1))[own - own.min()] for own in stretches
+                ]
                 block = np.concatenate(parts or [self._read(stored, slice(0))])
         block = block if self.kept_columns is None else block[:, self.kept_columns]
         return block if columns is None else block[:, columns]

@@ -112,7 +112,9 @@ def tidy(
     decimal_comma = decimal_comma or any(map(_shows_decimal_comma, text.values()))
     for name, cells in text.items():
         body[name] = cells
-    if not any(dtype.kind in "iu" for dtype in body.dtypes):  # such a column has no empty cell
+    if not any(
+        isinstance(dtype, np.dtype) and dtype.kind in "iu" for dtype in body.dtypes
+    ):  # such a column has no empty cell
         body = body.dropna(how="all").reset_index(drop=True)
     if body.empty:
         raise ValueError("it has no rows")

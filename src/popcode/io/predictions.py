@@ -49,7 +49,8 @@ def predict_chunks(
     if takes(decoder, "predict", "groups"):
         per_row["groups"] = samples.groups
         runs = run_starts(samples.groups, n_rows)
-        if n_jobs == 1 and isinstance(decoder, RunDecoder) and np.diff(runs, append=n_rows).max() > LONG_RUN:
+        longest = LONG_RUN if n_jobs == 1 else 32 * LONG_RUN  # sharing runs out is worth some memory
+        if isinstance(decoder, RunDecoder) and np.diff(runs, append=n_rows).max() > longest:
             yield from _through_a_file(decoder, samples, folder)
             return
         firsts = runs[np.diff(runs // step, prepend=-1) > 0]

@@ -34,8 +34,13 @@ class Chain:
         return narrow if narrow.weights.size < self.motion.weights.size else None
 
     @cached_property
-    def log_prior(self) -> Floats:
+    def _log_prior(self) -> Floats:
         return safe_log(self.prior)
+
+    @cached_property
+    def log_start(self) -> Floats:
+        """The log prior of a run's first bin, with the recursions' floor."""
+        return safe_log(self.motion.start.sum(axis=0))
 
     def run(self, recursion: Callable[[Motion], float]) -> None:
         """Run the smoother or the best path with a narrow band, and again in full if that could matter.
@@ -49,4 +54,4 @@ class Chain:
 
     def posterior(self, probability: Floats) -> Posterior:
         """A result of this chain, whose ``log_likelihood`` leaves out the prior so that it can be fused."""
-        return Posterior(self.space, probability, partial(without_prior, probability, self.log_prior))
+        return Posterior(self.space, probability, partial(without_prior, probability, self._log_prior))
