@@ -12,7 +12,7 @@ from .compiled import compiled
 from .missing import Marginalizer
 from .products import FEW_POINTS, lay_out, multiply
 from .readout import Readout
-from .softmax import larger
+from .simd import larger
 
 
 def negative_activity(lowest: float) -> ValueError:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .checks import Floats, Indices
 from .compiled import compiled
-from .softmax import larger, log
+from .simd import larger, log
 from .spaces import MAX_POINTS, Axis, Line, Space, wrap
 
 _TIE = 1 - 1e-10  # probabilities this close to the largest differ from it by rounding alone

@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..core.activity import Activity
 from ..core.checks import Floats, Indices
 from ..core.cluster import Span, delayed_rows
-
-if TYPE_CHECKING:
-    from .runs import Runs
+from .runs import Runs
 
 
 def by_chunk(activity: Activity, shape: tuple[int, ...], task: Callable[[slice, Any], Any]) -> Any:
@@ -25,9 +23,7 @@ def by_chunk(activity: Activity, shape: tuple[int, ...], task: Callable[[slice, 
     return _joined(parts, spans, 1, shape)[0]
 
 
-def by_runs(
-    runs: "Runs", estimates: Callable[["Runs"], Floats], n_outputs: int, shape: tuple[int, ...]
-) -> Any:
+def by_runs(runs: Runs, estimates: Callable[[Runs], Floats], n_outputs: int, shape: tuple[int, ...]) -> Any:
     """(outputs, rows, *shape), from a task for the runs that begin in each chunk.
 
     A run much longer than a chunk may not fit in memory, so its task reads it, a chunk at a time.
@@ -47,7 +43,7 @@ def by_runs(
 
 
 def in_turn(
-    runs: "Runs", state: Any, advance: Callable[[Any, "Runs"], tuple[Any, Floats]], shape: tuple[int, ...]
+    runs: Runs, state: Any, advance: Callable[[Any, Runs], tuple[Any, Floats]], shape: tuple[int, ...]
 ) -> Any:
     """As `by_runs`, for a causal decoder. In a long run, each task hands its ``state`` to the next."""
     import dask
@@ -64,7 +60,7 @@ def in_turn(
     return _joined(parts, spans, 1, shape)
 
 
-def _borders(runs: "Runs") -> Indices:
+def _borders(runs: Runs) -> Indices:
     """The first start of a run in each chunk, and the end of the last run."""
     starts = np.append(runs.starts, len(runs.activity))
     return np.unique(starts[starts.searchsorted(runs.activity.block_edges())])

@@ -33,7 +33,8 @@ from .markov.recursions import (
 )
 from .markov.stream import SequenceStream
 from .markov.tempering import Powers, likelihoods, temper
-from .runs import RunDecoder, Runs, runs_of
+from .run_decoder import RunDecoder
+from .runs import Runs, runs_of
 from .streaming import check_fitted
 from .targets import r_squared
 

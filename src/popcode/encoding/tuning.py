@@ -11,7 +11,7 @@ from ..core.checks import Floats, check_count, check_number, check_range, check_
 from ..core.compiled import compiled
 from ..core.parallel import even_tiles, tile_rows
 from ..core.results import fill_rows
-from ..core.softmax import exp
+from ..core.simd import exp
 from ..core.spaces import Circle, Line, Space
 
 

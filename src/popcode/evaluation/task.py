@@ -12,7 +12,8 @@ from sklearn.base import clone
 from ..core.checks import Floats, Indices, per_row
 from ..core.splits import assign_folds, group_codes, number_runs
 from ..decoding.bayes import BayesDecoder
-from ..decoding.runs import RunDecoder, runs_of
+from ..decoding.run_decoder import RunDecoder
+from ..decoding.runs import runs_of
 from . import routing
 from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
 from .order import MANY_GROUPS, Order, read_order, take_rows

@@ -8,7 +8,7 @@ prior is simply a zero. Each function is symmetric: swap ``x, a`` with ``y, v`` 
 import math
 
 from ..core.compiled import compiled
-from ..core.softmax import exp
+from ..core.simd import exp
 
 
 @compiled

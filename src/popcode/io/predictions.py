@@ -16,7 +16,7 @@ import pandas as pd
 from ..core.checks import check_option
 from ..core.parallel import track
 from ..core.splits import run_starts
-from ..decoding.runs import RunDecoder
+from ..decoding.run_decoder import RunDecoder
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
 from .atomic import atomic_hdf5

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.compiled import compiled
-from ..core.softmax import log
+from ..core.simd import log
 from ..fusion import equations
 from . import quadrature
 from .normal import normal_cdf, normal_mass, normal_pdf, probabilities, smaller_tails

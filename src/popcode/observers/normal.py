@@ -8,7 +8,7 @@ from scipy.special import erfcx
 
 from ..core.checks import Floats
 from ..core.compiled import compiled
-from ..core.softmax import exp
+from ..core.simd import exp
 
 _SUMS = ("contract", "reassoc", "nsz")
 _HEIGHT = 1 / math.sqrt(2 * math.pi)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.checks import Floats
 from ..core.compiled import compiled
-from ..core.softmax import exp
+from ..core.simd import exp
 from ..fusion import equations
 from .normal import normal_cdf, normal_pdf, total
 

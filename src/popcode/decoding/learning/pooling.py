@@ -10,7 +10,7 @@ from scipy import linalg, optimize, special
 from ...core.checks import Floats, Indices
 from ...core.compiled import compiled
 from ...core.parallel import run_tiles, tile_rows
-from ...core.softmax import exp, larger
+from ...core.simd import exp, larger
 from .moments import ratio
 
 _COST_OF_POWER = 0.5  # nats for each unit: keeps the power finite when no held-out row is wrong

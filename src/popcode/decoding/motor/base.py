@@ -14,7 +14,8 @@ from ...core.activity import Activity, read_activity
 from ...core.checks import Floats, as_floats, check_paired
 from ...core.spaces import Axis, Line
 from ..lazy import in_turn
-from ..runs import RunDecoder, Runs
+from ..run_decoder import RunDecoder
+from ..runs import Runs
 from ..streaming import Stream, check_fitted
 from ..targets import r_squared
 from .training import TrainingSet, chunk_rows

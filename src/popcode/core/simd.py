@@ -1,0 +1,100 @@
+"""`exp`, `log` and `max` in forms that let a compiled loop use SIMD."""
+
+import math
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+from .compiled import compiled
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
+
+SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
+
+_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
+_LN2 = math.log(2)
+# Chebyshev's fit to (exp(r) - 1) / r for |r| <= ln(2) / 2, in rising powers of r
+_SERIES = (
+    1.0000000000000013,
+    0.5000000000000001,
+    0.16666666666615648,
+    0.041666666666624164,
+    0.008333333367311603,
+    0.0013888888917196719,
+    0.0001984119064754424,
+    2.4801521322368692e-05,
+    2.7632640675430236e-06,
+    2.7620075879983367e-07,
+)
+_ROOT_2 = math.sqrt(2)
+# The same for (log((1 + s) / (1 - s)) - 2s) / s³, in rising powers of s²
+_LOG_SERIES = (
+    0.6666666666666667,
+    0.3999999999988211,
+    0.28571428633207524,
+    0.22222210143226936,
+    0.18182951315123105,
+    0.15329883052047275,
+    0.14637204349801575,
+)
+
+
+@intrinsic
+def _exponent(_: Any, x: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integer, double = context.get_value_type(types.int64), arguments[0].type
+        biased = builder.lshr(builder.bitcast(arguments[0], integer), integer(52))
+        shifted = builder.bitcast(builder.or_(biased, builder.bitcast(double(2.0**52), integer)), double)
+        return builder.fsub(shifted, double(2.0**52 + 1023))
+
+    return types.float64(types.float64), generate
+
+
+@intrinsic
+def _power_of_two(_: Any, rounded: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integer = context.get_value_type(types.int64)
+        exponent = builder.add(builder.bitcast(arguments[0], integer), integer(1023))
+        return builder.bitcast(builder.shl(exponent, integer(52)), arguments[0].type)
+
+    return types.float64(types.float64), generate
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """``max`` of two floats that aren't NaN. Unlike Python's, a running one uses SIMD."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = arguments[0].type
+        function = builder.module.declare_intrinsic(
+            "llvm.maxnum", [double], ir.FunctionType(double, [double] * 2)
+        )
+        return builder.call(function, arguments, fastmath=("nnan", "nsz"))
+
+    return types.float64(types.float64, types.float64), generate
+
+
+@compiled
+def exp(x: float) -> float:
+    """``exp(x)`` for x up to 709, as precise as x itself is. Unlike libm's, a loop over it uses SIMD."""
+    rounded = x * (1 / _LN2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LN2
+    c, r2 = _SERIES, r * r
+    r4 = r2 * r2
+    low = c[0] + c[1] * r + (c[2] + c[3] * r) * r2
+    high = c[4] + c[5] * r + (c[6] + c[7] * r) * r2 + (c[8] + c[9] * r) * r4
+    value = (1.0 + r * (low + r4 * high)) * _power_of_two(rounded)
+    return 0.0 if x < SMALLEST_LOG else value
+
+
+@compiled
+def log(x: float) -> float:
+    """``log(x)`` for a normal float above zero, with SIMD as `exp` has. Zero gives a finite number."""
+    exponent = _exponent(x * _ROOT_2)
+    mantissa = x * _power_of_two(_ROUNDER - exponent)  # from √½ to √2
+    s = (mantissa - 1) / (mantissa + 1)
+    z, c = s * s, _LOG_SERIES
+    z2 = z * z
+    series = c[0] + c[1] * z + (c[2] + c[3] * z) * z2 + (c[4] + c[5] * z + c[6] * z2) * (z2 * z2)
+    return exponent * _LN2 + (2 * s + s * z * series)
