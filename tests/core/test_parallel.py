@@ -7,9 +7,15 @@ from hypothesis import strategies as st
 from popcode.core.parallel import even_tiles, run_tiles
 
 
-@given(st.integers(0, 300), st.integers(1, 40), st.integers(1, 40))
-def test_every_row_is_done_once_and_in_order(n_rows, least, most):
-    tiles = run_tiles(lambda start, stop: range(start, stop), n_rows, even_tiles(n_rows, least, most))
+@given(st.integers(0, 300), st.integers(1, 40), st.integers(1, 40), st.integers(1, 7))
+def test_every_row_is_done_once_and_in_order(n_rows, least, most, n_threads):
+    def rows(start, stop):
+        time.sleep(0)  # lets another thread in
+        return range(start, stop)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("popcode.core.parallel.n_threads", lambda: n_threads)
+        tiles = run_tiles(rows, n_rows, even_tiles(n_rows, least, most))
     assert [row for tile in tiles for row in tile] == list(range(n_rows))
     assert all(len(tile) <= most for tile in tiles)
 
