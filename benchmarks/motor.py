@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 
 import popcode as pc
 from popcode.core.activity import Activity
-from popcode.decoding.motor.state_space import all_states
+from popcode.decoding.motor.state_space import estimate_states, join_states
 from popcode.prosthetics import VelocityTuning
 
 from .harness import Comparison, Figure
@@ -209,7 +209,7 @@ def comparisons() -> Iterator[Comparison | Figure]:
     yield Comparison(
         "Kalman smoother, 10,000 × 192",
         "filterpy",
-        partial(all_states, model, Activity(X), starts, 2048, 3, True),
+        lambda: join_states(estimate_states(model, Activity(X), starts, 2048, 3, True)),
         partial(filterpy_smoother, model, X),
         check=None,
         peer_share=PEER_BINS / len(X),

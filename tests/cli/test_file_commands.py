@@ -354,7 +354,7 @@ def test_decode_leaves_a_large_file_on_disk(run, monkeypatch, options):
         file.update({"X": X, "y": y, "duration": 0.1})
     expected = run(f"decode data.h5 --json {options}")
     monkeypatch.setattr("popcode.io.disk_array.MOST_LOADED_BYTES", 100)
-    monkeypatch.setattr("popcode.recordings.stability.BLOCK_CELLS", 1000)
+    monkeypatch.setattr("popcode.core.activity.BLOCK_CELLS", 1000)
     monkeypatch.delattr("popcode.io.disk_array.DiskArray.__array__")
     found = run(f"decode data.h5 --json {options}")
     assert found["unstable_units"] == expected["unstable_units"] == {"3": "vanishes"}

@@ -28,7 +28,7 @@ def fit(
     json: Json = False,
 ) -> None:
     """Train a decoder on all of a file, and save it."""
-    from ..core.activity import BLOCK_CELLS
+    from ..core.activity import block_rows
     from ..core.checks import require
     from ..io.atomic import check_output
     from ..io.disk_array import DiskArray
@@ -49,7 +49,7 @@ def fit(
 
     with cluster(scheduler):
         if scheduler and on_disk:
-            chunks = max(BLOCK_CELLS // samples.X.shape[1], 1), -1
+            chunks = block_rows(samples.X.shape[1]), -1
             samples = replace(
                 samples, X=require("dask.array", "cluster").from_array(samples.X, chunks, name=False)
             )

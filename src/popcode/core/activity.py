@@ -16,6 +16,11 @@ from .checks import Floats, Indices, listed
 BLOCK_CELLS = 2**22  # values read from disk at a time
 
 
+def block_rows(n_columns: int) -> int:
+    """How many rows to read from disk at a time."""
+    return max(BLOCK_CELLS // n_columns, 1)
+
+
 @dataclass(slots=True)
 class Activity:
     """A checked ``X``, not yet converted or loaded.
@@ -54,7 +59,7 @@ class Activity:
         """The first row of each block, and then the number of rows. A Dask array's blocks are its chunks."""
         if self.is_dask:
             return np.unique(np.cumsum((0, *self.values.chunks[0])))
-        return np.append(np.arange(0, len(self), max(BLOCK_CELLS // self.values.shape[1], 1)), len(self))
+        return np.append(np.arange(0, len(self), block_rows(self.values.shape[1])), len(self))
 
     def buffered(self) -> "Activity":
         """For a reader that takes a few rows at a time, from one or two places."""
@@ -121,10 +126,8 @@ def infinite_activity() -> ValueError:
 def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
     """``X``, and its column labels if it has any."""
     labels = None
-    if (
-        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
-    ):  # most calls, and live ones
-        return Activity(X), None
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return Activity(X), None  # most calls, and live ones
     if isinstance(X, Activity):
         return X, None
     if type(X) is not np.ndarray and hasattr(X, "columns"):

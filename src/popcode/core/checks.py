@@ -13,11 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+_FLOAT = np.dtype(np.float64)
 _MANY_ROWS = 2**16  # from here on, one number stands for them all in memory
 
 
 def as_floats(name: str, value: Any) -> Floats:
     """``value`` as a float64 array."""
+    if type(value) is np.ndarray and value.dtype is _FLOAT:
+        return value
     try:
         array = np.asarray(value)
         if array.dtype.kind == "c":
@@ -52,13 +55,27 @@ def check_range(
     return array
 
 
-def check_number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, **rules: bool) -> float:
+def check_number(
+    name: str,
+    value: Any,
+    low: float = -np.inf,
+    high: float = np.inf,
+    *,
+    above: bool = False,
+    infinite: bool = False,
+) -> float:
     """As `check_range`, for one number."""
-    if type(value) in (int, float) and low < value < high:  # the usual case, on the path of every live bin
+    is_plain = type(value) is float or type(value) is int  # the usual case, on the path of every live bin
+    if (
+        is_plain
+        and (low < value if above else low <= value)
+        and value <= high
+        and (infinite or abs(value) < np.inf)
+    ):
         return float(value)
     if np.ndim(value):
         raise ValueError(f"{name} must be one number, but got shape {np.shape(value)}.")
-    return float(check_range(name, value, low, high, **rules))
+    return float(check_range(name, value, low, high, above=above, infinite=infinite))
 
 
 def check_count(name: str, value: Any, low: int = 1) -> int:

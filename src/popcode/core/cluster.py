@@ -33,6 +33,12 @@ def delayed_rows(activity: Activity, spans: Iterable[Span]) -> list[Any]:
     return [delayed(_joined)(parts(*span), activity.columns) for span in spans]
 
 
+def delayed_blocks(activity: Activity) -> dict[Span, Any]:
+    """Each chunk's (start, stop), with its delayed `Activity`."""
+    spans = list(pairwise(activity.block_edges().tolist()))
+    return dict(zip(spans, delayed_rows(activity, spans), strict=True))
+
+
 def _joined(parts: list[list[Any]], columns: Indices | None) -> Activity:
     if len(parts) == len(parts[0]) == 1:
         return Activity(parts[0][0], columns)
@@ -61,8 +67,5 @@ def over_blocks(
         )
     from dask import delayed
 
-    spans = list(pairwise(activity.block_edges().tolist()))
-    parts = [
-        delayed(job_for(*span))(rows) for span, rows in zip(spans, delayed_rows(activity, spans), strict=True)
-    ]
+    parts = [delayed(job_for(*span))(rows) for span, rows in delayed_blocks(activity).items()]
     return merged(parts, merge).compute()

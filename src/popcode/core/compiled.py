@@ -15,13 +15,14 @@ import numba
 from numba.core import event
 from numba.extending import is_jitted
 
+SUMS = ("contract", "reassoc", "nsz")  # the flags that let a sum use SIMD
+
 
 def compiled(function: Callable[..., Any] | None = None, *, fastmath: Any = ("contract",)) -> Any:
     """Compile with Numba, release the GIL, and keep the machine code on disk.
 
     Numba's own thread pools are each unsafe under either threads or ``fork``, so threads come from
-    `popcode.core.parallel.run_tiles`. ``fastmath`` lists LLVM's flags: add ``"reassoc"`` for a
-    sum to use SIMD.
+    `popcode.core.parallel.run_tiles`. ``fastmath`` lists LLVM's flags, such as `SUMS`.
     """
     if function is None:
         return lambda function: compiled(function, fastmath=fastmath)
@@ -49,7 +50,7 @@ def _source_digest(name: str) -> str:
 class _Compiling(event.Listener):
     """Explains the pause, the first time that the cache has no code for us, and shortens it.
 
-    Numba makes so many objects that the garbage collector would take a tenth of the time.
+    Numba makes so many objects that the garbage collector would take about a twentieth of the time.
     """
 
     is_explained = False

@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 from .checks import Floats, as_floats
 from .compiled import compiled
 
-_FLOAT = np.dtype(np.float64)
-
 
 class Estimate:
     """A Gaussian likelihood for each trial: what one cue alone says, without any prior.
@@ -30,9 +28,7 @@ class Estimate:
     sd: Floats
 
     def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
-        # Combining a thousand trials takes a few microseconds, so every call that is saved here shows.
-        means = mean if type(mean) is np.ndarray and mean.dtype is _FLOAT else as_floats("mean", mean)
-        sds = sd if type(sd) is np.ndarray and sd.dtype is _FLOAT else as_floats("sd", sd)
+        means, sds = as_floats("mean", mean), as_floats("sd", sd)
         usual = _is_usual(means.ravel(), sds.ravel())
         if means.shape != sds.shape:
             try:
@@ -58,7 +54,7 @@ def broadcast(values: Floats, shape: tuple[int, ...]) -> Floats:
     if values.shape == shape:
         return values
     if not values.ndim:
-        return np.ndarray(shape, _FLOAT, values.tobytes(), 0, (0,) * len(shape))
+        return np.ndarray(shape, values.dtype, values.tobytes(), 0, (0,) * len(shape))
     return np.broadcast_to(values, shape)
 
 

@@ -25,11 +25,8 @@ class Scorer:
     """
 
     def __init__(self, kernel_for: Callable[[float], Kernel], any_length: bool, log_support: Floats) -> None:
-        self._built, self.any_length, self.log_support = (
-            lru_cache(maxsize=16)(kernel_for),
-            any_length,
-            log_support,
-        )
+        self._built = lru_cache(maxsize=16)(kernel_for)
+        self.any_length, self.log_support = any_length, log_support
         self.n_impossible = int(np.count_nonzero(log_support))
 
     def kernel(self, seconds: float) -> Kernel:

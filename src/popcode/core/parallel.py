@@ -40,8 +40,9 @@ class _Threads:
         self.blas_threads: list[int] = []
 
     def start(self, job: Callable[[], None], n_copies: int) -> None:
-        for self.n_helpers in range(self.n_helpers + 1, n_copies + 1):  # noqa: B020
+        while self.n_helpers < n_copies:
             threading.Thread(target=self._serve, name="popcode", daemon=True).start()
+            self.n_helpers += 1
         for _ in range(n_copies):
             self.jobs.put(job)
 

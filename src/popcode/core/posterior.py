@@ -171,8 +171,6 @@ class Posterior:
 
     def _locate(self, y: ArrayLike) -> tuple[Indices, np.ndarray]:
         index, inside = self.space.locate(y)
-        if not inside.all():
-            check_range("A stimulus", y)
         if len(index) not in (1, len(self)):
             raise ValueError(
                 f"y must have a value for each of the {len(self)} samples, but has {len(index)}."

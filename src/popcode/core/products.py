@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  Numba multiplies with SciPy's BLAS, which must be loaded to be limited
 
 from .checks import Floats
-from .compiled import compiled
+from .compiled import SUMS, compiled
 
 FEW_POINTS = 8  # up to here, BLAS spends more on packing the features than on multiplying them
 _SPARSE_SHARE = 0.33  # below this share of non-zero features, skipping zeros beats BLAS
@@ -32,7 +32,7 @@ def _skipping_zeros(features: Floats, weights: Floats, out: Floats) -> None:
                 out[i, j] += p * weights[a, j] + q * weights[b, j] + (r * weights[c, j] + s * weights[d, j])
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _dot_products(features: Floats, by_point: Floats, out: Floats) -> None:
     last_row, last_point = out.shape[0] - 1, out.shape[1] - 1
     for i in range(0, last_row + 1, 2):  # two rows by two points, so that each load serves two products

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from .checks import Floats, Indices
-from .compiled import compiled
+from .compiled import SUMS, compiled
 from .simd import SMALLEST_LOG, exp, larger, log
 
 _SHORT_ROW, _MANY_ROWS = 16, 1000
 
 
-@compiled(fastmath=("contract", "nsz", "reassoc"))
+@compiled(fastmath=SUMS)
 def normalize_into(tile: Floats, log_prior: Floats, log_evidence: Floats, zeros: Indices) -> None:
     """`normalize_and_count` for compiled callers."""
     for i in range(tile.shape[0]):
@@ -96,9 +96,8 @@ def normalize_and_count(tile: Floats, log_prior: Floats) -> tuple[Floats, Indice
     """As `normalize`, and also each row's number of zeros."""
     n_rows, n_points = tile.shape
     found = np.empty(n_rows), np.empty(n_rows, dtype=np.intp)
-    (_normalize_by_column if n_points <= _SHORT_ROW and n_rows >= _MANY_ROWS else normalize_into)(
-        tile, log_prior, *found
-    )
+    loop = _normalize_by_column if n_points <= _SHORT_ROW and n_rows >= _MANY_ROWS else normalize_into
+    loop(tile, log_prior, *found)
     check_possible(found[0])
     return found
 

@@ -75,24 +75,23 @@ class Space(ABC):
         """The reverse of `as_columns`: (samples,) for one axis."""
         return columns[:, 0] if self.ndim == 1 else columns
 
-    def locate(self, values: ArrayLike) -> tuple[Indices, np.ndarray]:
-        """`index` and `covers` at once. A value that is not finite gets some point."""
+    def locate(self, values: ArrayLike, *, finite: bool = True) -> tuple[Indices, np.ndarray]:
+        """`index` and `covers` at once. Without ``finite``, NaN and infinity get some point, not an error."""
         columns = np.ascontiguousarray(self.as_columns(values))
         index, inside = np.zeros(len(columns), dtype=np.intp), np.ones(len(columns), dtype=bool)
         for k, axis in enumerate(self.axes):
             _locate(columns, k, axis.start, axis.step, axis.n, *axis.reach, index, inside)
+        if finite and not inside.all():
+            check_range("A stimulus", columns)
         return index, inside
 
     def covers(self, values: ArrayLike) -> np.ndarray:
         """Whether each value lies in the space, up to rounding, (samples,)."""
-        return self.locate(values)[1]
+        return self.locate(values, finite=False)[1]
 
     def index(self, values: ArrayLike) -> Indices:
         """The nearest point to each value, (samples,). Beyond a line, that is its end."""
-        index, inside = self.locate(values)
-        if not inside.all():
-            check_range("A stimulus", values)
-        return index
+        return self.locate(values)[0]
 
     def difference(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """``a - b``, the short way around any circle. With several axes, the last dimension is theirs."""

@@ -47,6 +47,13 @@ def run_starts(groups: Any, n_rows: int) -> Indices:
     return np.concatenate(starts)
 
 
+def mark_borders(starts: Indices, n_rows: int) -> np.ndarray:
+    """(rows + 1,), true at each of the runs' ``starts`` and after the last row."""
+    borders = np.zeros(n_rows + 1, dtype=bool)
+    borders[starts] = borders[-1] = True
+    return borders
+
+
 def assign_folds(
     n_rows: int, n_folds: int, *, strata: ArrayLike | None = None, groups: ArrayLike | None = None
 ) -> Indices:

@@ -9,7 +9,7 @@ import string
 import numpy as np
 
 from .checks import Floats, Indices
-from .compiled import compiled
+from .compiled import SUMS, compiled
 from .simd import larger, log
 from .spaces import MAX_POINTS, Axis, Line, Space, wrap
 
@@ -98,7 +98,7 @@ def _four_rows(i: int, n_rows: int) -> tuple[int, int, int, int]:
     return i, min(i + quarter, last), min(i + 2 * quarter, last), min(i + 3 * quarter, last)
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _moments(p: Floats, weights: Floats) -> Floats:
     """``weights @ p.T`` for two rows of weights, on which BLAS spends most of its time packing ``p``."""
     out = np.empty((2, len(p)))
@@ -114,7 +114,7 @@ def _moments(p: Floats, weights: Floats) -> Floats:
     return out
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _line_sd(moments: Floats, probability: Floats, weights: Floats) -> Floats:
     sds = np.empty(len(probability))
     for i in range(len(sds)):
@@ -153,7 +153,7 @@ def _circle_sd(moments: Floats, period: float) -> Floats:
     return sds
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def entropy(probability: Floats) -> Floats:
     """Each row's entropy in nats, (rows,)."""
     entropies = np.empty(len(probability))

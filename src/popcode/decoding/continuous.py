@@ -168,7 +168,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
             self.space_ = space_around(used) if self.space is None else check_space(self.space)
         self.n_without_target_ = int((~known).sum()) + (0 if reset else self.n_without_target_)
         check_targets(self.space_, used, is_all=reset)
-        return self.space_.locate(values)[0], weights
+        return self.space_.locate(values, finite=False)[0], weights
 
     def _is_stratified(self, points: Indices) -> bool:
         some = np.linspace(0, len(points) - 1, min(len(points), _MOST_ORDERED)).round().astype(np.intp)

@@ -1,6 +1,6 @@
 """The Kalman decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any
 
@@ -13,7 +13,7 @@ from .gaussian_posterior import GaussianPosterior
 from .motor.base import MovementDecoder, MovementStream
 from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
 from .motor.kalman_readout import SpeedReadout
-from .motor.state_space import KalmanFilter, StateSpaceModel, all_states, estimate_states
+from .motor.state_space import KalmanFilter, StateSpaceModel, estimate_states, join_states
 from .motor.training import TrainingSet, chunk_rows, each_fold
 from .runs import Runs
 
@@ -70,21 +70,23 @@ class KalmanDecoder(MovementDecoder):
 
     def posterior(self, X: Any, groups: ArrayLike | None = None) -> GaussianPosterior:
         """The mean and covariance of the movement in each bin."""
-        runs = self._read(X, groups)
-        return self._gaussians(*all_states(*self._filtering(runs)))
+        return self._gaussians(*join_states(self._states(self._read(X, groups))))
+
+    def _stream_suffices(self, with_sd: bool) -> bool:
+        return not (with_sd or self.smooth)
 
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
-        if len(outputs) == 1 and not self.smooth:
+        if self._stream_suffices(with_sd=len(outputs) > 1):
             super()._write(runs, outputs)
             return
-        for rows, *states in estimate_states(*self._filtering(runs)):
+        for rows, *states in self._states(runs):
             posterior = self._gaussians(*states)
             for k, values in enumerate([posterior.mean, posterior.sd][: len(outputs)]):
                 outputs[k][rows] = values
 
-    def _filtering(self, runs: Runs) -> tuple[Any, ...]:
+    def _states(self, runs: Runs) -> Iterator[tuple[slice, Floats, Floats]]:
         chunk, n_states = chunk_rows(self.n_features_in_), len(self.readout_.offset) + 1
-        return self.model_, runs.activity, runs.marks(), chunk, n_states, self.smooth
+        return estimate_states(self.model_, runs.activity, runs.marks(), chunk, n_states, self.smooth)
 
     def _gaussians(self, means: Floats, covariances: Floats) -> GaussianPosterior:
         readout = (self.smooth and self.smoothed_readout_) or self.readout_
@@ -135,7 +137,8 @@ def _fit_readout(
         rows = bins.rows(start, min(stop, start + CALIBRATION_BINS))
         first, last = bins.shifted(rows[[0, -1]], np.array([-WARM_UP, WARM_UP * smooth])).diagonal()
         activity, starts = bins.activity.load(first, last + 1), marks[first : last + 1]
-        means, covariances = all_states(models[fold], activity, starts, len(starts), y.shape[1] + 1, smooth)
+        chunks = estimate_states(models[fold], activity, starts, len(starts), y.shape[1] + 1, smooth)
+        means, covariances = join_states(chunks)
         parts.append((means[rows - first], covariances[rows - first], y[rows]))
     return SpeedReadout.fit(*map(np.concatenate, zip(*parts, strict=True)))
 

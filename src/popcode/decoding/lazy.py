@@ -9,18 +9,15 @@ import numpy as np
 
 from ..core.activity import Activity
 from ..core.checks import Floats, Indices
-from ..core.cluster import Span, delayed_rows
+from ..core.cluster import Span, delayed_blocks, delayed_rows
 from .runs import Runs
 
 
 def by_chunk(activity: Activity, shape: tuple[int, ...], task: Callable[[slice, Any], Any]) -> Any:
     """Join what ``task(rows, delayed activity)`` delays for each chunk. A row has ``shape``."""
-    spans = list(pairwise(activity.block_edges().tolist()))
-    parts = [
-        task(slice(*span), rows)[None]
-        for span, rows in zip(spans, delayed_rows(activity, spans), strict=True)
-    ]
-    return _joined(parts, spans, 1, shape)[0]
+    blocks = delayed_blocks(activity)
+    parts = [task(slice(*span), rows)[None] for span, rows in blocks.items()]
+    return _joined(parts, list(blocks), 1, shape)[0]
 
 
 def by_runs(runs: Runs, estimates: Callable[[Runs], Floats], n_outputs: int, shape: tuple[int, ...]) -> Any:
@@ -31,7 +28,7 @@ def by_runs(runs: Runs, estimates: Callable[[Runs], Floats], n_outputs: int, sha
     import dask
 
     activity, spans = runs.activity, list(pairwise(_borders(runs).tolist()))
-    job, longest = dask.delayed(estimates, traverse=False), 2 * max(activity.values.chunks[0])
+    job, longest = dask.delayed(estimates, traverse=False), _most_rows(activity)
     parts = []
     for (start, stop), rows in zip(spans, delayed_rows(activity, spans), strict=True):
         if stop - start > longest:
@@ -49,7 +46,7 @@ def in_turn(
     import dask
 
     borders, edges = _borders(runs), runs.activity.block_edges()
-    is_long = np.diff(borders) > 2 * np.diff(edges).max()
+    is_long = np.diff(borders) > _most_rows(runs.activity)
     inside = edges[:-1][is_long[borders.searchsorted(edges[:-1], side="right") - 1]]
     spans = list(pairwise(np.union1d(borders, inside).tolist()))
     fresh, parts = dask.delayed(state, traverse=False), []
@@ -58,6 +55,11 @@ def in_turn(
         state, estimates = dask.delayed(advance, nout=2)(fresh if start in borders else state, own)
         parts.append(estimates[None])
     return _joined(parts, spans, 1, shape)
+
+
+def _most_rows(activity: Activity) -> int:
+    """The most rows that are handed to one task."""
+    return 2 * max(activity.values.chunks[0])
 
 
 def _borders(runs: Runs) -> Indices:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core.activity import Activity
 from ..core.checks import Floats, Indices
-from ..core.splits import run_starts
+from ..core.splits import mark_borders, run_starts
 
 
 def runs_of(X: Any, groups: ArrayLike | None) -> ArrayLike | None:
@@ -36,9 +36,7 @@ class Runs:
 
     def marks(self) -> np.ndarray:
         """Whether each row is the first of a run."""
-        marks = np.zeros(len(self.activity), dtype=bool)
-        marks[self.starts] = True
-        return marks
+        return mark_borders(self.starts, len(self.activity))[:-1]
 
     def cut(self, start: int, stop: int) -> Callable[[Activity], "Runs"]:
         """What makes a range of rows into runs, once their activity is at hand."""

@@ -15,7 +15,7 @@ from ..core.checks import Floats, Indices, as_floats, check_option
 from ..core.posterior import Posterior
 from ..core.results import allocate
 from ..core.spaces import Space
-from ..core.splits import run_starts
+from ..core.splits import mark_borders, run_starts
 from ..core.summaries import ESTIMATES, sd
 from .continuous import ContinuousDecoder
 from .dynamics import RandomWalk, SwitchingWalk
@@ -27,7 +27,6 @@ from .markov.recursions import (
     best_path,
     decode_tile,
     filter_series,
-    mark_borders,
     path_in_tile,
     smooth_series,
 )
@@ -154,7 +153,7 @@ class SequenceDecoder(RunDecoder):
             return self.chain_.posterior(self._decode_few(runs))
         series = self._series(runs, self._powers())
         series.store = allocate(series.n_rows, series.n_points)
-        self._decode(series, None)
+        self._decode(series, lambda *_: None)
         return self.chain_.posterior(series.store)
 
     def predict(
@@ -264,13 +263,12 @@ class SequenceDecoder(RunDecoder):
         temper(tile, powers.posterior)
         return tile
 
-    def _decode(self, series: Series, use: TileWork | None) -> None:
+    def _decode(self, series: Series, use: TileWork) -> None:
         power = self._powers().posterior
 
         def emit(start: int, stop: int, tile: Floats) -> None:
             temper(tile, power)
-            if use:
-                use(start, stop, tile)
+            use(start, stop, tile)
 
         if not self.smooth or series.n_rows == len(series.run_starts):  # no bin has a later one
             filter_series(self.chain_.motion, series, emit)

@@ -89,10 +89,8 @@ class Population:
 
         def information(start: int, stop: int) -> Floats:
             own, scale = stimuli[start:stop], exposure[start:stop]
-            mean, slopes = (
-                self.rates(own) * scale,
-                self.tuning.slopes(own).reshape(len(own), n_neurons, ndim),
-            )
+            mean = self.rates(own) * scale
+            slopes = self.tuning.slopes(own).reshape(len(own), n_neurons, ndim)
             scores = [self.noise.whiten(slopes[..., k], mean, seconds[start:stop]) for k in range(ndim)]
             return np.array([[np.vecdot(a, b) for a in scores] for b in scores]).T * scale[..., None] ** 2
 

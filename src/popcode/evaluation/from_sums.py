@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from ..core.activity import as_activity
 from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
+from ..core.compiled import SUMS, compiled
 from ..core.readout import Readout
 from ..core.softmax import safe_log
 from ..core.splits import first_rows
@@ -133,7 +133,7 @@ def _add_rows(terms: Floats, cells: Indices, sums: Floats, counts: Floats) -> No
                 total[k] += own[k]
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _decode_test_rows(
     features: Floats,
     weights: Floats,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import summaries
 from ..core.checks import Floats
-from ..core.compiled import compiled
+from ..core.compiled import SUMS, compiled
 from ..core.estimate import Estimate, broadcast
 from ..core.parallel import run_tiles, tile_rows
 from ..core.posterior import Posterior, without_prior
@@ -17,7 +17,6 @@ from ..core.spaces import Axis, Space
 from .gaussian import plain
 from .percept import Percept, constant
 
-SUMS = ("contract", "reassoc", "nsz")  # lets a sum use SIMD
 Ruler = tuple[Floats, float]  # the points and the period, or 0
 
 

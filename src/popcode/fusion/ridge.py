@@ -5,12 +5,12 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.checks import Floats
-from ..core.compiled import compiled
+from ..core.compiled import SUMS, compiled
 from ..core.softmax import normalize
 from ..core.spaces import Axis
 from . import gaussian
 from .forced import fuse, segregate
-from .grid import SUMS, GridCues, Ruler, deviation, moment
+from .grid import GridCues, Ruler, deviation, moment
 from .model import Cues, FusionModel
 from .percept import Percept, constant
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 
 def check_output(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()) -> None:
@@ -52,15 +52,20 @@ def atomic_write(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = 
 @contextmanager
 def atomic_hdf5(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()) -> Iterator[Any]:
     """As `atomic_write`, but yields an open HDF5 file. A full disk raises an OSError."""
+    with atomic_write(path, inputs) as temporary, temporary.open("w+b") as raw, hdf5_in(raw) as file:
+        yield file
+
+
+@contextmanager
+def hdf5_in(raw: IO[bytes]) -> Iterator[Any]:
+    """A new HDF5 file in an open Python file, since HDF5's own driver can't close on a full disk."""
     import h5py
 
-    # Through a Python file, since HDF5's own driver can't close on a full disk.
-    with atomic_write(path, inputs) as temporary, temporary.open("w+b") as raw:
-        file = h5py.File(raw, "w")
-        try:
-            yield file
-        except BaseException:
-            with suppress(OSError, SystemError):  # closing fails again, and would hide the cause
-                file.close()
-            raise
-        file.close()
+    file = h5py.File(raw, "w")
+    try:
+        yield file
+    except BaseException:
+        with suppress(OSError, SystemError):  # closing fails again, and would hide the cause
+            file.close()
+        raise
+    file.close()

@@ -19,7 +19,7 @@ from ..core.splits import run_starts
 from ..decoding.run_decoder import RunDecoder
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
-from .atomic import atomic_hdf5
+from .atomic import atomic_hdf5, hdf5_in
 from .disk_array import DiskArray
 from .tables import WRITTEN_SUFFIXES, write_chunks
 
@@ -78,10 +78,8 @@ def write_predictions(
     suffix = check_option(
         "The result's suffix", Path(path).suffix.lower(), (*HDF5_SUFFIXES, *WRITTEN_SUFFIXES)
     )
-    chunks, classes = (
-        predict_chunks(decoder, samples, n_jobs, Path(path).parent),
-        getattr(decoder, "classes_", None),
-    )
+    chunks = predict_chunks(decoder, samples, n_jobs, Path(path).parent)
+    classes = getattr(decoder, "classes_", None)
     if suffix in WRITTEN_SUFFIXES:
         write_chunks((_as_table(chunk, classes) for chunk in chunks), path, inputs)
         return
@@ -103,7 +101,7 @@ def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) 
     X = samples.X if isinstance(samples.X, DiskArray) else np.asarray(samples.X)
     runs, shape = decoder._read(X, samples.groups, samples.duration), (len(X), *decoder._estimate_shape())
     names = ["prediction", "sd"][: 1 + takes(decoder, "predict", "return_std")]
-    with TemporaryFile(dir=folder) as temporary, h5py.File(temporary, "w") as file:
+    with TemporaryFile(dir=folder) as temporary, hdf5_in(temporary) as file:
         columns = {name: file.create_dataset(name, shape, np.float64) for name in names}
         decoder._write(runs, list(columns.values()))
         columns = columns if samples.starts is None else {"start": samples.starts} | columns

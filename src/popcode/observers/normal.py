@@ -7,10 +7,9 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from ..core.checks import Floats
-from ..core.compiled import compiled
+from ..core.compiled import SUMS, compiled
 from ..core.simd import exp
 
-_SUMS = ("contract", "reassoc", "nsz")
 _HEIGHT = 1 / math.sqrt(2 * math.pi)
 
 
@@ -91,7 +90,7 @@ def probabilities(mixture: Floats, spans: Floats, origin: float, out: Floats) ->
         out[i] = side * (before - beyond)
 
 
-@compiled(fastmath=_SUMS)
+@compiled(fastmath=SUMS)
 def total(terms: Floats) -> float:
     """The sum. It stands apart because reordering would undo the rounding trick in ``exp``."""
     result = 0.0

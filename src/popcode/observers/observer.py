@@ -132,8 +132,9 @@ class Observer(BaseEstimator):
                 f"fit takes one person's trials, but subject has {listed(people)}. Use compare_observers "
                 "to fit each, or drop the column to pool them."
             )
-        spec = self._spec(self._read_responses(read_columns(trials), fitting=True))
-        data = TrialAnswers.read(read_columns(trials, self._columns()), spec.responses, self._columns())
+        table = read_columns(trials, self._columns())
+        spec = self._spec(self._read_responses(table, fitting=True))
+        data = TrialAnswers.read(table, spec.responses, self._columns())
         best = self._search(spec, data, data.counts())
         objective, layout = best.objective, best.objective.likelihood.layout
         self.responses_, self.answers_, self.names_ = spec.responses, data, layout.short_names()

@@ -68,8 +68,6 @@ def by_columns(by: Mapping) -> dict[str, tuple[str, ...]]:
 def check_value(name: str, value: Any) -> float:
     """``value`` as a float, if the parameter can take it."""
     rule = _RULES.get(family(name))
-    if type(value) is float and value == 0 and name in ("sigma_motor", "lapse"):
-        return value  # the default, which as the end of a range would take the slow check
     return check_parameter(family(name), value) if rule is None else check_number(name, value, **rule)
 
 

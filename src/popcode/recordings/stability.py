@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.activity import BLOCK_CELLS
+from ..core.activity import block_rows
 from ..core.splits import group_codes
 
 N_BLOCKS = 10
@@ -44,7 +44,7 @@ def unstable_units(X: Any, conditions: ArrayLike | None = None) -> dict[Any, str
     if n_rows < 2 * N_BLOCKS:
         return {}
     codes = np.zeros(n_rows, int) if conditions is None else group_codes(conditions, n_rows)
-    n_conditions, step = codes.max() + 1, max(BLOCK_CELLS // n_neurons, 1)
+    n_conditions, step = codes.max() + 1, block_rows(n_neurons)
     sums = np.zeros((2, N_BLOCKS * n_conditions, n_neurons))
     for first in range(0, n_rows, step):
         counts = np.asarray(values[first : first + step], dtype=np.float32)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from popcode.core.activity import Activity
-from popcode.decoding.motor.state_space import StateSpaceModel, all_states
+from popcode.decoding.motor.state_space import StateSpaceModel, estimate_states, join_states
 from popcode.decoding.runs import Runs
 
 
@@ -28,7 +28,7 @@ def random_model(rng, n_states=3, n_channels=6):
 
 def ours(model, X, groups=None, chunk=64, smooth=False):
     runs = Runs.of(Activity(X), X, groups)
-    return all_states(model, runs.activity, runs.marks(), chunk, len(model.drift), smooth)
+    return join_states(estimate_states(model, runs.activity, runs.marks(), chunk, len(model.drift), smooth))
 
 
 def test_filter_and_smoother_equal_filterpy():

@@ -33,11 +33,9 @@ class Batch:
     def sample(self, picked: Indices, values: Floats, first: int = 0) -> Sample:
         """The rows ``picked``, whose activity is ``values``, if ``first`` rows came before these."""
         rows = self.rows[picked]
-        return Sample(
-            values if self.in_hz else np.divide(values, rows.seconds[:, None], out=values),
-            rows,
-            first + picked,
-        )
+        if not self.in_hz:
+            values /= rows.seconds[:, None]
+        return Sample(values, rows, first + picked)
 
 
 @dataclass(frozen=True)
@@ -93,10 +91,8 @@ class Trainer:
         just_adds = self.is_plain and self.cv is None and not self.shared and knows_levels
         if training.is_whole and not just_adds:  # start over, so that small batches give what one fit would
             rates = batch.activity.rows() / (1 if batch.in_hz else new.seconds[:, None])
-            activity, rows = (
-                Activity(np.vstack([training.kept.rates, rates])),
-                Rows.join(training.kept.rows, new),
-            )
+            activity = Activity(np.vstack([training.kept.rates, rates]))
+            rows = Rows.join(training.kept.rows, new)
             return self.start(Batch(activity, rows, True, groups))
         if (self.shared and summer.frame.shared is None) or (self.cv is not None and summer.n_folds == 1):
             raise ValueError(

@@ -48,10 +48,8 @@ class Sample:
     @classmethod
     def join(cls, *parts: "Sample") -> "Sample":
         """The most wanted rows of them all."""
-        position, rows = (
-            np.concatenate([part.position for part in parts]),
-            Rows.join(*(p.rows for p in parts)),
-        )
+        position = np.concatenate([part.position for part in parts])
+        rows = Rows.join(*(part.rows for part in parts))
         return cls(np.vstack([part.rates for part in parts]), rows, position).thinned(SAMPLE_ROWS)
 
     def __getitem__(self, which: np.ndarray) -> "Sample":

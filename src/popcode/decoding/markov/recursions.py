@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.checks import Floats, Indices
-from ...core.compiled import compiled
+from ...core.compiled import SUMS, compiled
 from ...core.parallel import run_tiles, tile_rows
+from ...core.splits import mark_borders
 from .motion import FLOOR, TOTAL, Best, Motion, move, workspace
 
 Flags = NDArray[np.bool_]
@@ -21,7 +22,7 @@ TileWork = Callable[[int, int, Floats], None]  # called with (start, stop, a til
 PASS, KEEP, FILTER, MERGE = range(4)
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _condition(message: Floats, likelihood: Floats, belief: Floats) -> None:
     """Bayes' rule: ``belief ∝ message × likelihood``."""
     total = 0.0
@@ -38,7 +39,7 @@ def _scale(values: Floats, factor: float) -> None:
         values[i] *= factor
 
 
-@compiled(fastmath=("contract", "reassoc", "nsz"))
+@compiled(fastmath=SUMS)
 def _merge(belief: Floats, message: Floats, posterior: Floats) -> float:
     """``posterior ∝ Σ_mode belief × message``. Returns how much the two overlap, from 0 to 1."""
     total = 0.0
@@ -103,12 +104,6 @@ class Sweep:
     def run(self, tile: Floats, borders: Flags, task: int) -> float:
         """Go through a tile of likelihoods, (rows, points)."""
         return _sweep(self.motion, tile, borders, self.message, self.beliefs, task, self.best)
-
-
-def mark_borders(run_starts: Indices, n_rows: int) -> Flags:
-    borders = np.zeros(n_rows + 1, dtype=bool)
-    borders[run_starts if len(run_starts) > 1 else 0] = borders[-1] = True
-    return borders
 
 
 @dataclass

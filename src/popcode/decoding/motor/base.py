@@ -101,9 +101,13 @@ class MovementDecoder(RunDecoder):
         _decode_chunks(self.stream(), runs, outputs[0])
 
     def _lazily(self, runs: Runs, with_sd: bool) -> Any:
-        if with_sd or getattr(self, "smooth", False):
-            return super()._lazily(runs, with_sd)
-        return in_turn(runs, self.stream(), _advanced, self.target_shape_)
+        if self._stream_suffices(with_sd):
+            return in_turn(runs, self.stream(), _advanced, self.target_shape_)
+        return super()._lazily(runs, with_sd)
+
+    def _stream_suffices(self, with_sd: bool) -> bool:
+        """Whether ``stream()`` gives all that ``predict`` was asked for."""
+        return not with_sd
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_shape_")

@@ -65,11 +65,8 @@ class _MovementSums(NamedTuple):
     @classmethod
     def of(cls, shifts: Indices, bins: Bins, rows: Indices) -> "_MovementSums":
         states, (centered, gaps) = bins.targets(bins.shifted(rows, shifts)), bins.centered(rows)
-        regression, first, ones = (
-            NeuronRegression.of(states, centered, gaps),
-            bins.age(rows) == 0,
-            np.ones(len(rows)),
-        )
+        regression = NeuronRegression.of(states, centered, gaps)
+        first, ones = bins.age(rows) == 0, np.ones(len(rows))
         squares = np.square(centered, out=centered)
         steps = np.column_stack([bins.targets(bins.shifted(rows - ~first, shifts)), ones, states])[~first]
         firsts = np.column_stack([states, ones])[first]

@@ -1,6 +1,6 @@
 """The Kalman filter and smoother for a linear-Gaussian model with many channels and a small state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -215,11 +215,9 @@ def estimate_states(
         yield rows, means, covariances
 
 
-def all_states(*arguments: Any) -> tuple[Floats, Floats]:
-    """`estimate_states` for every bin, in order."""
-    _, means, covariances = zip(
-        *sorted(estimate_states(*arguments), key=lambda each: each[0].start), strict=True
-    )
+def join_states(chunks: Iterable[tuple[slice, Floats, Floats]]) -> tuple[Floats, Floats]:
+    """The means and covariances from `estimate_states`, for every bin and in order."""
+    _, means, covariances = zip(*sorted(chunks, key=lambda chunk: chunk[0].start), strict=True)
     return np.concatenate(means), np.concatenate(covariances)
 
 

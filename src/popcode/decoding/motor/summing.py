@@ -68,10 +68,10 @@ def _on_cluster(
         for k, part in enumerate(parts)
         for _, own in groupby(part, lambda piece: edges.searchsorted(piece[0], side="right"))
     ]
-    spans = [(max(own[0][0] - history, 0), own[-1][1]) for _, own in tasks]
+    stretches = [bins.stretch(own[0][0], own[-1][1], reach, history) for _, own in tasks]
+    spans = [(stretch.first_read, own[-1][1]) for stretch, (_, own) in zip(stretches, tasks, strict=True)]
     sums: list[list[Any]] = [[] for _ in parts]
-    for (k, own), rows in zip(tasks, delayed_rows(bins.activity, spans), strict=True):
-        stretch = bins.stretch(own[0][0], own[-1][1], reach, history)
+    for (k, own), stretch, rows in zip(tasks, stretches, delayed_rows(bins.activity, spans), strict=True):
         sums[k].append(dask.delayed(partial(_on_stretch, work, stretch, own))(rows))
     return list(dask.compute(*(merged(each, add) for each in sums)))
 

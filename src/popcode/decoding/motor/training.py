@@ -14,7 +14,7 @@ from ...core.checks import Floats, Indices, check_paired
 from ...core.cluster import Span
 from ...core.compiled import compiled
 from ...core.parallel import run_tiles
-from ...core.splits import deal_units
+from ...core.splits import assign_folds, deal_units
 from ..runs import Runs
 from .bins import Bins
 from .summing import FEW_CELLS, Result, Work, by_piece, sum_parts, total
@@ -81,7 +81,7 @@ class TrainingSet:
             firsts = firsts[:-1][np.diff(block, prepend=-1) > 0]
         else:
             n_blocks = min(N_FOLDS * (1 + len(known) // 1000), N_BLOCKS)
-            firsts = np.ceil(np.arange(n_blocks) * len(known) / n_blocks - 0.5).astype(np.intp)
+            firsts = assign_folds(len(known), n_blocks).searchsorted(np.arange(n_blocks))
         spans = pairwise([*known[firsts].tolist(), int(known[-1]) + 1])
         return [(k % N_FOLDS, span) for k, span in enumerate(spans)]
 
@@ -90,9 +90,8 @@ class TrainingSet:
         n_rows, n_neurons = self.runs.activity.shape
         n_parts = 1 if n_rows * n_neurons <= FEW_CELLS else 2 if n_rows * n_neurons <= 16 * FEW_CELLS else 4
         edges = [n_rows * k // n_parts for k in range(n_parts + 1)]
-        step = max(
-            FEW_CELLS // n_neurons, min(2 * n_neurons, 2048)
-        )  # enough to pay for neurons × neurons sums
+        # Enough rows to pay for neurons × neurons sums
+        step = max(FEW_CELLS // n_neurons, min(2 * n_neurons, 2048))
         parts = [pieces for span in pairwise(edges) if (pieces := self._pieces(span, step))]
         return total(sum_parts(work, replace(self.bins, y=y), parts, 0, history))
 
