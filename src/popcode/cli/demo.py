@@ -21,7 +21,7 @@ def demo(
     import numpy as np
 
     from ..core.checks import check_option
-    from ..core.parallel import track
+    from ..core.jobs import track
     from ..plots.style import save_figure
     from .lessons import LESSONS
 

@@ -8,10 +8,10 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from ..kernels import Floats as Floats
+from ..kernels import Indices as Indices
 
 _FLOAT = np.dtype(np.float64)
 _MANY_ROWS = 2**16  # from here on, one number stands for them all in memory

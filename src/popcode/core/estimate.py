@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..kernels.compiled import compiled
 from .checks import Floats, as_floats
-from .compiled import compiled
 
 
 class Estimate:

@@ -10,7 +10,7 @@ import numpy as np
 from .activity import Activity
 from .checks import Floats, Indices
 from .kernel import Kernel
-from .parallel import even_tiles, run_tiles, tile_rows
+from .parallel import run_tiles, tile_rows
 from .posterior import Posterior, without_prior
 from .results import allocate
 from .softmax import normalize, normalize_and_count
@@ -71,8 +71,7 @@ class Evidence:
         if n_rows == 1:
             return 1
         fitting = min(2 * tile_rows(n_points), 8 * tile_rows(n_neurons))
-        most = max(fitting, min(256, 16 * tile_rows(n_points)))  # BLAS needs rows to pay for its packing
-        return even_tiles(n_rows, tile_rows(n_points + n_neurons // 2 + 4), most)
+        return max(fitting, min(256, 16 * tile_rows(n_points)))  # BLAS needs rows to pay for its packing
 
     def fill(self, start: int, stop: int, out: Floats, log_prior: Floats | None = None) -> None:
         """Put some rows' log-likelihoods in ``out`` or, given a prior, their posteriors."""

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ..kernels.compiled import compiled
+from ..kernels.simd import larger
 from .activity import infinite_activity
 from .checks import Floats
-from .compiled import compiled
 from .missing import Marginalizer
 from .products import FEW_POINTS, lay_out, multiply
 from .readout import Readout
-from .simd import larger
 
 
 def negative_activity(lowest: float) -> ValueError:

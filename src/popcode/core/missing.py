@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
+from ..kernels.compiled import compiled
 from .checks import Floats
-from .compiled import compiled
 from .products import lay_out, multiply
 from .readout import Readout, SharedCovariance, root
 

@@ -1,19 +1,17 @@
-"""Parallel work: threads over the tiles of one array, and joblib over independent jobs."""
+"""Threads over the tiles of an array. A tile is as many rows as fit in a core's cache."""
 
 import os
-import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
-from itertools import chain
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
+import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be limited
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TILE_CELLS = 2**16  # float64 values that one thread works on at a time: about a core's L2 cache
@@ -27,53 +25,37 @@ def n_threads() -> int:
 
 
 class _Threads:
-    """The process's helper threads, and a count of the callers that need BLAS to stay on one thread."""
+    """What the callers in one process share."""
 
     def __init__(self) -> None:
-        # An executor's futures would add 40 µs to every call, which is much of a usual one.
-        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self.n_helpers = 0
-        self.busy = threading.Lock()
-        self.guard = threading.Lock()
-        self.blas = ThreadpoolController().select(user_api="blas").lib_controllers
-        self.blas_holders = 0
-        self.blas_threads: list[int] = []
-
-    def start(self, job: Callable[[], None], n_copies: int) -> None:
-        while self.n_helpers < n_copies:
-            threading.Thread(target=self._serve, name="popcode", daemon=True).start()
-            self.n_helpers += 1
-        for _ in range(n_copies):
-            self.jobs.put(job)
-
-    def _serve(self) -> None:
-        while True:
-            self.jobs.get()()
-
-    def __enter__(self) -> None:
-        with self.guard:
-            if not self.blas_holders:
-                self.blas_threads = [library.num_threads for library in self.blas]
-                for library in self.blas:
-                    library.set_num_threads(1)
-            self.blas_holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.guard:
-            self.blas_holders -= 1
-            if not self.blas_holders:
-                for library, count in zip(self.blas, self.blas_threads, strict=True):
-                    library.set_num_threads(count)
+        self.pool = ThreadPoolExecutor(n_threads(), thread_name_prefix="popcode")
+        self.pool_in_use = threading.Lock()
+        self.blas = ThreadpoolController().select(user_api="blas")
+        self.blas_is_limited = threading.Lock()
 
 
 _threads = cache(_Threads)
-if hasattr(os, "register_at_fork"):
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
     os.register_at_fork(after_in_child=_threads.cache_clear)
+_threads()  # now, so that two first callers can't each make their own
 
 
-def single_threaded_blas() -> AbstractContextManager[None]:
-    """Keep BLAS on one thread. The setting is global, so the last caller to leave restores it."""
-    return _threads()
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS on one thread, since its idle threads spin and would slow ours.
+
+    The setting belongs to the whole process, and threadpoolctl lets only the thread that changed it change it
+    back. So the first caller sets and restores it, and callers that come meanwhile leave it alone.
+    """
+    threads = _threads()
+    if not threads.blas_is_limited.acquire(blocking=False):
+        yield
+        return
+    try:
+        with threads.blas.limit(limits=1):
+            yield
+    finally:
+        threads.blas_is_limited.release()
 
 
 def tile_rows(width: int) -> int:
@@ -81,84 +63,41 @@ def tile_rows(width: int) -> int:
     return max(TILE_CELLS // max(width, 1), 1)
 
 
-def even_tiles(n_rows: int, least: int, most: int) -> int:
-    """Rows for each of an even number of tiles, of at most ``most``. Up to ``least`` rows are one tile.
-
-    It doesn't depend on the number of threads, so neither does a result's rounding.
-    """
-    if n_rows <= min(least, most):
-        return max(n_rows, 1)
-    return -(-n_rows // (2 * -(-n_rows // (2 * most))))
-
-
-def run_tiles(
-    work: Callable[[int, int], Result], n_rows: int, rows_per_tile: int, uses_blas: bool = True
-) -> list[Result]:
+def run_tiles(work: Callable[[int, int], Result], n_rows: int, rows_per_tile: int) -> list[Result]:
     """Call ``work(start, stop)`` for each tile of rows, on all cores, and return the results in order.
 
-    ``work`` should release the GIL. A call that finds the helpers in use, nested or from another
-    thread, does its own tiles.
+    ``work`` should release the GIL. The tiles don't depend on the number of threads, so neither does a
+    result's rounding. A call that finds the pool in use, nested or from another thread, does its own tiles.
     """
-    if 0 < n_rows <= rows_per_tile:
-        return [work(0, n_rows)]
-    starts = range(0, n_rows, rows_per_tile)
-    if not starts or n_threads() < 2 or not (threads := _threads()).busy.acquire(blocking=False):
-        return [work(start, min(start + rows_per_tile, n_rows)) for start in starts]
-    results: list[Any] = [None] * len(starts)
-    # Threads start far apart, so that they don't wait on each other's page faults in the output.
-    share = -(-len(starts) // n_threads())
-    queues = [iter(starts[first : first + share]) for first in range(0, len(starts), share)]
-    places, errors, finished = list(range(1, len(queues))), list[BaseException](), SimpleQueue[None]()
+    tiles = [(start, min(start + rows_per_tile, n_rows)) for start in range(0, n_rows, rows_per_tile)]
+    threads, n_shares = _threads(), min(n_threads(), len(tiles))
+    if n_shares < 2 or not threads.pool_in_use.acquire(blocking=False):
+        return [work(*tile) for tile in tiles]
+    results: dict[tuple[int, int], Result] = {}
+    # Each thread starts in a stretch of its own, so that they don't wait on each other's page faults.
+    shares = [
+        iter(tiles[k * len(tiles) // n_shares : (k + 1) * len(tiles) // n_shares]) for k in range(n_shares)
+    ]
+    failed = threading.Event()
 
-    def drain(own: int) -> None:
+    def do_tiles(own: int) -> None:
         try:
-            for start in chain(*queues[own:], *queues[:own]):
-                if errors:
-                    return
-                results[start // rows_per_tile] = work(start, min(start + rows_per_tile, n_rows))
-        except BaseException as error:
-            errors.append(error)
-
-    def assist() -> None:
-        with suppress(IndexError):  # it woke too late
-            drain(places.pop())
-            finished.put(None)
+            for share in shares[own:] + shares[:own]:
+                while not failed.is_set() and (tile := next(share, None)):
+                    results[tile] = work(*tile)
+        except BaseException:
+            failed.set()
+            raise
 
     try:
-        with threads if uses_blas else nullcontext():
-            threads.start(assist, n_waited := len(places))
-            drain(0)
-            with suppress(IndexError):
-                while places.pop():
-                    n_waited -= 1
-            for _ in range(n_waited):
-                finished.get()
+        with single_threaded_blas():
+            helpers = [threads.pool.submit(do_tiles, own) for own in range(1, n_shares)]
+            try:
+                do_tiles(0)
+            finally:
+                wait(helpers)
     finally:
-        threads.busy.release()
-    if errors:
-        raise errors[0]
-    return results
-
-
-def track(items: Iterable[Item], total: int, description: str, progress: bool = True) -> Iterable[Item]:
-    """``items``, with a progress bar on standard error if that is a terminal or a notebook."""
-    if not progress or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-        return items
-    from rich.console import Console
-    from rich.progress import track as rich_track
-
-    return rich_track(items, description, total, console=Console(stderr=True), transient=True)
-
-
-def parallel_map(
-    function: Callable[[Item], Result],
-    items: Iterable[Item],
-    *,
-    n_jobs: int | None = None,
-    progress: bool = True,
-    description: str = "Working",
-) -> list[Result]:
-    """``function`` of each item, in order, on joblib's current backend (processes, or a Dask cluster)."""
-    jobs = [joblib.delayed(function)(item) for item in items]
-    results = joblib.Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
-    return list(track(results, len(jobs), description, progress))
+        threads.pool_in_use.release()
+    for helper in helpers:
+        helper.result()  # raises what the helper raised
+    return [results[tile] for tile in tiles]

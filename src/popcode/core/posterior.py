@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import summaries
 from .checks import Floats, Indices, as_floats, check_number, check_prior, check_range
-from .parallel import even_tiles, run_tiles, tile_rows
+from .parallel import run_tiles, tile_rows
 from .results import allocate
 from .softmax import normalize, safe_log
 from .spaces import Line, Space, check_space
@@ -162,7 +162,7 @@ class Posterior:
 
     def _by_tile(self, work: Callable[[int, int], Floats]) -> Floats:
         rows = tile_rows(self.space.size)
-        parts = run_tiles(work, len(self), even_tiles(len(self), 6 * rows, 16 * rows), uses_blas=False)
+        parts = run_tiles(work, len(self), 8 * rows)
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [work(0, 0)])
 
     def _summary(self, summary: Callable[[Space, Floats], Floats]) -> Floats:

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.linalg  # noqa: F401  Numba multiplies with SciPy's BLAS, which must be loaded to be limited
 
+from ..kernels.compiled import SUMS, compiled
 from .checks import Floats
-from .compiled import SUMS, compiled
 
 FEW_POINTS = 8  # up to here, BLAS spends more on packing the features than on multiplying them
 _SPARSE_SHARE = 0.33  # below this share of non-zero features, skipping zeros beats BLAS

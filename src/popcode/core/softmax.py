@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ..kernels.compiled import SUMS, compiled
+from ..kernels.simd import SMALLEST_LOG, exp, larger, log
 from .checks import Floats, Indices
-from .compiled import SUMS, compiled
-from .simd import SMALLEST_LOG, exp, larger, log
 
 _SHORT_ROW, _MANY_ROWS = 16, 1000
 

@@ -8,8 +8,8 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..kernels.compiled import compiled
 from .checks import Floats, Indices, as_floats, check_count, check_number, check_range, check_stimuli
-from .compiled import compiled
 
 MAX_POINTS = 2**22
 

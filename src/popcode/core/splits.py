@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..kernels.compiled import compiled
 from .checks import Floats, Indices
-from .compiled import compiled
 from .spaces import wrap
 
 _BLOCK_ROWS = 2**18

@@ -8,9 +8,9 @@ import string
 
 import numpy as np
 
+from ..kernels.compiled import SUMS, compiled
+from ..kernels.simd import larger, log
 from .checks import Floats, Indices
-from .compiled import SUMS, compiled
-from .simd import larger, log
 from .spaces import MAX_POINTS, Axis, Line, Space, wrap
 
 _TIE = 1 - 1e-10  # probabilities this close to the largest differ from it by rounding alone

@@ -9,8 +9,8 @@ from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotri
 
 from ..core.checks import Floats, Indices, check_count, check_number, check_option
-from ..core.compiled import compiled
 from ..core.parallel import single_threaded_blas
+from ..kernels.compiled import compiled
 from .motor.base import MovementDecoder, MovementStream
 from .motor.bins import Bins
 from .motor.projection import Projection, without_neurons

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_count, check_number, check_range, check_stimuli
-from ..core.compiled import compiled
-from ..core.parallel import even_tiles, tile_rows
+from ..core.parallel import tile_rows
 from ..core.results import fill_rows
-from ..core.simd import exp
 from ..core.spaces import Circle, Line, Space
+from ..kernels.compiled import compiled
+from ..kernels.simd import exp
 
 
 class Tuning(ABC):
@@ -44,7 +44,7 @@ class Tuning(ABC):
 
     def _by_tile(self, curves: Callable[[Floats], Floats], s: Floats) -> Floats:
         rows = tile_rows(self.n_neurons)
-        return fill_rows(lambda start, stop: curves(s[start:stop]), len(s), even_tiles(len(s), rows, rows))
+        return fill_rows(lambda start, stop: curves(s[start:stop]), len(s), rows)
 
     def _stacked(self, *parameters: ArrayLike) -> Floats:
         """A row for each parameter, as compiled loops need them, whatever a user has since assigned to it."""

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, Indices, check_count
-from ..core.parallel import parallel_map
+from ..core.jobs import parallel_map
 from . import routing
 from .held_out import held_out
 from .scores import Score, pick_score

@@ -11,7 +11,6 @@ from sklearn.base import clone
 
 from ..core.activity import as_activity
 from ..core.checks import Floats, Indices
-from ..core.compiled import SUMS, compiled
 from ..core.readout import Readout
 from ..core.softmax import safe_log
 from ..core.splits import first_rows
@@ -19,6 +18,7 @@ from ..decoding.discrete import DiscreteDecoder
 from ..decoding.learning.candidates import IndependentModels
 from ..decoding.learning.curves import FixedShrinkage
 from ..decoding.learning.moments import Moments
+from ..kernels.compiled import SUMS, compiled
 from .folds import TEST, TRAIN
 from .task import Outcomes, Task
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..core.parallel import parallel_map
+from ..core.jobs import parallel_map
 from ..core.posterior import Posterior
 from ..decoding.gaussian_posterior import GaussianPosterior
 from ..decoding.sequence import SequenceDecoder

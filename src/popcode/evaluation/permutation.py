@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_count
-from ..core.parallel import parallel_map, run_tiles
+from ..core.jobs import parallel_map
+from ..core.parallel import run_tiles
 from .from_sums import SummedFolds
 from .held_out import held_out
 from .scores import Score, pick_score

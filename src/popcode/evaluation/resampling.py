@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, check_count
-from ..core.parallel import parallel_map
+from ..core.jobs import parallel_map
 from ..recordings.pseudo import PseudoPopulation
 from .held_out import held_out
 from .scores import pick_score

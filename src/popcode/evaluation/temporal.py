@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_range
-from ..core.parallel import parallel_map
+from ..core.jobs import parallel_map
 from .held_out import decode_rows, held_out, join
 from .scores import Score, pick_score
 from .task import Task, make_task

@@ -6,8 +6,8 @@ import zlib
 import numpy as np
 
 from ..core.checks import Floats, check_option
-from ..core.compiled import compiled
 from ..core.softmax import check_possible, normalize_into
+from ..kernels.compiled import compiled
 from . import equations, gaussian
 from .forced import fuse
 from .grid import GridCues, Ruler, co_moment, moment, unknown

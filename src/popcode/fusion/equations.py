@@ -7,8 +7,8 @@ prior is simply a zero. Each function is symmetric: swap ``x, a`` with ``y, v`` 
 
 import math
 
-from ..core.compiled import compiled
-from ..core.simd import exp
+from ..kernels.compiled import compiled
+from ..kernels.simd import exp
 
 
 @compiled

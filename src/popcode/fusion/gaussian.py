@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats
-from ..core.compiled import compiled
 from ..core.estimate import Estimate, broadcast
 from ..core.parallel import run_tiles
+from ..kernels.compiled import compiled
 from . import equations
 
 _TILE = 2**14
@@ -57,7 +57,7 @@ class GaussianCues:
         if n_trials <= _TILE:
             _on_tile(loop, columns, results, 0, parameters)
         else:
-            run_tiles(partial(_on_rows, loop, columns, results, parameters), n_trials, _TILE, uses_blas=False)
+            run_tiles(partial(_on_rows, loop, columns, results, parameters), n_trials, _TILE)
         return results if len(self.shape) == 1 else results.reshape(n_results, *self.shape)
 
     def _weighed(self, loop: Loop, n_results: int, parameters: tuple, n_linear: int) -> list[Floats]:
@@ -74,7 +74,6 @@ class GaussianCues:
                 lambda a, b: _weigh(plain(xs[a:b]), plain(ys[a:b]), weights, means, a, mu_p),
                 len(xs),
                 4 * _TILE,
-                uses_blas=False,
             )
             linear = [means[k].reshape(self.shape) for k in range(n_linear)]
         else:  # such as every pair of two lists, which are not spread out first

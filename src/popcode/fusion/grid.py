@@ -7,13 +7,13 @@ import numpy as np
 
 from ..core import summaries
 from ..core.checks import Floats
-from ..core.compiled import SUMS, compiled
 from ..core.estimate import Estimate, broadcast
 from ..core.parallel import run_tiles, tile_rows
 from ..core.posterior import Posterior, without_prior
 from ..core.results import allocate
 from ..core.softmax import normalize
 from ..core.spaces import Axis, Space
+from ..kernels.compiled import SUMS, compiled
 from .gaussian import plain
 from .percept import Percept, constant
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.checks import Floats
-from ..core.compiled import SUMS, compiled
 from ..core.softmax import normalize
 from ..core.spaces import Axis
+from ..kernels.compiled import SUMS, compiled
 from . import gaussian
 from .forced import fuse, segregate
 from .grid import GridCues, Ruler, deviation, moment

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import check_option
-from ..core.parallel import track
+from ..core.jobs import track
 from ..core.splits import run_starts
 from ..decoding.run_decoder import RunDecoder
 from ..recordings.samples import Samples

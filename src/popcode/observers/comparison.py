@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..core.checks import Indices, check_count, check_option, listed, near_names
-from ..core.parallel import parallel_map
+from ..core.jobs import parallel_map
 from ..fusion.named import MODEL_NAMES, model_name, named_model
 from .observer import Observer
 from .parameters import family, own_parameters

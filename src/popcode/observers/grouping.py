@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
+from ..kernels.compiled import compiled
 
 
 def _are_numbers(column: Any) -> bool:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
-from ..core.simd import log
 from ..fusion import equations
+from ..kernels.compiled import compiled
+from ..kernels.simd import log
 from . import quadrature
 from .normal import normal_cdf, normal_mass, normal_pdf, probabilities, smaller_tails
 

@@ -7,8 +7,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from ..core.checks import Floats
-from ..core.compiled import SUMS, compiled
-from ..core.simd import exp
+from ..kernels.compiled import SUMS, compiled
+from ..kernels.simd import exp
 
 _HEIGHT = 1 / math.sqrt(2 * math.pi)
 

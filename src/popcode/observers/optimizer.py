@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.checks import Floats
-from ..core.compiled import compiled
+from ..kernels.compiled import compiled
 
 MAX_STEPS = 200
 _DAMPING = 1e-3  # keeps a step finite in a direction that the data say nothing about

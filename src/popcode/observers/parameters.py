@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_number, listed, near_names
-from ..core.compiled import compiled
 from ..fusion.causal import check_proper
 from ..fusion.model import FusionModel, check_parameter
 from ..fusion.named import MODEL_NAMES, model_name
+from ..kernels.compiled import compiled
 from . import likelihood as slots
 from .grouping import group_rows
 from .responses import ChoiceReports, Responses

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..core.checks import check_count, check_option
-from ..core.parallel import parallel_map
+from ..core.jobs import parallel_map
 from .comparison import Observers, name_observers
 from .observer import Observer
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, as_floats, check_range, listed
-from ..core.compiled import compiled
+from ..kernels.compiled import compiled
 
 FEW_VALUES = 15  # with no more different reports than this, each given many times, they are choices
 

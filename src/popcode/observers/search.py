@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logit
 
 from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
+from ..kernels.compiled import compiled
 from . import likelihood as slots
 from .parameters import SLOTS, ParameterLayout, family
 from .responses import ChoiceReports, Responses

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
 from ..core.estimate import Estimate
 from ..core.parallel import run_tiles
 from ..fusion.model import FusionModel
+from ..kernels.compiled import compiled
 from . import likelihood as slots
 from .parameters import SLOTS, ObserverSpec
 from .responses import ChoiceReports, Responses
@@ -70,7 +70,7 @@ def draw_reports(
             if np.count_nonzero(asks := asked[question, start:stop]) < len(asks):
                 drawn[~asks] = np.nan
 
-    run_tiles(work, len(condition), TILE, uses_blas=False)
+    run_tiles(work, len(condition), TILE)
     return [REPORTS[question] for question in questions] + blank, reports
 
 

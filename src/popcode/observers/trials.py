@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, listed, near_names
-from ..core.compiled import compiled
+from ..kernels.compiled import compiled
 from .grouping import any_in_group, coded, group_rows, is_given
 from .likelihood import REPORT_COMMON
 from .responses import Column, Responses, as_numbers

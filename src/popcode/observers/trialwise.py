@@ -70,7 +70,7 @@ def score_linear(trials: Columns, asked: np.ndarray, spec: ObserverSpec, values:
             )
             scores[start:stop][rows] += scored
 
-    run_tiles(work, len(scores), TILE, uses_blas=False)
+    run_tiles(work, len(scores), TILE)
     return scores
 
 

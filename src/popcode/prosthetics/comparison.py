@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.checks import check_count, check_range
-from ..core.parallel import parallel_map, single_threaded_blas
+from ..core.jobs import parallel_map
+from ..core.parallel import single_threaded_blas
 from ..decoding.continuous import ContinuousDecoder
 from ..decoding.kalman import KalmanDecoder
 from ..decoding.linear import LinearDecoder

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..core.compiled import compiled
 from ..core.parallel import run_tiles, tile_rows
+from ..kernels.compiled import compiled
 from .windows import EDGE
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.checks import Floats, check_range
-from ...core.compiled import compiled
 from ...core.softmax import normalize
+from ...kernels.compiled import compiled
 from .moments import Moments, over_points, ratio
 
 _VARIANCE_ROWS = 20.0  # a point's own variance counts as much as the neuron's after this many rows

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import linalg, optimize, special
 
 from ...core.checks import Floats, Indices
-from ...core.compiled import compiled
 from ...core.parallel import run_tiles, tile_rows
-from ...core.simd import exp, larger
+from ...kernels.compiled import compiled
+from ...kernels.simd import exp, larger
 from .moments import ratio
 
 _COST_OF_POWER = 0.5  # nats for each unit: keeps the power finite when no held-out row is wrong

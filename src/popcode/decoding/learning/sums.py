@@ -10,9 +10,9 @@ import numpy as np
 
 from ...core.activity import Activity, infinite_activity
 from ...core.checks import Floats, Indices
-from ...core.compiled import compiled
 from ...core.parallel import run_tiles, tile_rows
 from ...core.readout import root
+from ...kernels.compiled import compiled
 from .moments import Moments
 
 

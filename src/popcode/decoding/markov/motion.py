@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...core.checks import Floats, Indices
-from ...core.compiled import compiled
 from ...core.spaces import Axis, Space
+from ...kernels.compiled import compiled
 
 # Beliefs sum to TOTAL, so that one as small as FLOOR, times a weight as small, is still a normal float.
 TOTAL, FLOOR = 1e280, 1e-280

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.checks import Floats, Indices
-from ...core.compiled import SUMS, compiled
 from ...core.parallel import run_tiles, tile_rows
 from ...core.splits import mark_borders
+from ...kernels.compiled import SUMS, compiled
 from .motion import FLOOR, TOTAL, Best, Motion, move, workspace
 
 Flags = NDArray[np.bool_]

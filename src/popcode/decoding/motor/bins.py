@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.activity import Activity
 from ...core.checks import Floats, Indices
-from ...core.compiled import compiled
+from ...kernels.compiled import compiled
 
 Gaps = dict[int, np.ndarray]  # for each neuron that has NaN in a piece, where it has them
 

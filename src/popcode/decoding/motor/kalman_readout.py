@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from scipy.special import chdtri
 
 from ...core.checks import Floats
-from ...core.compiled import compiled
+from ...kernels.compiled import compiled
 
 PRIOR_BINS = 50  # the pull toward leaving the filter's output as it is
 LEVEL = 0.9  # of the regions whose coverage is made exact

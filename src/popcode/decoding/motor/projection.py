@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.activity import Activity, infinite_activity
 from ...core.checks import Floats, Indices
-from ...core.compiled import compiled
+from ...kernels.compiled import compiled
 
 
 def without_neurons(weights: Floats, precision: Floats, missing: np.ndarray) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.activity import Activity
 from ...core.checks import Floats
-from ...core.compiled import compiled
+from ...kernels.compiled import compiled
 from .projection import Projection, changes, stretches, without_neurons
 
 SETTLED = 1e-10  # the relative change from bin to bin below which a covariance is held

@@ -12,9 +12,9 @@ from sklearn.utils import check_array
 from ...core.activity import infinite_activity
 from ...core.checks import Floats, Indices, check_paired
 from ...core.cluster import Span
-from ...core.compiled import compiled
 from ...core.parallel import run_tiles
 from ...core.splits import assign_folds, deal_units
+from ...kernels.compiled import compiled
 from ..runs import Runs
 from .bins import Bins
 from .summing import FEW_CELLS, Result, Work, by_piece, sum_parts, total

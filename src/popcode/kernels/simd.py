@@ -1,10 +1,15 @@
-"""`exp`, `log` and `max` in forms that let a compiled loop use SIMD."""
+"""`exp`, `log` and `larger`, in forms that let a compiled loop use SIMD.
+
+A call to the C library's ``exp`` or ``log`` keeps a loop scalar. These are polynomials that LLVM can inline.
+Each plain function says what is computed, and is what runs under ``NUMBA_DISABLE_JIT=1``.
+"""
 
 import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import config, extending, types
 
 from .compiled import compiled
 
@@ -40,8 +45,25 @@ _LOG_SERIES = (
 )
 
 
+def exp(x: float) -> float:
+    """``exp(x)`` for x up to 709, and zero below `SMALLEST_LOG`."""
+    return np.exp(x) * (x >= SMALLEST_LOG)
+
+
+def log(x: float) -> float:
+    """``log(x)`` for x from 1e-307 to 1e307. Zero gives a finite number, so ``0 * log(0)`` is 0."""
+    return np.log(x) if x else -1023 * _LN2
+
+
+def larger(a: float, b: float) -> float:
+    """``max`` of two floats that aren't NaN."""
+    return max(a, b)
+
+
 @intrinsic
 def _exponent(_: Any, x: Any) -> Any:
+    """``floor(log2(x))``, read from the bits of x."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         integer, double = context.get_value_type(types.int64), arguments[0].type
         biased = builder.lshr(builder.bitcast(arguments[0], integer), integer(52))
@@ -53,6 +75,8 @@ def _exponent(_: Any, x: Any) -> Any:
 
 @intrinsic
 def _power_of_two(_: Any, rounded: Any) -> Any:
+    """``2 ** n``, where ``rounded`` is ``n + _ROUNDER``."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         integer = context.get_value_type(types.int64)
         exponent = builder.add(builder.bitcast(arguments[0], integer), integer(1023))
@@ -62,9 +86,7 @@ def _power_of_two(_: Any, rounded: Any) -> Any:
 
 
 @intrinsic
-def larger(_: Any, a: Any, b: Any) -> Any:
-    """``max`` of two floats that aren't NaN. Unlike Python's, a running one uses SIMD."""
-
+def _maxnum(_: Any, a: Any, b: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         double = arguments[0].type
         function = builder.module.declare_intrinsic(
@@ -75,9 +97,7 @@ def larger(_: Any, a: Any, b: Any) -> Any:
     return types.float64(types.float64, types.float64), generate
 
 
-@compiled
-def exp(x: float) -> float:
-    """``exp(x)`` for x up to 709, as precise as x itself is. Unlike libm's, a loop over it uses SIMD."""
+def _exp_series(x: float) -> float:
     rounded = x * (1 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * _LN2
     c, r2 = _SERIES, r * r
@@ -88,9 +108,7 @@ def exp(x: float) -> float:
     return 0.0 if x < SMALLEST_LOG else value
 
 
-@compiled
-def log(x: float) -> float:
-    """``log(x)`` for a normal float above zero, with SIMD as `exp` has. Zero gives a finite number."""
+def _log_series(x: float) -> float:
     exponent = _exponent(x * _ROOT_2)
     mantissa = x * _power_of_two(_ROUNDER - exponent)  # from √½ to √2
     s = (mantissa - 1) / (mantissa + 1)
@@ -98,3 +116,7 @@ def log(x: float) -> float:
     z2 = z * z
     series = c[0] + c[1] * z + (c[2] + c[3] * z) * z2 + (c[4] + c[5] * z + c[6] * z2) * (z2 * z2)
     return exponent * _LN2 + (2 * s + s * z * series)
+
+
+if not config.DISABLE_JIT:  # type: ignore[attr-defined]
+    exp, log, larger = compiled(_exp_series), compiled(_log_series), _maxnum
