@@ -103,7 +103,7 @@ def comparisons():
         "ridge prior": (pc.RidgePrior(SIGMA_O), ridge, ridge_on_grid),
         "causal inference": (pc.CausalInference(P_COMMON, SIGMA_P), causal, causal_on_grid),
     }
-    for n_trials in (1, 1_000, 10_000, 100_000, 1_000_000):
+    for n_trials in (1_000, 1_000_000):
         cues = draw_cues(n_trials)
         for name, (model, equations, _) in models.items():
             yield Comparison(
@@ -114,16 +114,15 @@ def comparisons():
                 target=3 if equations is causal and n_trials == 1_000_000 else None,
                 check=same_percept,
             )
-    for n_trials in (10_000, 100_000, 1_000_000):
-        cues = *draw_cues(n_trials)[:2], 6.0, 2.0
-        yield Comparison(
-            f"forced fusion, one sd for each cue, {counted(n_trials)}",
-            "NumPy",
-            partial(combine_estimates, pc.ForcedFusion(), *cues),
-            partial(forced, *cues),
-            check=same_percept,
-        )
-    for n_trials in (1, 1_000, 10_000, 50_000):
+    cues = *draw_cues(1_000_000)[:2], 6.0, 2.0
+    yield Comparison(
+        "forced fusion, one sd for each cue, 1,000,000 trials",
+        "NumPy",
+        partial(combine_estimates, pc.ForcedFusion(), *cues),
+        partial(forced, *cues),
+        check=same_percept,
+    )
+    for n_trials in (1_000, 50_000):
         x, y, sd_a, sd_v = (each[:, None] for each in draw_cues(n_trials))
         logs = -0.5 * ((GRID.points - x) / sd_a) ** 2, -0.5 * ((GRID.points - y) / sd_v) ** 2
         posteriors = [pc.Posterior.from_log_likelihood(GRID, each) for each in logs]

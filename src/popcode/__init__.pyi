@@ -38,9 +38,9 @@ from .evaluation.temporal import decode_through_time as decode_through_time
 from .evaluation.temporal import temporal_generalization as temporal_generalization
 from .fusion.causal import CausalInference as CausalInference
 from .fusion.forced import ForcedFusion as ForcedFusion
-from .fusion.forced import Segregation as Segregation
 from .fusion.percept import Percept as Percept
 from .fusion.ridge import RidgePrior as RidgePrior
+from .fusion.segregation import Segregation as Segregation
 from .io.models import load as load
 from .io.models import save as save
 from .io.spikes import read_spikes as read_spikes

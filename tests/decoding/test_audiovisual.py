@@ -4,11 +4,11 @@ import pytest
 import sklearn
 from scipy import sparse
 from scipy.special import softmax
+from scipy.stats import poisson
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 
 import popcode as pc
-from popcode.core.parallel import TILE_CELLS
 from popcode.datasets.simulated import simulate
 
 DATA = simulate("audiovisual", n_samples=1000)
@@ -95,11 +95,82 @@ def test_columns_can_be_named_in_any_way(fitted):
         np.testing.assert_allclose(decoder.predict(shuffled), expected, atol=1e-9)
 
 
-def test_predict_in_blocks_equals_the_percept(fitted):
-    assert len(DATA.X) * fitted.space_.size > TILE_CELLS
+@pytest.mark.parametrize("strategy", ["averaging", "selection", "matching"])
+def test_predict_in_blocks_equals_the_percept(strategy, monkeypatch):
+    decoder = quick(model=pc.CausalInference(0.5, 15, 0, strategy)).fit(DATA.X, DATA.y)
+    monkeypatch.setattr("popcode.decoding.audiovisual._CELLS", 121 * 300)
     seconds = np.linspace(0.5, 2, 1000)
-    percept = fitted.percept(DATA.X, seconds)
-    np.testing.assert_allclose(fitted.predict(DATA.X, seconds).T, [percept.audio, percept.visual], atol=1e-9)
+    estimates = decoder.predict(DATA.X, seconds)
+    for percept in decoder.percept(DATA.X, seconds), decoder.model_.combine(*decoder.cues(DATA.X, seconds)):
+        np.testing.assert_allclose(estimates.T, [percept.audio, percept.visual], atol=1e-9)
+
+
+def test_a_subclassed_model_predicts_through_its_own_combine():
+    class TrustsTheEyes(pc.CausalInference):
+        def combine(self, audio, visual):
+            percept = super().combine(audio, visual)
+            percept.audio = visual.mode
+            return percept
+
+    decoder = quick(model=TrustsTheEyes(0.5, 15, 0)).fit(DATA.X, DATA.y)
+    np.testing.assert_array_equal(decoder.predict(DATA.X)[:, 0], decoder.cues(DATA.X)[1].mode)
+
+
+class KnownPoisson:
+    """A likelihood with no fit, and no base class."""
+
+    def __init__(self, population):
+        self.space_, self.rates = DATA.space, population.rates(DATA.space.points)
+
+    def log_likelihood(self, X, duration=None):
+        return poisson.logpmf(X[:, None], (duration or 0.2) * self.rates).sum(axis=2)
+
+
+class Regression:
+    """An estimator that knows nothing of groups, durations or absent stimuli."""
+
+    def __init__(self, space=None):
+        self.space = space
+
+    def fit(self, X, y):
+        self.space_, (self.weights, squares) = self.space, np.linalg.lstsq(X, y)[:2]
+        self.variance = squares / len(y)
+        return self
+
+    def log_likelihood(self, X, duration=None):
+        return -((self.space_.points - (X @ self.weights)[:, None]) ** 2) / (2 * self.variance)
+
+
+def expected_estimates(likelihoods, X, duration=None):
+    cues = [
+        pc.Posterior.from_log_likelihood(each.space_, each.log_likelihood(X[:, own], duration))
+        for each, own in zip(likelihoods, (AUDIO, VISUAL), strict=True)
+    ]
+    return MODEL.combine(*cues).to_frame()[["audio", "visual"]]
+
+
+@pytest.mark.parametrize("duration", [None, 0.4])
+def test_ready_likelihoods_are_fused_as_they_are(duration):
+    pair, X = [KnownPoisson(each) for each in DATA.populations], DATA.X[:100]
+    decoder = quick(decoder=pair).fit(X, DATA.y[:100])
+    np.testing.assert_allclose(decoder.predict(X, duration), expected_estimates(pair, X, duration), atol=1e-9)
+
+
+def test_a_users_estimator_is_fitted_on_each_senses_trials():
+    y, given = DATA.y.copy(), Regression()
+    y[:200, 1] = np.nan
+    decoder = quick(decoder=given).fit(DATA.X, y, groups=np.arange(1000) // 10)
+    pair = [
+        Regression(decoder.space_).fit(DATA.X[:, AUDIO], y[:, 0]),
+        Regression(decoder.space_).fit(DATA.X[200:, VISUAL], y[200:, 1]),
+    ]
+    np.testing.assert_allclose(decoder.predict(DATA.X), expected_estimates(pair, DATA.X), atol=1e-9)
+    assert vars(given) == {"space": None} and decoder.space_.covers(y[200:].ravel()).all()
+
+
+def test_a_decoder_without_a_space_takes_that_of_a_ready_one():
+    decoder = quick(decoder=[KnownPoisson(DATA.populations[0]), QUICK]).fit(DATA.X[:200], DATA.y[:200])
+    assert decoder.visual_decoder_.space_ == DATA.space
 
 
 def test_an_absent_cue_leaves_the_other_alone():
@@ -131,7 +202,12 @@ def test_a_search_over_models_finds_the_true_one_and_can_be_saved(tmp_path):
         (quick(audio=[]), DATA.y, "audio_columns must pick"),
         (quick(audio=["a"]), DATA.y, "audio_columns must pick"),
         (quick(model="causal"), DATA.y, "must be a fusion model"),
-        (quick(decoder=pc.DiscreteDecoder()), DATA.y, "must be a ContinuousDecoder"),
+        (quick(decoder=pc.DiscreteDecoder()), DATA.y, "use ContinuousDecoder"),
+        (
+            quick(decoder=pc.KalmanDecoder()),
+            DATA.y,
+            "must be a ContinuousDecoder, another object with log_lik",
+        ),
         (quick(decoder=[pc.ContinuousDecoder(pc.Line(-n, n)) for n in (70, 80)]), DATA.y, "the same Line"),
     ],
 )

@@ -76,6 +76,16 @@ def test_pairs_that_are_equal_by_chance_are_not_one_source():
     assert pc.CausalInference().fitted(*noisy(y, rng), y).p_common < 0.05
 
 
+def test_a_subclass_learns_through_its_own_combine():
+    class Shifted(pc.Segregation):
+        def combine(self, audio, visual):
+            return pc.Segregation(self.sigma_p, self.mu_p + 10).combine(audio, visual)
+
+    rng = np.random.default_rng(0)
+    y = rng.normal(3, 4, (N, 2))
+    assert Shifted(4).fitted(*noisy(y, rng), y).mu_p == pytest.approx(-7, abs=0.3)
+
+
 @pytest.mark.parametrize(
     ("y", "message"),
     [

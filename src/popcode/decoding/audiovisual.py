@@ -1,21 +1,20 @@
 """From an auditory and a visual population's spikes to one percept."""
 
 from copy import copy
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, gen_batches, get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
-from ..core.parallel import TILE_CELLS, run_tiles
 from ..core.posterior import Posterior
 from ..core.spaces import Axis, Space
 from ..fusion.causal import CausalInference
-from ..fusion.model import FusionModel, read_cues
+from ..fusion.model import FusionModel, random_generator, read_cues, with_parameters
 from ..fusion.percept import Percept
 from .continuous import ContinuousDecoder
 from .lazy import by_chunk
@@ -34,14 +33,16 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
     ----------
     audio_columns, visual_columns : slice, or a list of positions, labels or booleans
         Each population's columns of ``X``. Integers are labels if ``X`` has all of them as labels.
-    decoder : ContinuousDecoder or a pair of them, default ContinuousDecoder()
-        Cloned for each sense. Without a ``space``, both get one line over the range of ``y``.
+    decoder : estimator or likelihood, or a pair of them, default ContinuousDecoder()
+        Anything that has ``space_`` and ``log_likelihood(X, duration=None)`` once it is fitted. Each sense
+        gets a copy, which sees an array of that sense's columns. One without ``fit`` is used as it is.
+        Where ``space`` is None, both get one line over the range of ``y``.
     model : fusion model, default CausalInference()
         Its parameters that are None are learned from ``y``.
 
     Attributes
     ----------
-    audio_decoder_, visual_decoder_ : ContinuousDecoder
+    audio_decoder_, visual_decoder_ : likelihoods
     audio_columns_, visual_columns_ : integer arrays
     model_ : fusion model
         With a value for every parameter.
@@ -88,34 +89,32 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         stimuli, columns = _stimuli(y, len(activity)), self._columns(activity.shape[1], labels)
         decoders = self._decoders(stimuli)
         for decoder, own, stimulus in zip(decoders, columns, stimuli.T, strict=True):
-            decoder.fit(_select(activity, own), stimulus, groups=groups, duration=duration)
+            _fit_decoder(decoder, _select(activity, own), stimulus, groups, duration)
+        space = _shared_space([check_likelihood(each, "decoder").space_ for each in decoders])
 
-        # Not every nth trial: a design that repeats would show only some of its conditions.
-        n_rows = min(len(activity), _CELLS // decoders[0].space_.size)
+        # A random sample, since every nth trial of a design that repeats would miss some of its conditions
+        n_rows = min(len(activity), _CELLS // space.size)
         rows = np.sort(np.random.default_rng(0).choice(len(activity), n_rows, replace=False))
-        some, seconds = Activity(activity.pick(rows)), _seconds(duration, len(activity), rows)
-        cues = [
-            each.posterior(_select(some, own), seconds) for each, own in zip(decoders, columns, strict=True)
-        ]
-        self.model_ = model.fitted(cues[0], cues[1], stimuli[rows])
+        sample, seconds = Activity(activity.pick(rows)), _seconds(duration, len(activity), rows)
+        audio, visual = (_cue(*sense, sample, seconds) for sense in zip(decoders, columns, strict=True))
+        self.model_ = model.fitted(audio, visual, stimuli[rows])
         self.audio_decoder_, self.visual_decoder_ = decoders
         self.audio_columns_, self.visual_columns_ = columns
-        self.space_ = decoders[0].space_
+        self.space_ = space
         label_neurons(self, activity.shape[1], labels)
         return self
 
     def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, Posterior]:
         """What the audio and the visual population each say alone. Any fusion model can combine them."""
-        audio, visual = (decoder.posterior(own, duration) for decoder, own in self._senses(self._read(X)))
-        return audio, visual
+        return self._cues(self._read(X), duration)
 
     def percept(self, X: Any, duration: ArrayLike | None = None) -> Percept:
         """Each trial's estimates, their spread and posteriors, and the probability of one source.
 
         For a trial without one of the cues, set that population's columns to NaN.
         """
-        audio, visual = self._likelihoods(self._read(X), duration)
-        return self.model_.combine(audio, visual)
+        cues = self.cues(X, duration)
+        return _with_generator(self.model_, cues).combine(*cues)
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The perceived audio and visual sources, (trials, 2).
@@ -123,15 +122,12 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         The posteriors are never held whole, and a Dask array gives a lazy result.
         """
         activity = self._read(X)
-        seconds = _seconds(duration, len(activity), slice(None))
         if not activity.is_dask:
-            return self._estimates(activity, seconds)
+            return self._estimates(activity, duration)
         from dask import delayed
 
         task = delayed(copy(self)._estimates)
-        return by_chunk(
-            activity, (2,), lambda rows, own: task(own, None if seconds is None else seconds[rows])
-        )
+        return by_chunk(activity, (2,), lambda rows, own: task(own, _seconds(duration, len(activity), rows)))
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -145,41 +141,38 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         check_fitted(self)
         return read_activity(self, X)
 
-    def _senses(self, activity: Activity) -> list[tuple[ContinuousDecoder, Activity]]:
-        return [
-            (self.audio_decoder_, _select(activity, self.audio_columns_)),
-            (self.visual_decoder_, _select(activity, self.visual_columns_)),
-        ]
+    def _cues(self, activity: Activity, duration: Any) -> tuple[Posterior, Posterior]:
+        return (
+            _cue(self.audio_decoder_, self.audio_columns_, activity, duration),
+            _cue(self.visual_decoder_, self.visual_columns_, activity, duration),
+        )
 
-    def _likelihoods(self, activity: Activity, duration: ArrayLike | None) -> tuple[Posterior, ...]:
-        senses = self._senses(activity)
-        return tuple(_Cue(self.space_, each.log_likelihood(own, duration)) for each, own in senses)
-
-    def _estimates(self, activity: Activity, seconds: Floats | None) -> Floats:
-        estimates = np.empty((len(activity), 2))
-
-        def work(first: int, block: Activity, start: int, stop: int) -> None:
-            rows, tile = slice(first + start, first + stop), Activity(block.values[start:stop], block.columns)
-            cues = self._likelihoods(tile, None if seconds is None else seconds[rows])
-            estimates[rows] = self.model_._estimates(read_cues(cues, None))
-
-        # Matching's draws depend on which trials are combined together, so it keeps them together.
-        cells = _CELLS if getattr(self.model_, "strategy", None) == "matching" else TILE_CELLS // 2
-        for first, block in activity.blocks():
-            run_tiles(partial(work, first, block), len(block), max(cells // self.space_.size, 1))
+    def _estimates(self, activity: Activity, duration: Any) -> Floats:
+        """The estimates of `percept`, a few thousand trials at a time."""
+        estimates, model, source = np.empty((len(activity), 2)), self.model_, activity.buffered()
+        for rows in gen_batches(len(activity), max(_CELLS // self.space_.size, 1)):
+            cues = self._cues(source.load(rows.start, rows.stop), _seconds(duration, len(activity), rows))
+            model = _with_generator(model, cues)
+            percept = model.combine(*cues)
+            estimates[rows] = np.column_stack([percept.audio, percept.visual])
         return estimates
 
-    def _decoders(self, stimuli: Floats) -> list[ContinuousDecoder]:
+    def _decoders(self, stimuli: Floats) -> list[Any]:
+        """A copy of the decoder for each sense. One whose ``space`` is None gets the other's, or a line."""
         given = ContinuousDecoder() if self.decoder is None else self.decoder
         pair = given if isinstance(given, tuple | list) else (given, given)
-        if len(pair) != 2 or not all(isinstance(each, ContinuousDecoder) for each in pair):
-            raise ValueError(f"decoder must be a ContinuousDecoder or a pair of them, but got {given!r}.")
-        spaces = {each.space for each in pair} - {None} or {
-            space_around(stimuli[~np.isnan(stimuli)][:, None])
-        }
-        if len(spaces) > 1 or not isinstance(space := min(spaces), Axis):
-            raise ValueError(f"Both senses need the same Line or Circle, but got {listed(spaces)}.")
-        return [clone(each).set_params(space=space) for each in pair]
+        if len(pair) != 2 or not all(hasattr(each, "log_likelihood") for each in pair):
+            raise ValueError(
+                "decoder must be a ContinuousDecoder, another object with log_likelihood(X, duration), or a "
+                f"pair of those, but got {given!r}."
+            )
+        decoders = [clone(each, safe=False) for each in pair]
+        stated = [getattr(each, "space", None) or getattr(each, "space_", None) for each in decoders]
+        for each in decoders:
+            if hasattr(each, "space") and each.space is None:
+                spaces = [space for space in stated if space is not None]
+                each.space = spaces[0] if spaces else space_around(stimuli[~np.isnan(stimuli)][:, None])
+        return decoders
 
     def _columns(self, n_neurons: int, labels: np.ndarray | None) -> list[Indices]:
         given = {"audio_columns": self.audio_columns, "visual_columns": self.visual_columns}
@@ -203,11 +196,44 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         return tags
 
 
-class _Cue(Posterior):
-    """A likelihood alone, which is all that fusion reads, without the work of normalizing it."""
+def _fit_decoder(decoder: Any, activity: Activity, y: Floats, groups: Any, duration: Any) -> None:
+    """Fit one sense's decoder on the trials that had its stimulus. A likelihood without ``fit`` is ready."""
+    if type(decoder) is ContinuousDecoder:  # it leaves out absent stimuli itself, and never loads X whole
+        decoder.fit(activity, y, groups=groups, duration=duration)
+    elif hasattr(decoder, "fit"):
+        rows, metadata = np.flatnonzero(~np.isnan(y)), {}
+        if groups is not None and has_fit_parameter(decoder, "groups"):
+            metadata["groups"] = np.asarray(groups)[rows]
+        if duration is not None:
+            metadata["duration"] = _seconds(duration, len(y), rows)
+        decoder.fit(activity.pick(rows), y[rows], **metadata)
 
-    def __init__(self, space: Space, log_likelihood: Floats) -> None:
-        self.space, self._log_likelihood = space, np.asarray(log_likelihood)
+
+def _shared_space(spaces: list[Space]) -> Axis:
+    if not isinstance(spaces[0], Axis) or spaces[0] != spaces[1]:
+        raise ValueError(f"Both senses need the same Line or Circle, but got {listed(spaces)}.")
+    return spaces[0]
+
+
+def _cue(decoder: Any, columns: Indices, activity: Activity, duration: Any) -> Posterior:
+    own = _select(activity, columns)
+    logs = decoder.log_likelihood(
+        own if type(decoder) is ContinuousDecoder else own.rows(), duration=duration
+    )
+    return Posterior.from_log_likelihood(decoder.space_, logs, getattr(decoder, "prior_", None))
+
+
+def _with_generator(model: FusionModel, cues: tuple[Posterior, Posterior]) -> FusionModel:
+    """The model with a generator for its seed, so that its draws are the same in one call or in several."""
+    if not hasattr(model, "random_state"):
+        return model
+    return with_parameters(model, random_state=random_generator(model.random_state, read_cues(cues, None)))
+
+
+def check_likelihood(likelihood: Any, name: str) -> Any:
+    if not hasattr(likelihood, "space_"):
+        raise ValueError(f"{name} must have space_ once it is fitted, but got {likelihood!r}.")
+    return likelihood
 
 
 def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None, by_label: bool) -> Indices:
@@ -231,8 +257,9 @@ def _select(activity: Activity, columns: Indices) -> Activity:
     return Activity(activity.values, columns if activity.columns is None else activity.columns[columns])
 
 
-def _seconds(duration: ArrayLike | None, n_rows: int, rows: Indices | slice) -> Floats | None:
-    return None if duration is None else per_row("duration", duration, n_rows, above=True)[rows]
+def _seconds(duration: Any, n_rows: int, rows: Indices | slice) -> Any:
+    """The duration of some rows. None or one number holds for them all."""
+    return per_row("duration", duration, n_rows, above=True)[rows] if np.ndim(duration) else duration
 
 
 def _stimuli(y: ArrayLike, n_rows: int) -> Floats:

@@ -1,17 +1,24 @@
-"""Causal inference: the cues have one source or two, and the observer works out which."""
+"""Causal inference: the cues have one source (C=1) or two (C=2), and the observer works out which.
 
-import math
-import zlib
+    c = p(C=1 | x) = p_common p(x | C=1) / (p_common p(x | C=1) + (1 - p_common) p(x | C=2))
+    p(s_a | x) = c × the fused posterior + (1 - c) × the posterior from the audio cue alone
+
+On a grid, p(x | C=1) = Σ L_a L_v p(s) and p(x | C=2) = Σ L_a p(s) × Σ L_v p(s). For Gaussian cues these have
+closed forms (Körding et al. 2007), which `popcode.kernels.causal` writes out for one trial.
+"""
+
+from functools import partial
 
 import numpy as np
+from scipy.special import expit, logit
 
 from ..core.checks import Floats, check_option
-from ..core.softmax import check_possible, normalize_into
-from ..kernels.compiled import compiled
-from . import equations, gaussian
+from ..core.spaces import Axis
+from ..kernels.causal import causal_percepts
 from .forced import fuse
-from .grid import GridCues, Ruler, co_moment, moment, unknown
-from .model import Cues, FusionModel
+from .gaussian import Gaussian, variance_of
+from .grid import GridCues, bayes_rule, deviations, mean_of
+from .model import Cues, FusionModel, random_generator
 from .percept import Percept
 
 STRATEGIES = ("averaging", "selection", "matching")
@@ -70,22 +77,17 @@ class CausalInference(FusionModel):
         if p_common == 1:
             return fuse(cues, mu_p, sigma_p)
         if isinstance(cues, GridCues):
-            return _on_grid(cues, cues.source_prior(mu_p, sigma_p), p_common, self._thresholds(cues))
+            log_prior = cues.source_prior(mu_p, sigma_p)
+            equations = partial(_on_grid, cues.space, log_prior, p_common)
+            return cues.percept(equations, log_prior, self._thresholds(cues))
         check_proper(sigma_p)
-        fields = cues.apply(gaussian.infer_cause, 6, (mu_p, sigma_p, p_common, self._thresholds(cues)))
-        return Percept(*fields)
+        return cues.percept(partial(_gaussian, variance_of(sigma_p), p_common), mu_p, self._thresholds(cues))
 
     def _thresholds(self, cues: Cues) -> Floats:
-        """What p(one source) must exceed on each trial for the fused estimate. Averaging has none."""
-        n_trials = math.prod(cues.shape)
-        if self.strategy != "matching":
-            return np.full(n_trials, 0.5) if self.strategy == "selection" else np.empty(0)
-        seed = self.random_state
-        if isinstance(seed, int | np.integer):
-            # Otherwise trials combined one at a time would all get the same draw.
-            arrays = cues.log_likelihoods if isinstance(cues, GridCues) else cues.columns
-            seed = np.random.default_rng([seed, *(zlib.crc32(each[:1].tobytes()) for each in arrays)])
-        return np.random.default_rng(seed).random(n_trials)
+        """The fused estimate is taken where c is above these. Averaging, which takes both, has NaN."""
+        if self.strategy == "matching":
+            return random_generator(self.random_state, cues).random(len(cues))
+        return np.full(len(cues), 0.5 if self.strategy == "selection" else np.nan)
 
 
 def check_proper(sigma_p: float | None) -> None:
@@ -97,52 +99,26 @@ def check_proper(sigma_p: float | None) -> None:
         )
 
 
-def _on_grid(cues: GridCues, log_prior: Floats, p_common: float, thresholds: Floats) -> Percept:
-    audio, visual = cues.allocate(), cues.allocate()
-
-    def work(rows: slice) -> tuple[Floats, ...]:
-        a, v = audio[rows], visual[rows]
-        parts, log_evidence, common = np.empty((3, *a.shape)), np.empty((3, len(a))), np.empty(len(a))
-        _weigh_causes(*cues.tile(rows), log_prior, p_common, parts, log_evidence, common, a, v)
-        check_possible(log_evidence)
-        means = cues.mean(a), cues.mean(v)
-        covariance = _covariance(common, parts, *means, cues.ruler) if cues.spread else unknown(a)
-        if thresholds.size:
-            together, *apart = map(cues.mean, parts)
-            means = tuple(np.where(common > thresholds[rows], together, apart))
-        return *means, cues.sd(a), cues.sd(v), covariance, common
-
-    fields = cues.by_tile(work)
-    return Percept(*fields, cues.posterior(audio, log_prior), cues.posterior(visual, log_prior))  # type: ignore
+def _gaussian(p: float, p_common: float, audio: Gaussian, visual: Gaussian, threshold: Floats) -> Floats:
+    return causal_percepts(*audio, *visual, p, p_common, threshold)
 
 
-@compiled
-def _weigh_causes(
-    log_a: Floats, log_v: Floats, log_prior: Floats, p_common: float,
-    parts: Floats, log_evidence: Floats, common: Floats, audio: Floats, visual: Floats,
-) -> None:  # fmt: skip
-    """Fill ``parts`` with the fused and the two separate posteriors, and the rest with their mixture."""
-    fused, a, v = parts[0], parts[1], parts[2]
-    for i in range(a.shape[0]):
-        for j in range(a.shape[1]):
-            a[i, j], v[i, j] = log_a[i, j], log_v[i, j]
-            fused[i, j] = max(a[i, j] + v[i, j], -1e100)  # cues that exclude each other rule out one source
-    zeros = np.empty(len(a), dtype=np.intp)
-    for k in range(3):
-        normalize_into(parts[k], log_prior, log_evidence[k], zeros)
-    prior_odds = math.log(p_common) - math.log1p(-p_common)
-    for i in range(len(common)):
-        log_odds = prior_odds + log_evidence[0, i] - log_evidence[1, i] - log_evidence[2, i]
-        common[i] = c = 1 / (1 + math.exp(-log_odds))
-        for j in range(a.shape[1]):
-            audio[i, j] = equations.mix(c, fused[i, j], a[i, j])
-            visual[i, j] = equations.mix(c, fused[i, j], v[i, j])
+def _on_grid(
+    space: Axis, log_prior: Floats, p_common: float, log_a: Floats, log_v: Floats, threshold: Floats
+) -> tuple:
+    # The floor gives cues that exclude each other c = 0, where an evidence of exactly 0 would be an error.
+    fused, log_evidence_one = bayes_rule(np.maximum(log_a + log_v, -1e100), log_prior)
+    alone_a, log_evidence_a = bayes_rule(log_a, log_prior)
+    alone_v, log_evidence_v = bayes_rule(log_v, log_prior)
+    c = expit(logit(p_common) + log_evidence_one - log_evidence_a - log_evidence_v)
 
-
-@compiled
-def _covariance(common: Floats, parts: Floats, mean_a: Floats, mean_v: Floats, ruler: Ruler) -> Floats:
-    covariance = co_moment(parts[0], mean_a, mean_v, ruler)
-    shift_a, shift_v = moment(parts[1], mean_a, ruler), moment(parts[2], mean_v, ruler)
-    for i in range(len(common)):
-        covariance[i] = equations.mix(common[i], covariance[i], shift_a[i] * shift_v[i])
-    return covariance
+    one, two = c[:, None] * fused, (1 - c)[:, None]
+    audio, visual = one + two * alone_a, one + two * alone_v
+    mean_a, mean_v = mean_of(space, audio), mean_of(space, visual)
+    from_a, from_v = deviations(space, mean_a), deviations(space, mean_v)
+    covariance = np.vecdot(one, from_a * from_v)
+    covariance += (1 - c) * np.vecdot(alone_a, from_a) * np.vecdot(alone_v, from_v)
+    if not np.isnan(threshold).any():
+        apart = mean_of(space, alone_a), mean_of(space, alone_v)
+        mean_a, mean_v = np.where(c > threshold, mean_of(space, fused), apart)
+    return mean_a, mean_v, audio, visual, covariance, c

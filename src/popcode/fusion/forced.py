@@ -1,12 +1,14 @@
-"""The two extremes: cues that always share a source, and cues that never do."""
+"""Forced fusion: one source causes every cue (Ernst & Banks 2002)."""
+
+from functools import partial
 
 import numpy as np
 
 from ..core.spaces import Space
-from . import gaussian
-from .grid import GridCues
+from .gaussian import Gaussian, variance_of
+from .grid import GridCues, deviations, percept_of
 from .model import Cue, Cues, FusionModel, read_cues
-from .percept import Percept, constant
+from .percept import Percept
 
 
 class ForcedFusion(FusionModel):
@@ -46,49 +48,20 @@ class ForcedFusion(FusionModel):
         return fuse(cues, known["mu_p"], known["sigma_p"])
 
 
-class Segregation(FusionModel):
-    """Each cue has its own source, and meets only the prior.
-
-    Parameters
-    ----------
-    sigma_p, mu_p : float or None
-        The sd and mean of the Gaussian prior on each source, in the stimulus's units; flat by default.
-        A fit learns what is None. Without a fit, ``mu_p=None`` means 0.
-
-    Examples
-    --------
-    >>> import popcode as pc
-    >>> percept = pc.Segregation(sigma_p=4).combine(pc.Estimate(10, sd=4), pc.Estimate(0, sd=3))
-    >>> print(percept.audio, percept.visual)
-    5.0 0.0
-    """
-
-    def __init__(self, sigma_p: float | None = np.inf, mu_p: float | None = None) -> None:
-        self.sigma_p = sigma_p
-        self.mu_p = mu_p
-        self.parameters()
-
-    def _combine(self, cues: Cues) -> Percept:
-        known = self._known(cues)
-        return segregate(cues, known["mu_p"], known["sigma_p"])
-
-
 def fuse(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
     """The percept of one source behind all the cues."""
-    if isinstance(cues, GridCues):
-        return cues.one_source(cues.log_likelihoods, mu_p, sigma_p)
-    fields = cues.apply(gaussian.fuse, 3, (mu_p, sigma_p), 1)
-    mean, sd = fields[0], fields[1]
-    return Percept(mean, mean, sd, sd, fields[2], constant(1.0, cues.shape))
+    if not isinstance(cues, GridCues):
+        return cues.percept(partial(_gaussian, p=variance_of(sigma_p)), mu_p)
+    posterior = cues.one_source(cues.log_likelihoods, cues.source_prior(mu_p, sigma_p))
+    if cues.space.period:  # a circular sd is not the root of the mean squared deviation
+        variance = np.vecdot(posterior.probability, deviations(cues.space, posterior.mean) ** 2)
+    else:
+        variance = posterior.sd**2
+    return percept_of(posterior, posterior, covariance=variance, p_common=1)
 
 
-def segregate(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
-    """The percept of an independent source behind each of two cues."""
-    zero = constant(0.0, cues.shape)
-    if isinstance(cues, GridCues):
-        a, v = (cues.one_source([each], mu_p, sigma_p) for each in cues.log_likelihoods)
-        return Percept(
-            a.audio, v.visual, a.audio_sd, v.visual_sd, zero, zero, a.audio_posterior, v.visual_posterior
-        )
-    fields = cues.apply(gaussian.segregate, 4, (mu_p, sigma_p), 2)
-    return Percept(fields[0], fields[1], fields[2], fields[3], zero, zero)
+def _gaussian(*cues: Gaussian, p: float) -> tuple:
+    """Precisions add, and each cue is weighted by its own. The prior counts as one more cue, at 0."""
+    variance = 1 / (sum(1 / own for _, own in cues) + 1 / p)
+    fused = variance * sum(x / own for x, own in cues)
+    return fused, fused, variance, variance, variance, 1

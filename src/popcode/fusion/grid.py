@@ -1,161 +1,106 @@
 """Cues as log-likelihoods of any shape on a line or a circle, where the models' integrals become sums."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial, reduce
 
 import numpy as np
 
-from ..core import summaries
 from ..core.checks import Floats
-from ..core.estimate import Estimate, broadcast
-from ..core.parallel import run_tiles, tile_rows
+from ..core.estimate import Estimate
+from ..core.parallel import tile_rows
 from ..core.posterior import Posterior, without_prior
 from ..core.results import allocate
 from ..core.softmax import normalize
 from ..core.spaces import Axis, Space
-from ..kernels.compiled import SUMS, compiled
-from .gaussian import plain
-from .percept import Percept, constant
+from .percept import Percept, fill_by_tile
 
-Ruler = tuple[Floats, float]  # the points and the period, or 0
+
+def bayes_rule(log_likelihood: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
+    """Each row's posterior, and the log of its evidence Σ L(s) p(s)."""
+    posterior = np.array(log_likelihood, dtype=np.float64, order="C")
+    return posterior, normalize(posterior, log_prior)
+
+
+def mean_of(space: Axis, probability: Floats) -> Floats:
+    """Each row's mean."""
+    return Posterior(space, probability).mean
+
+
+def deviations(space: Axis, mean: Floats) -> Floats:
+    """Each point less each trial's mean, the short way around a circle: (trials, points)."""
+    return space.difference(space.points, mean[:, None])
+
+
+def percept_of(
+    audio: Posterior, visual: Posterior, covariance: Floats | float, p_common: Floats | float
+) -> Percept:
+    """The percept whose estimates are the two posteriors' means."""
+    fields = np.array(np.broadcast_arrays(audio.mean, visual.mean, audio.sd, visual.sd, covariance, p_common))
+    return Percept(*fields, audio, visual)  # type: ignore[call-arg, arg-type]
 
 
 class GridCues:
-    """Each cue's (trials, points) log-likelihood on one axis. A decoder's own prior is left behind.
-
-    Without ``spread``, a percept has only its estimates and ``p_common``, which saves half of the work.
-    """
-
-    spread = True
+    """Each cue's (trials, points) log-likelihood on one axis. A decoder's own prior is left behind."""
 
     def __init__(self, cues: Sequence[Estimate | Posterior], space: Space | None) -> None:
         spaces = [cue.space for cue in cues if isinstance(cue, Posterior)] + ([space] if space else [])
-        if spaces.count(axis := spaces[0]) < len(spaces):
-            different = sorted(map(repr, set(spaces)))
+        if any(each != spaces[0] for each in spaces):
+            different = sorted(set(map(repr, spaces)))
             raise ValueError(f"The cues must share one grid, but got {' and '.join(different)}.")
-        if not isinstance(axis, Axis):
-            raise ValueError(f"Cues are combined on a Line or a Circle, but got {axis!r}.")
-        self.axis, self.ruler = axis, (axis.points, axis.period or 0.0)
+        if not isinstance(spaces[0], Axis):
+            raise ValueError(f"Cues are combined on a Line or a Circle, but got {spaces[0]!r}.")
+        self.space = spaces[0]
         given = [cue.log_likelihood if isinstance(cue, Posterior) else self._on_grid(cue) for cue in cues]
-        lengths = list(map(len, given))
-        if len(many := set(lengths) - {1}) > 1:
+        lengths = [len(each) for each in given]
+        if len(set(lengths) - {1}) > 1:
             raise ValueError(f"The cues must have the same number of trials, or one, but have {lengths}.")
-        self.shape = (many.pop() if many else 1,)
-        self.log_likelihoods = [broadcast(each, (*self.shape, axis.n)) for each in given]
+        self.shape = np.broadcast_shapes(*lengths)
+        self.log_likelihoods = [np.broadcast_to(each, (len(self), self.space.n)) for each in given]
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def _on_grid(self, cue: Estimate) -> Floats:
         if cue.mean.ndim > 1:
             raise ValueError(f"An Estimate on a grid must have shape (trials,), but has {cue.mean.shape}.")
-        out = allocate(cue.mean.size, self.axis.n)
-        means, sds = cue.mean.flatten(), cue.sd.flatten()
-        run_tiles(
-            lambda a, b: _gaussians(means[a:b], sds[a:b], self.ruler, out[a:b]),
-            len(out),
-            4 * tile_rows(self.axis.n),
-        )
-        return out
+        mean, sd = cue.mean.reshape(-1, 1), cue.sd.reshape(-1, 1)
 
-    def tile(self, rows: slice) -> list[Floats]:
-        """Some trials' log-likelihoods, for a compiled loop to read."""
-        return [plain(np.asarray(each[rows], dtype=np.float64)) for each in self.log_likelihoods]
+        def gaussian(trials: slice) -> list[Floats]:
+            z = self.space.difference(self.space.points, mean[trials]) / sd[trials]
+            return [np.where(np.isnan(mean[trials]), 0, -(z**2) / 2)]
+
+        log_likelihood = allocate(len(mean), self.space.n)
+        fill_by_tile([log_likelihood], gaussian, tile_rows(self.space.n))
+        return log_likelihood
 
     def source_prior(self, mu_p: float, sigma_p: float) -> Floats:
         """The log of a Gaussian prior that sums to 1 on the grid, (points,)."""
-        return _source_prior(self.axis, mu_p, sigma_p).copy()
+        log_prior = -((self.space.difference(self.space.points, mu_p) / sigma_p) ** 2) / 2
+        return log_prior - bayes_rule(np.zeros((1, self.space.n)), log_prior)[1]
 
-    def allocate(self) -> Floats:
-        """An empty (trials, points) array."""
-        return allocate(*self.shape, self.axis.n)
+    def one_source(self, log_likelihoods: Sequence[Floats], log_prior: Floats) -> Posterior:
+        """p(s | r) ∝ p(s) Π L(s), for the source behind some of the cues."""
 
-    def by_tile(self, work: Callable[[slice], Sequence[Floats]]) -> Sequence[Floats]:
-        """The arrays that ``work`` gives for each tile of trials, joined."""
-        if self.shape[0] <= (size := tile_rows(2 * self.axis.n)):
-            return work(slice(0, size))
-        tiles = run_tiles(lambda start, stop: work(slice(start, stop)), *self.shape, size)
-        return [np.concatenate(parts) for parts in zip(*tiles, strict=True)]
+        def posterior(trials: slice) -> tuple[Floats]:
+            return bayes_rule(reduce(np.add, [each[trials] for each in log_likelihoods]), log_prior)[:1]
 
-    def mean(self, probability: Floats) -> Floats:
-        """The mean of each row, circular on a circle."""
-        return summaries.mean(self.axis, probability)[:, 0]
+        probability = allocate(len(self), self.space.n)
+        fill_by_tile([probability], posterior, tile_rows(self.space.n))
+        return Posterior(self.space, probability, partial(np.sum, log_likelihoods, axis=0))
 
-    def sd(self, probability: Floats) -> Floats:
-        """The standard deviation of each row, circular on a circle."""
-        return summaries.sd(self.axis, probability)[:, 0] if self.spread else unknown(probability)
+    def percept(self, equations: Callable[..., tuple], log_prior: Floats, *per_trial: Floats) -> Percept:
+        """Apply ``equations(log_a, log_v, *per_trial)`` to every trial.
 
-    def posterior(self, probability: Floats, log_prior: Floats) -> Posterior:
-        """A source's posterior, which can be fused again: its likelihood leaves out ``log_prior``."""
-        return Posterior(self.axis, probability, partial(without_prior, probability, log_prior))
-
-    def one_source(self, log_likelihoods: Sequence[Floats], mu_p: float, sigma_p: float) -> Percept:
-        """The percept of one source behind all of the given cues."""
-        log_prior, probability = self.source_prior(mu_p, sigma_p), self.allocate()
-
-        def work(rows: slice) -> tuple[Floats, Floats, Floats]:
-            tile = probability[rows]
-            tile[:] = log_likelihoods[0][rows]
-            for each in log_likelihoods[1:]:
-                tile += each[rows]
-            normalize(tile, log_prior)
-            mean, sd = self.mean(tile), self.sd(tile)
-            wraps = self.axis.period and self.spread
-            return mean, sd, co_moment(tile, mean, mean, self.ruler) if wraps else sd * sd
-
-        mean, sd, variance = self.by_tile(work)
-        posterior = Posterior(self.axis, probability, partial(_total, log_likelihoods))
-        return Percept(mean, mean, sd, sd, variance, constant(1.0, self.shape), posterior, posterior)
-
-
-def unknown(rows: Floats) -> Floats:
-    """NaN for each row."""
-    return constant(np.nan, (len(rows),))
-
-
-@lru_cache(maxsize=8)
-def _source_prior(axis: Axis, mu_p: float, sigma_p: float) -> Floats:
-    log_prior = -0.5 * (axis.difference(axis.points, mu_p) / sigma_p) ** 2
-    log_prior -= log_prior.max()
-    return log_prior - np.log(np.exp(log_prior).sum())
-
-
-def _total(log_likelihoods: Sequence[Floats]) -> Floats:
-    return sum(log_likelihoods[1:], log_likelihoods[0])
-
-
-@compiled
-def deviation(point: float, center: float, period: float) -> float:
-    """The point less the center, the short way around a circle. A line's period is 0."""
-    offset = point - center
-    return offset - period * np.floor(offset * (1 / period) + 0.5) if period else offset
-
-
-@compiled
-def _gaussians(means: Floats, sds: Floats, ruler: Ruler, out: Floats) -> None:
-    points, period = ruler
-    for i in range(len(out)):
-        mean, sharpness = (means[i], 1 / sds[i]) if means[i] == means[i] else (0.0, 0.0)
-        for j in range(len(points)):
-            out[i, j] = -0.5 * (deviation(points[j], mean, period) * sharpness) ** 2
-
-
-@compiled(fastmath=SUMS)
-def moment(weights: Floats, centers: Floats, ruler: Ruler) -> Floats:
-    """Each row's weighted sum of the deviations from its center."""
-    (points, period), sums = ruler, np.empty(len(weights))
-    for i in range(len(weights)):
-        total, center = 0.0, centers[i]
-        for j in range(len(points)):
-            total += weights[i, j] * deviation(points[j], center, period)
-        sums[i] = total
-    return sums
-
-
-@compiled(fastmath=SUMS)
-def co_moment(weights: Floats, centers: Floats, others: Floats, ruler: Ruler) -> Floats:
-    """The same, of the product of the deviations from two centers."""
-    (points, period), sums = ruler, np.empty(len(weights))
-    for i in range(len(weights)):
-        total, one, other = 0.0, centers[i], others[i]
-        for j in range(len(points)):
-            total += weights[i, j] * deviation(points[j], one, period) * deviation(points[j], other, period)
-        sums[i] = total
-    return sums
+        They return the two estimates, the two posteriors, their covariance and the probability of one source.
+        ``log_prior`` is either source's prior, which is divided out if its posterior is fused again.
+        """
+        inputs = [*self.log_likelihoods, *per_trial]
+        senses = allocate(len(self), self.space.n), allocate(len(self), self.space.n)
+        mean_a, mean_v, covariance, p_common = np.empty((4, len(self)))
+        fill_by_tile(
+            [mean_a, mean_v, *senses, covariance, p_common],
+            lambda trials: equations(*(each[trials] for each in inputs)),
+            tile_rows(self.space.n),
+        )
+        audio, visual = (Posterior(self.space, p, partial(without_prior, p, log_prior)) for p in senses)
+        return Percept(mean_a, mean_v, audio.sd.copy(), visual.sd.copy(), covariance, p_common, audio, visual)

@@ -1,50 +1,57 @@
 """A model's parameters from trials whose true stimuli are known."""
 
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
-from sklearn.base import clone
 
 from ..core.checks import Floats, as_floats
 from ..core.spaces import wrap
-from .grid import GridCues
 
-if TYPE_CHECKING:
-    from .model import Cues, FusionModel
-
-Model = TypeVar("Model", bound="FusionModel")
+Values = dict[str, float]
 
 
-def learn(model: Model, cues: "Cues", y: ArrayLike) -> Model:
-    """A copy of ``model`` with a value for each parameter that is None."""
+def check_sources(y: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """``y`` as the (trials, 2) stimuli behind cues of this shape."""
     stimuli = as_floats("y", y)
-    if stimuli.shape != (*cues.shape, 2) or stimuli.ndim != 2:
+    if stimuli.shape != (*shape, 2) or stimuli.ndim != 2:
         raise ValueError(
             f"y must hold the audio and the visual stimulus of each trial, with shape (trials, 2), but has "
-            f"{stimuli.shape} for cues of shape {cues.shape}."
+            f"{stimuli.shape} for cues of shape {shape}."
         )
     if np.isinf(stimuli).any():
         raise ValueError("y must be finite, or NaN for an absent stimulus, but holds an infinity.")
-    given = model.parameters()
-    flat = np.inf in (given.get("sigma_p"), given.get("sigma_d"))
-    free = [name for name, value in given.items() if value is None and not (name == "mu_p" and flat)]
-    values = {"mu_p": 0.0} if given["mu_p"] is None else {}
-    if free:
-        period = cues.axis.period if isinstance(cues, GridCues) else None
-        statistics = _statistics(stimuli, period, given["mu_p"])
-        values |= {name: statistics[name] for name in free}
-        values |= _tuned(clone(model).set_params(**values), cues, stimuli, period, free)
-    return clone(model).set_params(**values)
+    return stimuli
+
+
+def learn(
+    given: dict[str, float | None], estimates: Callable[[Values], Floats], y: Floats, period: float | None
+) -> Values:
+    """A value for each parameter that is None. ``estimates(values)`` gives the model's own, like ``y``."""
+    free = [name for name, value in given.items() if value is None]
+    if "mu_p" in free and _is_flat(given):  # a flat prior has no center to learn
+        return {"mu_p": 0.0} | learn(given | {"mu_p": 0.0}, estimates, y, period)
+    if not free:
+        return {}
+    moments = _moments(y, period, given["mu_p"])
+    values = {name: moments[name] for name in free}
+    settled = [name for name in free if name.startswith("sigma") and values[name] in (0, np.inf)]
+    settled += ["mu_p"] if _is_flat(values) else []
+    adjustable = [name for name in free if name not in settled]
+    return _least_squared_error(values, adjustable, estimates, y, period) if adjustable else values
+
+
+def _is_flat(values: dict) -> bool:
+    return np.inf in (values.get("sigma_p"), values.get("sigma_d"))
 
 
 def _difference(a: Floats, b: Floats | float, period: float | None) -> Floats:
     return wrap(a - b, period) if period else a - b
 
 
-def _statistics(y: Floats, period: float | None, mu_p: float | None) -> dict[str, float]:
-    """Each parameter as the moment of the stimuli that defines it."""
+def _moments(y: Floats, period: float | None, mu_p: float | None) -> dict[str, float]:
+    """Each parameter as the moment of the stimuli that defines it, such as their sd for ``sigma_p``."""
     sources, pairs = y[~np.isnan(y)], y[~np.isnan(y).any(axis=1)]
     if len(pairs) < 2 or np.ptp(sources) == 0:
         raise ValueError(
@@ -84,34 +91,24 @@ def _share_of_one_source(pairs: Floats) -> float:
     return 1.0 if equal == n else float(max((equal / n - chance) / (1 - chance), 0.0))
 
 
-def _tuned(
-    model: "FusionModel", cues: "Cues", y: Floats, period: float | None, free: list[str]
-) -> dict[str, float]:
-    """The values with the least squared error, if that is clearly below the model's own. Else nothing."""
-    if "strategy" in model.get_params():
-        model.set_params(strategy="averaging")
-    start = model.get_params()
-    flat, unit = np.inf in (start.get("sigma_p"), start.get("sigma_d")), np.nanstd(y)
-    names = [
-        name for name in free if (0 < start[name] < np.inf if "sigma" in name else name != "mu_p" or not flat)
-    ]
+def _least_squared_error(
+    start: Values, names: list[str], estimates: Callable[[Values], Floats], y: Floats, period: float | None
+) -> Values:
+    """``start`` with ``names`` adjusted to the least squared error, if that is clearly less than its own."""
+    unit = np.nanstd(y)
 
-    def values(steps: Floats) -> dict[str, float]:
-        moved = {
-            "p_common": lambda step: (1 + np.tanh(step)) / 2,
-            "mu_p": lambda step: start["mu_p"] + step * unit,
-        }
-        return {
-            name: float(moved[name](step) if name in moved else start[name] * np.exp(step))
-            for name, step in zip(names, steps, strict=True)
-        }
+    def moved(name: str, step: float) -> float:
+        if name == "p_common":
+            return (1 + np.tanh(step)) / 2
+        return start[name] + step * unit if name == "mu_p" else start[name] * np.exp(step)
 
-    def errors(changes: dict[str, float]) -> Floats:
-        return np.nan_to_num(_difference(model.set_params(**changes)._estimates(cues), y, period) / unit)
+    def values(steps: Floats) -> Values:
+        return start | {name: float(moved(name, step)) for name, step in zip(names, steps, strict=True)}
 
-    if not names:
-        return {}
-    before = (errors({}) ** 2).sum(axis=1)
+    def errors(values: Values) -> Floats:
+        return np.nan_to_num(_difference(estimates(values), y, period) / unit)
+
+    # A rough minimum will do, since the error is flat around it.
     best = least_squares(
         lambda steps: errors(values(steps)).ravel(),
         np.zeros(len(names)),
@@ -119,6 +116,9 @@ def _tuned(
         ftol=1e-4,
         max_nfev=20,
     )
+    before = (errors(start) ** 2).sum(axis=1)
     gain = before - (best.fun.reshape(-1, 2) ** 2).sum(axis=1)
-    clear = gain.mean() > max(0.005 * before.mean(), 2.5 * gain.std() / np.sqrt(len(gain)))
-    return values(best.x) if clear else {}
+    # The moments are the better estimates where the model is right, so a gain must be worth having (0.5%)
+    # and beyond chance (2.5 standard errors).
+    is_clear = gain.mean() > max(0.005 * before.mean(), 2.5 * gain.std() / np.sqrt(len(gain)))
+    return values(best.x) if is_clear else start

@@ -2,9 +2,10 @@
 
 from ..core.checks import check_option
 from .causal import STRATEGIES, CausalInference
-from .forced import ForcedFusion, Segregation
+from .forced import ForcedFusion
 from .model import FusionModel
 from .ridge import RidgePrior
+from .segregation import Segregation
 
 _LINEAR: dict[str, type[FusionModel]] = {
     "forced": ForcedFusion,
@@ -16,11 +17,8 @@ MODEL_NAMES = (*_LINEAR, *STRATEGIES)
 
 def named_model(name: str) -> FusionModel:
     """A model with its default parameters. Causal inference goes by its strategy's name."""
-    return (
-        _LINEAR[name]()
-        if check_option("model", name, MODEL_NAMES) in _LINEAR
-        else CausalInference(strategy=name)
-    )
+    check_option("model", name, MODEL_NAMES)
+    return _LINEAR[name]() if name in _LINEAR else CausalInference(strategy=name)
 
 
 def model_name(model: object) -> str:

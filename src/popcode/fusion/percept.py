@@ -1,12 +1,13 @@
 """What a fusion model makes of the cues."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.checks import Floats
+from ..core.parallel import run_tiles
 from ..core.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -45,8 +46,7 @@ class Percept:
         """A table with one row for each trial."""
         import pandas as pd
 
-        values = np.array([getattr(self, name) for name in COLUMNS])
-        return pd.DataFrame(values.reshape(len(COLUMNS), -1).T, columns=_names().view(), copy=False)
+        return pd.DataFrame({name: np.ravel(getattr(self, name)) for name in COLUMNS})
 
     def __repr__(self) -> str:
         shown = (
@@ -55,14 +55,14 @@ class Percept:
         return f"Percept({', '.join(map('{}={}'.format, COLUMNS, shown))})"
 
 
-@cache
-def _names() -> "pd.Index":
-    import pandas as pd
+def fill_by_tile(outputs: Sequence[Floats], results: Callable[[slice], Sequence[Any]], n_rows: int) -> None:
+    """Fill ``outputs`` with ``results(trials)``, on all cores and ``n_rows`` trials at a time.
 
-    return pd.Index(COLUMNS)
+    The equations' intermediate arrays then stay in the cache, which makes them several times faster.
+    """
 
+    def work(start: int, stop: int) -> None:
+        for output, result in zip(outputs, results(slice(start, stop)), strict=True):
+            output[start:stop] = result
 
-@lru_cache(maxsize=16)
-def constant(value: float, shape: tuple[int, ...]) -> np.ndarray:
-    """The same value for each trial, read-only and without the memory."""
-    return np.broadcast_to(value, shape)[()]
+    run_tiles(work, len(outputs[0]), n_rows)

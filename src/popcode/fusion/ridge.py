@@ -1,22 +1,21 @@
-"""The ridge prior: two sources that are probably close together."""
+"""The ridge prior: two sources that are probably close together (Lindborg & Andersen 2021)."""
 
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
 from ..core.checks import Floats
-from ..core.softmax import normalize
 from ..core.spaces import Axis
-from ..kernels.compiled import SUMS, compiled
-from . import gaussian
-from .forced import fuse, segregate
-from .grid import GridCues, Ruler, deviation, moment
+from .forced import fuse
+from .gaussian import Gaussian, variance_of
+from .grid import GridCues, bayes_rule, deviations, mean_of
 from .model import Cues, FusionModel
-from .percept import Percept, constant
+from .percept import Percept
+from .segregation import segregate
 
 MAX_POINTS = 4096  # the prior on a grid is a (points, points) array
-_KEPT_POINTS = 1024  # up to here it is small enough to keep for the next call
-_NEGLIGIBLE = 1e-130  # dropped before a product of two, which would be subnormal and slow
+# Smaller probabilities count as 0. Products of them would be subnormal numbers, which are very slow.
+_NEGLIGIBLE = 1e-130
 
 
 class RidgePrior(FusionModel):
@@ -57,104 +56,58 @@ class RidgePrior(FusionModel):
             return fuse(cues, mu_p, sigma_d / np.sqrt(2))
         if sigma_o == sigma_d == np.inf:
             return segregate(cues, mu_p, np.inf)
-        if isinstance(cues, GridCues):
-            return _on_grid(cues, mu_p, sigma_o, sigma_d)
-        fields = cues.apply(gaussian.ridge, 5, (mu_p, sigma_o, sigma_d), 2)
-        return Percept(fields[0], fields[1], fields[2], fields[3], fields[4], constant(np.nan, cues.shape))
+        if not isinstance(cues, GridCues):
+            return cues.percept(partial(_gaussian, o=variance_of(sigma_o), d=variance_of(sigma_d)), mu_p)
+        log_prior = _log_prior(cues.space, mu_p, sigma_o, sigma_d)
+        prior = _without_negligible(np.exp(log_prior - log_prior.max()))
+        log_marginal = bayes_rule(log_prior, np.zeros(cues.space.n))[1]
+        return cues.percept(partial(_on_grid, cues.space, log_prior, prior), log_marginal)
 
 
-def _grid_prior(axis: Axis, mu_p: float, sigma_o: float, sigma_d: float) -> tuple[Floats, Floats, Floats]:
-    """The prior of each pair of sources with its peak at 1, (points, points); its log; and one source's."""
-    if axis.n > MAX_POINTS:
-        raise ValueError(f"The ridge prior takes grids of up to {MAX_POINTS:,} points, but got {axis}.")
-    offset = axis.difference(axis.points, mu_p)
-    across, along = abs(offset[:, None] - offset), abs(offset[:, None] + offset)
+def _gaussian(audio: Gaussian, visual: Gaussian, o: float, d: float) -> tuple:
+    """The Gaussian posterior of the two sources. ``own_a`` is the audio cue's weight for the audio source."""
+    (x_a, a), (x_v, v) = audio, visual
+    k = 1 / (2 * d * o + 2 * a * v + (a + v) * (d + o))
+    own_a, own_v = k * (2 * d * o + v * (d + o)), k * (2 * d * o + a * (d + o))
+    mean_a = x_a * own_a + x_v * k * a * (d - o)
+    mean_v = x_v * own_v + x_a * k * v * (d - o)
+    return mean_a, mean_v, a * own_a, v * own_v, k * (d - o) * a * v, np.nan
+
+
+def _log_prior(space: Axis, mu_p: float, sigma_o: float, sigma_d: float) -> Floats:
+    """-(s_a - s_v)² / 4o - (s_a + s_v)² / 4d for each pair of points. It is symmetric."""
+    if space.n > MAX_POINTS:
+        raise ValueError(f"The ridge prior takes grids of up to {MAX_POINTS:,} points, but got {space}.")
+    s = space.difference(space.points, mu_p)
+    across, along = abs(s[:, None] - s), abs(s[:, None] + s)
     log_prior = -((across / sigma_o) ** 2 + (along / sigma_d) ** 2) / 4
-    if period := axis.period:  # one source may be a turn further on, which moves both coordinates
-        turned = -(((period - across) / sigma_o) ** 2 + ((period - along) / sigma_d) ** 2) / 4
-        np.maximum(log_prior, turned, out=log_prior)
-    log_prior -= log_prior.max()
-    prior = np.exp(log_prior)
-    prior[prior < _NEGLIGIBLE] = 0
-    return prior, log_prior, normalize(log_prior.copy(), np.zeros(axis.n))
+    if period := space.period:  # the two sources may be closer the other way around the circle
+        other_way = -(((period - across) / sigma_o) ** 2 + ((period - along) / sigma_d) ** 2) / 4
+        log_prior = np.maximum(log_prior, other_way)
+    return log_prior
 
 
-_recent_prior = lru_cache(maxsize=2)(_grid_prior)
+def _on_grid(space: Axis, log_prior: Floats, prior: Floats, log_a: Floats, log_v: Floats) -> tuple:
+    """p(s_a | r) ∝ L_a(s_a) Σ L_v(s_v) prior(s_a, s_v). The sum is a matrix product."""
+    flat = np.zeros(space.n)
+    L_a, L_v = (_without_negligible(bayes_rule(each, flat)[0]) for each in (log_a, log_v))
+    audio, visual = L_a * (L_v @ prior), L_v * (L_a @ prior)
+    evidence = np.maximum(audio.sum(axis=1, keepdims=True), _NEGLIGIBLE)
+    audio, visual = audio / evidence, visual / evidence
+    mean_a, mean_v = mean_of(space, audio), mean_of(space, visual)
+    from_a, from_v = deviations(space, mean_a), deviations(space, mean_v)
+    covariance = np.vecdot((L_a * from_a) @ prior, L_v * from_v) / evidence[:, 0]
+
+    # Where the cues are so far apart that the negligible terms matter, the joint posterior is formed in logs.
+    for i in np.flatnonzero(evidence < 1e20 * _NEGLIGIBLE):
+        log_likelihood = np.add.outer(log_a[i], log_v[i]).reshape(1, -1)
+        joint = bayes_rule(log_likelihood, log_prior.ravel())[0].reshape(prior.shape)
+        audio[i], visual[i] = marginals = np.array([joint.sum(axis=1), joint.sum(axis=0)])
+        mean_a[i], mean_v[i] = means = mean_of(space, marginals)
+        from_a, from_v = deviations(space, means)
+        covariance[i] = from_a @ joint @ from_v
+    return mean_a, mean_v, audio, visual, covariance, np.nan
 
 
-def _on_grid(cues: GridCues, mu_p: float, sigma_o: float, sigma_d: float) -> Percept:
-    make = _recent_prior if cues.axis.n <= _KEPT_POINTS else _grid_prior
-    (prior, log_prior, marginal), flat = make(cues.axis, mu_p, sigma_o, sigma_d), np.zeros(cues.axis.n)
-    audio, visual = cues.allocate(), cues.allocate()
-
-    def joint_in_logs(trial: int) -> Floats:
-        joint = log_prior + np.add.outer(*(each[trial] for each in cues.log_likelihoods))
-        normalize(joint.reshape(1, -1), np.zeros(joint.size))
-        return joint
-
-    def work(rows: slice) -> tuple[Floats, ...]:
-        own_a, own_v = audio[rows], visual[rows]
-        a, v = likelihoods = np.empty((2, *own_a.shape))
-        a[:], v[:] = (each[rows] for each in cues.log_likelihoods)
-        normalize(both := likelihoods.reshape(-1, cues.axis.n), flat)
-        _drop_negligible(both)
-        np.matmul(v, prior, out=own_a)
-        np.matmul(a, prior, out=own_v)
-        total = _condition(own_a, a)
-        _condition(own_v, v)
-        mean_a, mean_v, covariance = cues.mean(own_a), cues.mean(own_v), np.empty(len(a))
-        if cues.spread:
-            covariance = _covariance(a, v, mean_a, mean_v, prior, total, cues.ruler)
-        for i in (total < 1e20 * _NEGLIGIBLE).nonzero()[0]:  # cues too far apart for plain products
-            joint = joint_in_logs(rows.start + i)
-            marginals = np.array([joint.sum(axis=1), joint.sum(axis=0)])
-            own_a[i], own_v[i] = marginals
-            mean_a[i], mean_v[i] = means = cues.mean(marginals)
-            from_a, from_v = cues.axis.difference(cues.axis.points, means[:, None])
-            covariance[i] = from_a @ joint @ from_v
-        return mean_a, mean_v, cues.sd(own_a), cues.sd(own_v), covariance
-
-    mean_a, mean_v, sd_a, sd_v, covariance = cues.by_tile(work)
-    posteriors = cues.posterior(audio, marginal), cues.posterior(visual, marginal)
-    return Percept(mean_a, mean_v, sd_a, sd_v, covariance, constant(np.nan, cues.shape), *posteriors)
-
-
-def _covariance(
-    a: Floats, v: Floats, mean_a: Floats, mean_v: Floats, prior: Floats, total: Floats, ruler: Ruler
-) -> Floats:
-    """From the likelihoods, of which ``a`` is used up."""
-    _times_deviations(a, mean_a, ruler)
-    product = a @ prior
-    product *= v
-    return moment(product, mean_v, ruler) / np.maximum(total, _NEGLIGIBLE)
-
-
-@compiled
-def _times_deviations(values: Floats, centers: Floats, ruler: Ruler) -> None:
-    points, period = ruler
-    for i in range(len(values)):
-        center = centers[i]
-        for j in range(len(points)):
-            values[i, j] *= deviation(points[j], center, period)
-
-
-@compiled
-def _drop_negligible(values: Floats) -> None:
-    for i in range(values.shape[0]):
-        for j in range(values.shape[1]):
-            values[i, j] = values[i, j] * (values[i, j] >= _NEGLIGIBLE)
-
-
-@compiled(fastmath=SUMS)
-def _condition(prior: Floats, likelihood: Floats) -> Floats:
-    """Bayes' rule on each row of ``prior``, in place. Returns each row's evidence."""
-    evidence = np.empty(len(prior))
-    for i in range(prior.shape[0]):
-        total = 0.0
-        for j in range(prior.shape[1]):
-            prior[i, j] *= likelihood[i, j]
-            total += prior[i, j]
-        evidence[i], scale = total, 1 / max(total, _NEGLIGIBLE)
-        for j in range(prior.shape[1]):
-            prior[i, j] *= scale
-    return evidence
+def _without_negligible(probability: Floats) -> Floats:
+    return probability * (probability > _NEGLIGIBLE)

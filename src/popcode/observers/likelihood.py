@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from ..core.checks import Floats, Indices
-from ..fusion import equations
 from ..kernels.compiled import compiled
 from ..kernels.simd import log
-from . import quadrature
+from . import equations, quadrature
 from .normal import normal_cdf, normal_mass, normal_pdf, probabilities, smaller_tails
 
 FORCED, SEGREGATION, RIDGE, AVERAGING, SELECTION, MATCHING = range(6)  # in the order of MODEL_NAMES

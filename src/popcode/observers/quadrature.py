@@ -13,9 +13,9 @@ import math
 import numpy as np
 
 from ..core.checks import Floats
-from ..fusion import equations
 from ..kernels.compiled import compiled
 from ..kernels.simd import exp
+from . import equations
 from .normal import normal_cdf, normal_pdf, total
 
 _REACH = 5.4  # sds of noise on each side
