@@ -5,11 +5,13 @@ from . import observers as observers
 from . import plots as plots
 from . import prosthetics as prosthetics
 from . import recordings as recordings
+from .core.categories import Categories as Categories
 from .core.estimate import Estimate as Estimate
+from .core.grids import Circle as Circle
+from .core.grids import Line as Line
+from .core.grids import ProductSpace as ProductSpace
+from .core.likelihood import Likelihood as Likelihood
 from .core.posterior import Posterior as Posterior
-from .core.spaces import Circle as Circle
-from .core.spaces import Line as Line
-from .core.spaces import ProductSpace as ProductSpace
 from .core.spaces import Space as Space
 from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
 from .decoding.continuous import ContinuousDecoder as ContinuousDecoder

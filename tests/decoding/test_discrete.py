@@ -65,12 +65,8 @@ def test_plain_correlated_noise_is_lda_on_root_counts():
 def test_subtracting_a_fold_equals_fitting_without_it(noise):
     X, y, _ = simulate(300, 12, gain_sd=0.3)
     folds, others = pc.DiscreteDecoder(noise)._fit_with_folds(X, y, None, None)
-    refit = pc.DiscreteDecoder(noise).fit(X[folds != 3], y[folds != 3])
-    learner = refit._learner()
-    models = learner._whole
-    refit.model_ = learner._model(
-        models, learner._candidates(models), others[3].model_.powers, learner.folds.rows.sum(0)
-    )
+    refit = pc.DiscreteDecoder(noise)
+    refit.model_ = refit._fit(X[folds != 3], y[folds != 3], None, None, None)[1].model_like(others[3].model_)
     np.testing.assert_allclose(others[3].predict_proba(X), refit.predict_proba(X), atol=1e-8)
 
 

@@ -63,11 +63,11 @@ class Counted:
 
 
 @pytest.mark.parametrize(("late_change", "passes"), [(0, 1), (-3, 2), (1e7, 1)])
-def test_a_fit_reads_once_unless_the_first_rows_mislead(recording, monkeypatch, late_change, passes):
+def test_a_fit_reads_once_unless_roots_need_another_origin(recording, monkeypatch, late_change, passes):
     monkeypatch.setattr(activity, "BLOCK_CELLS", 12 * 700)
     X, y = recording[0] + late_change * (np.arange(6000) > 3000)[:, None], recording[1] > 0
     decoder = pc.DiscreteDecoder(cv=3).fit(stored := Counted(X), y)
-    assert stored.n_read == passes * 6000 + 1024
+    assert stored.n_read == passes * 6000
     np.testing.assert_allclose(
         decoder.predict_proba(X), pc.DiscreteDecoder(cv=3).fit(X, y).predict_proba(X), atol=1e-6
     )
@@ -89,7 +89,7 @@ def test_small_batches_keep_the_sample_that_one_fit_would(recording):
     whole, stepwise = (pc.DiscreteDecoder("gaussian", shrinkage=0, calibrate=False) for _ in range(2))
     for rows in np.array_split(np.arange(6000), 130):
         stepwise.partial_fit(X[rows], y[rows], classes=[False, True])
-    np.testing.assert_array_equal(stepwise.training_.kept.rates, whole.fit(X, y).training_.kept.rates)
+    np.testing.assert_array_equal(stepwise.training_.sample.rates, whole.fit(X, y).training_.sample.rates)
     np.testing.assert_allclose(
         stepwise.predict_proba(X), GaussianNB(var_smoothing=0).fit(X, y).predict_proba(X)
     )
@@ -100,9 +100,9 @@ def test_plain_batches_can_be_saved_and_then_calibrated(recording, tmp_path):
     decoder = pc.DiscreteDecoder("poisson", shrinkage=1, calibrate=False)
     for start in (0, 100):
         decoder.partial_fit(X[start : start + 100], y[start : start + 100])
-    pc.save(decoder, tmp_path / "model.h5")
+    pc.save(decoder, tmp_path / "model.h5", keep_rows=True)
     with h5py.File(tmp_path / "model.h5") as file:
-        assert "waiting" not in file["model/training_"] and len(file["model/training_/sample/rates"]) == 200
+        assert len(file["model/training_/sample/rates"]) == 200
     resumed = pc.load(tmp_path / "model.h5").set_params(calibrate=True).partial_fit(X[200:], y[200:])
     np.testing.assert_allclose(
         resumed.predict_proba(X), pc.DiscreteDecoder("poisson", shrinkage=1).fit(X, y).predict_proba(X)

@@ -128,12 +128,10 @@ def test_a_seed_gives_the_draws_of_the_equation_where_rates_underflow():
 @pytest.mark.parametrize("dtype", [float, np.float32, int])
 def test_a_users_own_tuning_may_return_any_array(dtype):
     class Proportional(Tuning):
-        n_neurons = 50
+        def rates(self, s):
+            return np.broadcast_to(s[:, None].astype(dtype, copy=False), (len(s), 50))
 
-        def _rates(self, s):
-            return np.broadcast_to(np.stack(list(s)).astype(dtype, copy=False), (len(s), 50))
-
-        def _slopes(self, s):
+        def slopes(self, s):
             return np.ones((len(s), 50), dtype)
 
     s, population = np.arange(1.0, 3001), pc.Population(Proportional())

@@ -115,7 +115,7 @@ def test_a_file_that_names_another_class_is_refused(saved, name):
 
 
 def newer_version(file):
-    file.attrs["format_version"] = 2
+    file.attrs["format_version"] = 3
 
 
 def other_data(file):
@@ -144,7 +144,7 @@ def loop(file):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (newer_version, "format version 2.*Upgrade"),
+        (newer_version, "format version 3.*Upgrade"),
         (other_data, "holds other data"),
         (lost_member, "members"),
         (link_out, "is a link"),

@@ -44,7 +44,7 @@ def test_every_estimator_has_a_file(examples):
 
 def test_a_loaded_decoder_goes_on_learning_as_the_original_does(examples, tmp_path):
     model, _, X = examples["discrete"]
-    pc.save(model, tmp_path / "model.h5")
+    pc.save(model, tmp_path / "model.h5", keep_rows=True)
     y = ["left", "right", "left", "left", "right"]
     loaded, original = (each.partial_fit(X, y) for each in (pc.load(tmp_path / "model.h5"), deepcopy(model)))
     np.testing.assert_allclose(loaded.predict_proba(X), original.predict_proba(X))

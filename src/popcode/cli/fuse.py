@@ -121,7 +121,7 @@ def _on_circle(model: "FusionModel", audio: "Estimate", visual: "Estimate", peri
     import pandas as pd
 
     from ..core.estimate import Estimate
-    from ..core.spaces import Circle
+    from ..core.grids import Circle
     from ..fusion.ridge import MAX_POINTS
 
     spreads = [value for name, value in model.parameters().items() if name.startswith("sigma") and value]

@@ -1,17 +1,21 @@
 """Users' samples × neurons arrays, in whatever form they come, read a block of rows at a time."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 
-from .checks import Floats, Indices, listed
+from .checks import Floats, Indices, check_number, listed, per_row
+from .parallel import allocate, run_tiles, tile_rows
+
+Result = TypeVar("Result")
 
 BLOCK_CELLS = 2**22  # values read from disk at a time
 
@@ -21,7 +25,7 @@ def block_rows(n_columns: int) -> int:
     return max(BLOCK_CELLS // n_columns, 1)
 
 
-@dataclass(slots=True)
+@dataclass
 class Activity:
     """A checked ``X``, not yet converted or loaded.
 
@@ -32,17 +36,11 @@ class Activity:
     values: Any
     columns: Indices | None = None
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.values.shape[0], self.values.shape[1] if self.columns is None else len(self.columns)
-
-    @property
-    def is_dask(self) -> bool:
-        return hasattr(self.values, "dask")
-
-    @property
-    def in_memory(self) -> bool:
-        return isinstance(self.values, np.ndarray) or sparse.issparse(self.values)
+    def __post_init__(self) -> None:
+        n_rows, n_columns = self.values.shape
+        self.shape = n_rows, n_columns if self.columns is None else len(self.columns)
+        self.in_memory = isinstance(self.values, np.ndarray) or sparse.issparse(self.values)
+        self.is_dask = hasattr(self.values, "dask")
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -90,6 +88,87 @@ class Activity:
         """As `take` for a range of rows, with infinities refused."""
         return _finite(self.take(slice(start, stop)))
 
+    def each_tile(
+        self, work: Callable[[slice, Floats, Any], Result], duration: Any, n_points: int
+    ) -> list[Result]:
+        """``work(rows, their activity, their duration)`` for tiles that are scored on ``n_points``, in order.
+
+        ``duration`` is one value for all rows, or an array with one for each.
+        """
+
+        def on_tile(first: int, block: Activity, start: int, stop: int) -> Result:
+            rows = slice(first + start, first + stop)
+            own = duration[rows] if isinstance(duration, np.ndarray) else duration
+            return work(rows, block.take(slice(start, stop)), own)
+
+        results = []
+        for first, block in self.blocks():
+            results += run_tiles(partial(on_tile, first, block), len(block), self._tile_rows(n_points))
+        return results
+
+    def map(
+        self, function: Callable[[Floats, Any], np.ndarray], duration: Any, like: np.ndarray, n_points: int
+    ) -> Any:
+        """``function(activity, duration)`` of all rows, by `each_tile`. Its rows are like those of ``like``.
+
+        A Dask array gives a lazy result.
+        """
+        if self.is_dask:
+            return self._map_lazily(function, duration, like[:1].copy(), n_points)
+        if self.in_memory and 0 < len(self) <= self._tile_rows(n_points):
+            return function(self.take(slice(None)), duration)
+        out = allocate(len(self), like[:1].size, like.dtype).reshape(len(self), *like.shape[1:])
+
+        def fill(rows: slice, x: Floats, duration: Any) -> None:
+            out[rows] = function(x, duration)
+
+        self.each_tile(fill, duration, n_points)
+        return out
+
+    def reduce(
+        self,
+        job_for: Callable[[int, int], Callable[["Activity"], Result]],
+        merge: Callable[[Result, Result], Result],
+    ) -> Result:
+        """One pass: ``job_for(start, stop)`` gives the work on a block of rows, and the results are merged.
+
+        For a Dask array, the work is done where the chunks are.
+        """
+        if not self.is_dask:
+            return reduce(
+                merge, (job_for(first, first + len(block))(block) for first, block in self.blocks())
+            )
+        from dask import delayed
+
+        chunks = self.values.rechunk({1: -1}).to_delayed().ravel()
+        spans = pairwise(np.cumsum((0, *self.values.chunks[0])).tolist())
+        parts = [
+            delayed(job_for(start, stop))(delayed(Activity)(chunk, self.columns))
+            for chunk, (start, stop) in zip(chunks, spans, strict=True)
+            if stop > start
+        ]
+        return merged_in_pairs(parts, merge).compute()
+
+    def _tile_rows(self, n_points: int) -> int:
+        """A tile's activity and results should stay in the cache, but BLAS wants 256 rows for its speed."""
+        fitting = min(2 * tile_rows(n_points), 8 * tile_rows(self.shape[1]))
+        return max(fitting, min(256, 16 * tile_rows(n_points)))
+
+    def _map_lazily(self, function: Callable, duration: Any, like: np.ndarray, n_points: int) -> Any:
+        import dask.array as da
+
+        values, columns = self.values.rechunk({1: -1}), self.columns
+
+        def on_chunk(x: np.ndarray, duration: Any) -> np.ndarray:
+            return Activity(x, columns).map(function, duration, like, n_points)
+
+        varies = isinstance(duration, np.ndarray)
+        durations = (da.from_array(duration, values.chunks[:1]), "i") if varies else (duration, None)
+        axes = dict(zip("k", like.shape[1:], strict=False))
+        return da.blockwise(
+            on_chunk, ("i", *axes), values, "ij", *durations, new_axes=axes, concatenate=True, meta=like[:0]
+        )
+
 
 class _Buffer:
     """Gives slices of an array that is not in memory, from the blocks that were read last."""
@@ -110,7 +189,28 @@ def dense(part: Any) -> np.ndarray:
     """Some rows of any kind of array, in memory."""
     if type(part) is np.ndarray:
         return part
+    if hasattr(part, "dask"):
+        part = part.compute()
+    if np.ma.isMaskedArray(part):
+        return np.ma.filled(part.astype(np.float64), np.nan)
     return part.toarray() if sparse.issparse(part) else np.asarray(part)
+
+
+def merged_in_pairs(parts: list[Any], merge: Callable[[Result, Result], Result]) -> Any:
+    """Delayed results merged in pairs and in order, so that no one worker has to hold them all."""
+    from dask import delayed
+
+    while len(parts) > 1:
+        pairs = [delayed(merge)(a, b) for a, b in zip(parts[::2], parts[1::2], strict=False)]
+        parts = pairs + parts[2 * len(pairs) :]
+    return parts[0]
+
+
+def durations_of(duration: Any, n_rows: int) -> float | Floats:
+    """Checked seconds: one number for all rows, or an array with one for each."""
+    if isinstance(duration, float) or not np.ndim(duration):
+        return check_number("duration", duration, 0, above=True)
+    return per_row("duration", duration, n_rows, above=True)
 
 
 def _finite(part: Floats) -> Floats:
@@ -135,7 +235,7 @@ def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
         X = _table_values(X)
     is_real = isinstance(getattr(X, "dtype", None), np.dtype) and X.dtype.kind in "biuf"
     if np.ma.isMaskedArray(X):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
+        X = dense(X)
     if sparse.issparse(X) or isinstance(X, np.matrix) or not (is_real and X.ndim == 2 and all(X.shape)):
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if hasattr(X, "dask") and np.isnan(X.shape).any():
@@ -173,6 +273,8 @@ def read_activity(estimator: Any, X: Any, *, reset: bool = False) -> Activity:
     if reset:
         label_neurons(estimator, activity.shape[1], labels)
         return activity
+    if not hasattr(estimator, "neuron_labels_"):
+        raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit first.")
     known = estimator.neuron_labels_
     if labels is not None and known is not None and labels.tolist() != known.tolist():
         return replace(activity, columns=match_labels(labels, known))

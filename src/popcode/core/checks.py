@@ -13,14 +13,9 @@ from numpy.typing import ArrayLike
 from ..kernels import Floats as Floats
 from ..kernels import Indices as Indices
 
-_FLOAT = np.dtype(np.float64)
-_MANY_ROWS = 2**16  # from here on, one number stands for them all in memory
-
 
 def as_floats(name: str, value: Any) -> Floats:
     """``value`` as a float64 array."""
-    if type(value) is np.ndarray and value.dtype is _FLOAT:
-        return value
     try:
         array = np.asarray(value)
         if array.dtype.kind == "c":
@@ -94,10 +89,6 @@ def check_option(name: str, value: Any, options: Collection[str]) -> str:
 
 def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool = False) -> Floats:
     """One finite number for each row, from one number or from ``n_rows`` of them. Not to be written to."""
-    if type(value) in (int, float):
-        array = np.empty(n_rows if n_rows < _MANY_ROWS else ())
-        array.fill(check_number(name, value, low, above=above))
-        return array if array.ndim else np.broadcast_to(array, n_rows)
     array = check_range(name, value, low, above=above)
     if array.shape not in ((), (n_rows,)):
         raise ValueError(
@@ -129,10 +120,11 @@ def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
 
 def check_prior(prior: ArrayLike, size: int, what: str = "point") -> Floats:
     """A probability for each of ``size`` points, scaled to sum to 1."""
-    array = check_range("A prior probability", prior, 0, 1).ravel()
+    array = as_floats("A prior probability", prior).ravel()
     if array.size != size:
         raise ValueError(f"prior must have a probability for each {what} ({size}), but has {array.size}.")
-    if not array.any():
+    if not (array.min() >= 0 and 0 < array.max() <= 1):
+        check_range("A prior probability", array, 0, 1)
         raise ValueError(f"prior is zero everywhere; at least one {what} must be possible.")
     return array / array.sum()
 

@@ -1,16 +1,14 @@
-"""Work on stretches of rows, in this process or, for a Dask array, where its chunks are."""
+"""Stretches of the rows of a Dask array, for tasks that run where its chunks are."""
 
-from collections.abc import Callable, Iterable
-from functools import reduce
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .activity import Activity, dense
 from .checks import Indices
 
-Result = TypeVar("Result")
 Span = tuple[int, int]
 
 
@@ -43,29 +41,3 @@ def _joined(parts: list[list[Any]], columns: Indices | None) -> Activity:
     if len(parts) == len(parts[0]) == 1:
         return Activity(parts[0][0], columns)
     return Activity(np.block([[dense(each) for each in row] for row in parts]), columns)
-
-
-def merged(parts: list[Any], merge: Callable[[Result, Result], Result]) -> Any:
-    """Delayed results merged in pairs and in order, so that no one worker has to hold them all."""
-    from dask import delayed
-
-    while len(parts) > 1:
-        pairs = [delayed(merge)(a, b) for a, b in zip(parts[::2], parts[1::2], strict=False)]
-        parts = pairs + parts[2 * len(pairs) :]
-    return parts[0]
-
-
-def over_blocks(
-    activity: Activity,
-    job_for: Callable[[int, int], Callable[[Activity], Result]],
-    merge: Callable[[Result, Result], Result],
-) -> Result:
-    """One pass: ``job_for(start, stop)`` gives the work on a block of rows, and the results are merged."""
-    if not activity.is_dask:
-        return reduce(
-            merge, (job_for(first, first + len(block))(block) for first, block in activity.blocks())
-        )
-    from dask import delayed
-
-    parts = [delayed(job_for(*span))(rows) for span, rows in delayed_blocks(activity).items()]
-    return merged(parts, merge).compute()

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be limited
 from threadpoolctl import ThreadpoolController
 
@@ -61,6 +62,19 @@ def single_threaded_blas() -> Iterator[None]:
 def tile_rows(width: int) -> int:
     """How many rows of ``width`` values make a tile."""
     return max(TILE_CELLS // max(width, 1), 1)
+
+
+def allocate(n_rows: int, n_points: int, dtype: Any = np.float64) -> np.ndarray:
+    """An empty (rows, points) result for tiles to fill, unless it is larger than this machine's memory."""
+    size = 8 * n_rows * n_points
+    if size > 2**30 and hasattr(os, "sysconf"):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if size > memory:
+            raise ValueError(
+                f"{n_rows:,} samples × {n_points:,} points need {size / 2**30:,.0f} GiB, and this machine's "
+                f"memory is {memory / 2**30:.0f} GiB. Use a coarser grid, fewer rows at a time, or predict."
+            )
+    return np.empty((n_rows, n_points), dtype)
 
 
 def run_tiles(work: Callable[[int, int], Result], n_rows: int, rows_per_tile: int) -> list[Result]:

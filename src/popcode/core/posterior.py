@@ -1,4 +1,4 @@
-"""Probabilities over a grid, one row for each sample."""
+"""A probability distribution over a space, for each sample."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -6,15 +6,34 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import entr
 
-from . import summaries
+from . import naive_bayes
 from .checks import Floats, Indices, as_floats, check_number, check_prior, check_range
-from .parallel import run_tiles, tile_rows
-from .results import allocate
-from .softmax import normalize, safe_log
-from .spaces import Line, Space, check_space
+from .naive_bayes import safe_log
+from .parallel import allocate, run_tiles, tile_rows
+from .spaces import TIE, Space, check_space
 
-_CACHE_CELLS = 2**21
+
+def check_log_likelihood(log_likelihood: ArrayLike, space: Space, n_rows: int | None = None) -> Floats:
+    """A user's log-likelihoods as (samples, points)."""
+    logs = as_floats("log_likelihood", log_likelihood)
+    if logs.shape == (space.size,) or logs.shape[1:] == space.shape:
+        logs = logs.reshape(-1, space.size)
+    if logs.shape[1:] != (space.size,) or n_rows not in (None, len(logs)):
+        raise ValueError(
+            f"log_likelihood must have shape ({n_rows or 'samples'}, {space.size}), but has {logs.shape}."
+        )
+    if not (worst := logs.max(initial=0)) < np.inf:
+        raise ValueError(f"log_likelihood must be finite or -inf, but holds {worst}.")
+    return logs
+
+
+def mass_above(probability: Floats, index: Indices) -> Floats:
+    """The mass of the points more probable than each row's ``index``, and of those as probable: (rows, 2)."""
+    own = probability[np.arange(len(index)), index, None]
+    above, at_least = (np.vecdot(probability, probability > level) for level in (own / TIE, own * TIE))
+    return np.stack([above, at_least - above], axis=1)
 
 
 def without_prior(probability: Floats, log_prior: Floats) -> Floats:
@@ -27,8 +46,9 @@ def without_prior(probability: Floats, log_prior: Floats) -> Floats:
 class Posterior:
     """A probability distribution over a space, for each sample.
 
-    Get one from a decoder's ``posterior`` or from `from_log_likelihood`. Summaries have the shape
-    (samples,), or (samples, dims) on a product, are in the space's units, and are circular on a circle.
+    Get one from a decoder's ``posterior`` or from `from_likelihood` or `from_log_likelihood`. Summaries have
+    the shape (samples,), or (samples, dims) on a product, are in the space's units, and are circular on a
+    circle.
 
     Attributes
     ----------
@@ -60,25 +80,22 @@ class Posterior:
         cls, space: Space, log_likelihood: ArrayLike, prior: ArrayLike | None = None
     ) -> "Posterior":
         """Bayes' rule on (samples, points) log-likelihoods, with a (points,) prior or a uniform one."""
-        given = as_floats("log_likelihood", log_likelihood)
-        if given.shape[1:] == check_space(space).shape:
-            given = given.reshape(-1, space.size)
-        if given.ndim not in (1, 2) or given.shape[-1] != space.size:
-            raise ValueError(
-                f"log_likelihood must have shape (samples, {space.size}), but has {given.shape}."
-            )
-        given = given.reshape(-1, space.size)
+        given = check_log_likelihood(log_likelihood, check_space(space))
         log_prior = np.zeros(space.size) if prior is None else safe_log(check_prior(prior, space.size))
         kept, probability = allocate(*given.shape), allocate(*given.shape)
 
         def work(start: int, stop: int) -> None:
-            probability[start:stop] = kept[start:stop] = given[start:stop]
-            if not (worst := kept[start:stop].max()) < np.inf:
-                raise ValueError(f"log_likelihood must be finite or -inf, but holds {worst}.")
-            normalize(probability[start:stop], log_prior)
+            kept[start:stop] = given[start:stop]
+            naive_bayes.posterior(kept[start:stop], log_prior, probability[start:stop])
 
         run_tiles(work, len(given), tile_rows(space.size))
         return cls(space, probability, kept)
+
+    @classmethod
+    def from_likelihood(cls, likelihood: Any, X: Any, duration: ArrayLike | None = None) -> "Posterior":
+        """Bayes' rule on what any `Likelihood` says about ``X``, with its ``prior_`` or a uniform one."""
+        logs = likelihood.log_likelihood(X, duration=duration)
+        return cls.from_log_likelihood(likelihood.space_, logs, getattr(likelihood, "prior_", None))
 
     @property
     def log_likelihood(self) -> Floats:
@@ -92,29 +109,27 @@ class Posterior:
     @cached_property
     def mean(self) -> Floats:
         """The estimate with the least squared error."""
-        if isinstance(self.space, Line) and self.probability.size <= _CACHE_CELLS:
-            return self.probability @ self.space.points  # too brief to wake our threads for, unlike BLAS's
-        return self._summary(summaries.mean)
+        return self._summary(self.space.mean)
 
     @cached_property
     def median(self) -> Floats:
         """The median along each axis."""
-        return self._summary(summaries.median)
+        return self._summary(self.space.median)
 
     @cached_property
     def mode(self) -> Floats:
         """The most probable point, or the middle of a flat peak."""
-        return self._summary(summaries.mode)
+        return self._summary(self.space.mode)
 
     @cached_property
     def sd(self) -> Floats:
         """The standard deviation along each axis."""
-        return self._summary(summaries.sd)
+        return self._summary(self.space.sd)
 
     @cached_property
     def entropy(self) -> Floats:
-        """The entropy over the grid's points in nats, (samples,)."""
-        return self._by_tile(lambda start, stop: summaries.entropy(self.probability[start:stop]))
+        """The entropy over the space's points in nats, (samples,)."""
+        return self._summary(lambda probability: entr(probability).sum(axis=1))
 
     def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
         """The (low, high) ends of the central interval along each axis.
@@ -122,7 +137,7 @@ class Posterior:
         On a circle the interval runs up from ``low``, so ``high < low`` where it crosses zero.
         """
         tail = (1 - check_number("level", level, 0, 1)) / 2
-        low, high = (self._summary(partial(summaries.quantile, fraction=end)) for end in (tail, 1 - tail))
+        low, high = (self._summary(partial(self.space.quantile, fraction=end)) for end in (tail, 1 - tail))
         return low, high
 
     def contains(self, y: ArrayLike, level: float = 0.9) -> np.ndarray:
@@ -161,13 +176,10 @@ class Posterior:
         return f"<Posterior of {len(self):,} sample{'s' * (len(self) != 1)} on {self.space}>"
 
     def _by_tile(self, work: Callable[[int, int], Floats]) -> Floats:
-        rows = tile_rows(self.space.size)
-        parts = run_tiles(work, len(self), 8 * rows)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts or [work(0, 0)])
+        return np.concatenate(run_tiles(work, len(self), 2 * tile_rows(self.space.size)) or [work(0, 0)])
 
-    def _summary(self, summary: Callable[[Space, Floats], Floats]) -> Floats:
-        columns = self._by_tile(lambda start, stop: summary(self.space, self.probability[start:stop]))
-        return self.space.from_columns(columns)
+    def _summary(self, summary: Callable[[Floats], Floats]) -> Floats:
+        return self._by_tile(lambda start, stop: summary(self.probability[start:stop]))
 
     def _locate(self, y: ArrayLike) -> tuple[Indices, np.ndarray]:
         index, inside = self.space.locate(y)
@@ -179,7 +191,7 @@ class Posterior:
 
     def _masses(self, y: ArrayLike) -> tuple[Floats, Floats]:
         index, inside = self._locate(y)
-        masses = self._by_tile(lambda a, b: summaries.mass_above(self.probability[a:b], index[a:b]))
+        masses = self._by_tile(lambda a, b: mass_above(self.probability[a:b], index[a:b]))
         masses[~inside] = 2.0, 0.0
         return masses[:, 0], masses[:, 1]
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from popcode.core.checks import Floats, check_count, check_number, check_option
-from popcode.core.spaces import Circle, Line, Space
+from popcode.core.grids import Circle, Line
+from popcode.core.spaces import Space
 from popcode.decoding.dynamics import RandomWalk
 from popcode.encoding.noise import GaussianNoise, NegativeBinomialNoise, Noise, PoissonNoise
 from popcode.encoding.population import Population

@@ -11,8 +11,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
+from ..core.grids import Axis
 from ..core.posterior import Posterior
-from ..core.spaces import Axis, Space
+from ..core.spaces import Space
 from ..fusion.causal import CausalInference
 from ..fusion.model import FusionModel, random_generator, read_cues, with_parameters
 from ..fusion.percept import Percept

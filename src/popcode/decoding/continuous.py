@@ -1,38 +1,34 @@
 """A position, an angle or any other continuous stimulus."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from ..core.checks import Floats, Indices, as_floats, check_option, check_range
+from ..core.checks import Floats, Indices, check_option, check_prior, check_range
+from ..core.likelihood import LogLikelihoods
 from ..core.posterior import Posterior
-from ..core.softmax import safe_log
-from ..core.spaces import Space, check_space
-from ..core.splits import is_sorted
-from ..core.summaries import ESTIMATES
+from ..core.spaces import ESTIMATES, Space, check_space
 from ..encoding.noise import Noise, PoissonNoise
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
+from ..likelihood.fit import Fit, Splits
+from ..likelihood.shrinkage import CurveEstimator, FixedShrinkage
+from ..likelihood.smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
 from .bayes import BayesDecoder
-from .learning.curves import Curves, FixedShrinkage
-from .learning.learner import Folds
-from .learning.smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
-from .targets import check_targets, r_squared, space_around
-
-_MOST_ORDERED = 999_983  # rows that are enough to show their order; a prime, so that no cycle hides
+from .labeled_curves import centered_on, curves_on, unit_labels
+from .targets import r_squared, read_stimuli
 
 
 class ContinuousDecoder(RegressorMixin, BayesDecoder):
-    """A posterior over a line, a circle or a product of them, given a population's activity.
+    """A posterior over a line, a circle, a product of them or any other space, given a population's activity.
 
     Parameters
     ----------
     space : Space, optional
-        The grid. By default, lines over the range of ``y``. An angle needs a `Circle`.
+        By default, lines over the range of ``y``. An angle needs a `Circle`.
     noise : {"auto", "poisson", "gaussian", "negative_binomial", "correlated"} or Noise
         "auto" pools these, and a gain shared by all neurons, by inner cross-validation.
     prior : {"empirical", "uniform"} or (points,) array_like
@@ -75,7 +71,6 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     0.9
     """
 
-    _point_name = "point"
     n_without_target_: int
 
     def __init__(
@@ -111,22 +106,48 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
 
         ``settings`` are the constructor's ``prior`` (here "uniform"), ``units`` and ``estimate``.
         """
-        return cls.from_tuning_curves(population.tuning, space, duration, noise=population.noise, **settings)
+        return cls.from_tuning_curves(population.curves, space, duration, noise=population.noise, **settings)
 
     @classmethod
     def from_tuning_curves(cls, rates: Any, space: Space, duration: float = 1.0, **settings: Any) -> Self:
         """A Poisson decoder from (neurons, points) rates in Hz, ready without a fit.
 
         NaN marks a point never visited. A DataFrame's index, or the ``unit`` of pynapple's tuning curves,
-        labels the neurons. ``settings`` are as in `from_population`, and ``noise``, a noise object.
+        labels the neurons. pynapple's bin centers say where each rate belongs, so its angles may start
+        anywhere. ``settings`` are as in `from_population`, and ``noise``, a noise object.
         """
         defaults: dict[str, Any] = {"noise": PoissonNoise(), "prior": "uniform", "calibrate": False}
-        decoder = cls(check_space(space), tuning=rates, duration=duration, **(defaults | settings))
-        decoder.space_ = space
-        units = getattr(rates, "coords", {}).get("unit", rates.index if hasattr(rates, "columns") else None)
-        return decoder._make_ready(
-            None if units is None else np.array(np.asarray(units).tolist(), dtype=object)
-        )
+        space, labels = centered_on(check_space(space), rates), unit_labels(rates)
+        tuning = curves_on(space, rates) if hasattr(rates, "coords") else rates
+        decoder = cls(space, tuning=tuning, duration=duration, **(defaults | settings))
+        decoder.space_, decoder.reached_ = space, np.ones(space.size)
+        return decoder._make_ready(decoder._known_rates(), labels)
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the tuning, the noise and the calibration.
+
+        Parameters
+        ----------
+        X : (samples, neurons) array, DataFrame, sparse matrix, TsdFrame, HDF5 data set or Dask array
+            NaN where a neuron was not recorded.
+        y : (samples,) or (samples, dims) array_like
+        sample_weight : (samples,) array_like, optional
+            A weight of 2 is the row twice.
+        groups : (samples,) array_like, optional
+            Rows that inner splits must keep together, such as one trial's bins. Without it, splits are
+            contiguous blocks.
+        duration : float or (samples,) array_like, optional
+            Each row's length in seconds, in place of the decoder's own ``duration``.
+        """
+        self._fit(X, y, sample_weight, groups, duration)
+        return self
 
     def partial_fit(
         self,
@@ -137,17 +158,16 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         duration: ArrayLike | None = None,
     ) -> Self:
         """Learn from more rows, as `fit` does. Without a ``space``, the first batch's range is all."""
-        self._fit(X, y, sample_weight, groups, duration, resume=True)
+        self._fit(X, y, sample_weight, groups, duration, resume=hasattr(self, "training_"))
         return self
 
     def posterior(self, X: Any, duration: ArrayLike | None = None) -> Posterior:
         """The probability of each point of the space, for each row."""
-        return self._evidence(X, duration).posterior(self.space_, safe_log(self.prior_))
+        return LogLikelihoods(self, X, duration).posterior()
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The ``estimate``: (samples,) or (samples, dims). The whole posterior is never held."""
-        evidence, estimate = self._evidence(X, duration), check_option("estimate", self.estimate, ESTIMATES)
-        return evidence.summarize(safe_log(self.prior_), partial(_estimate, self.space_, estimate))
+        return LogLikelihoods(self, X, duration).estimate(self.estimate)
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -156,88 +176,95 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         estimates = np.asarray(self.predict(X, duration))
         return r_squared(self.space_, y, estimates, sample_weight)
 
-    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Floats]:
-        check_option("estimate", self.estimate, ESTIMATES)
-        values = as_floats("y", y).reshape(len(weights), -1)
-        if np.isinf(values).any():
-            raise ValueError("y holds infinity. A target must be finite, or NaN where it is not known.")
-        known = ~np.isnan(values).any(axis=1)
-        weights = weights if known.all() else weights * known
-        used = values if weights.all() else values[weights > 0]
-        if reset:
-            self.space_ = space_around(used) if self.space is None else check_space(self.space)
-        self.n_without_target_ = int((~known).sum()) + (0 if reset else self.n_without_target_)
-        check_targets(self.space_, used, is_all=reset)
-        return self.space_.locate(values, finite=False)[0], weights
+    @property
+    def prior_(self) -> Floats:  # type: ignore[override]
+        """The probability of each point before any activity is seen. It follows ``prior``, with no refit."""
+        model = self._model()
+        if not isinstance(self.prior, str):
+            return check_prior(self.prior, self.space_.size)
+        if check_option("prior", self.prior, ("empirical", "uniform")) == "empirical":
+            return model.occupancy
+        reached = model.possible * self.reached_
+        return reached / reached.sum()
 
-    def _is_stratified(self, points: Indices) -> bool:
-        some = np.linspace(0, len(points) - 1, min(len(points), _MOST_ORDERED)).round().astype(np.intp)
-        values = self.space_.as_columns(self.space_.points[points[some]])
-        return is_sorted(values, [axis.period for axis in self.space_.axes])
-
-    def _n_points(self) -> int:
-        return self.space_.size
-
-    def _points_of(self, y: Any) -> Indices:
-        return self.space_.index(y)
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        duration: Any,
+        *,
+        resume: bool = False,
+        needs_folds: bool = False,
+    ) -> tuple[Indices, Fit]:
+        with self._fitting():
+            check_option("estimate", self.estimate, ESTIMATES)
+            activity, weights = self._read_rows(X, y, sample_weight, resume)
+            self.space_, points, known = read_stimuli(
+                self.space_ if resume else self.space, y, weights, not resume
+            )
+            self.n_without_target_ = int((~known).sum()) + (self.n_without_target_ if resume else 0)
+            widths = self._given_widths()
+            folds, splits = self._take_batch(
+                activity,
+                points,
+                weights * known,
+                groups,
+                duration,
+                resume=resume,
+                needs_folds=needs_folds or widths is None,
+            )
+            curves, reach = self._curves(splits, widths)
+            # Far from every training row, a curve is a guess; a uniform prior must not make it a favorite.
+            nearby = curves.neighborhood(splits.visits.sum(axis=0))
+            self.reached_ = (
+                np.clip(2 * nearby, 1e-4, 1) if isinstance(curves, Smoothing) else np.ones_like(nearby)
+            )
+            fit = self._learn(splits, curves, self._occupancy(splits, widths), reach)
+            self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
+        return folds, fit
 
     def _known_rates(self) -> Floats:
-        if isinstance(self.tuning, Tuning):
-            if (period := getattr(self.tuning, "period", None)) and self.space_.axes[0].period not in (
-                None,
-                period,
-            ):
-                raise ValueError(f"The tuning's period is {period:g}, but the space is {self.space_}.")
-            return self.tuning.rates(self.space_.points).T
-        rates = np.atleast_2d(as_floats("tuning", self.tuning))
-        return rates.reshape(len(rates), -1) if rates.shape[1:] == self.space_.shape else rates
+        if not isinstance(self.tuning, Tuning):
+            return curves_on(self.space_, self.tuning)
+        period = getattr(self.tuning, "period", None)
+        if period and self.space_.periods[0] not in (None, period):
+            raise ValueError(f"The tuning's period is {period:g}, but the space is {self.space_}.")
+        return self.tuning.checked_rates(self.space_.points).T
 
     def _given_widths(self) -> Floats | None:
         if isinstance(self.smoothing, str):
             check_option("smoothing", self.smoothing, ("auto",))
             return None
-        widths = check_range("smoothing", self.smoothing, 0)
-        if widths.shape not in ((), (self.space_.ndim,)):
+        widths, n_axes = check_range("smoothing", self.smoothing, 0), len(self.space_.shape)
+        if widths.shape not in ((), (n_axes,)):
             raise ValueError(
                 f"smoothing must be one number or one for each axis, but got {self.smoothing!r}."
             )
-        return np.full(self.space_.ndim, widths)
+        return np.full(n_axes, widths)
 
-    def _cross_validates(self) -> bool:
-        return super()._cross_validates() or self._given_widths() is None
-
-    def _learned_curves(self, folds: Folds) -> tuple[Curves, np.ndarray | None]:
-        widths = self._given_widths()
-        self.smoothing_ = choose_widths(self.space_, folds.moments()) if widths is None else widths
+    def _curves(self, splits: Splits, widths: Floats | None) -> tuple[CurveEstimator, np.ndarray | None]:
+        """How the tuning curves are estimated, and which points have them without any training rows."""
+        if self.tuning is not None:
+            return self._known_curves(self._known_rates())
+        if widths is not None:
+            self.smoothing_ = widths
+        elif splits.training.samples:  # a decoder that was saved without its rows keeps the width that it had
+            moments = [(splits.without(k)[0]["rate"], splits.folds[k]["rate"]) for k in splits.held_out]
+            self.smoothing_ = choose_widths(self.space_, moments)
         if not self.smoothing_.any():
             return FixedShrinkage(0), None
         return Smoothing(self.space_, self.smoothing_), np.ones(self.space_.size, dtype=bool)
 
-    def _occupancy(self, folds: Folds) -> Callable[[Floats], Floats]:
-        widths = self._given_widths()
-        if widths is None and folds.used:
-            return choose_occupancy(self.space_, folds.rows_without(folds.used), folds.rows[folds.used])
-        return Occupancy(Blur(self.space_, np.zeros(self.space_.ndim) if widths is None else widths))
-
-    def _uniform_prior(self) -> Floats:
-        reached = self.model_.possible * getattr(self, "reached_", 1.0)
-        return reached / reached.sum()
-
-    def _learner(self) -> Any:
-        learner = super()._learner()
-        # Far from every training row, a curve is a guess; a uniform prior must not make it a favorite.
-        rows = learner.curves.neighborhood(learner.folds.rows.sum(axis=0))
-        self.reached_ = (
-            np.clip(rows / 0.5, 1e-4, 1) if isinstance(learner.curves, Smoothing) else np.ones_like(rows)
-        )
-        return learner
+    def _occupancy(self, splits: Splits, widths: Floats | None) -> Callable[[Floats], Floats]:
+        if widths is None and splits.held_out:
+            visits = splits.visits[splits.held_out]
+            return choose_occupancy(self.space_, splits.visits.sum(axis=0) - visits, visits)
+        return Occupancy(Blur(self.space_, np.zeros(len(self.space_.shape)) if widths is None else widths))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         tags.regressor_tags.poor_score = tags.input_tags.positive_only  # the checks' data aren't counts
         return tags
-
-
-def _estimate(space: Space, estimate: str, tile: Floats) -> Floats:
-    return space.from_columns(ESTIMATES[estimate](space, tile))

@@ -1,7 +1,6 @@
 """Left or right, or any other labels."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +9,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
-from ..core.checks import (
-    Floats,
-    Indices,
-    as_floats,
-    check_number,
-    check_option,
-    check_paired,
-    listed,
-    row_weights,
-)
-from ..core.labels import find_labels, sorted_labels
-from ..core.softmax import normalize, safe_log
+from ..core.categories import Categories, check_are_classes, sorted_labels
+from ..core.checks import Floats, Indices, as_floats, check_number, check_option, check_prior, listed
+from ..core.likelihood import LogLikelihoods
+from ..core.naive_bayes import empirical_prior
 from ..encoding.noise import Noise
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
-from .bayes import BayesDecoder, best_points
-from .learning.curves import Curves, EmpiricalBayes, FixedShrinkage
-from .learning.learner import Folds
+from ..likelihood.fit import Fit
+from ..likelihood.shrinkage import CurveEstimator, EmpiricalBayes, FixedShrinkage
+from .bayes import BayesDecoder
+from .targets import accuracy
 
 
 class DiscreteDecoder(ClassifierMixin, BayesDecoder):
@@ -56,6 +48,8 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
     ----------
     classes_ : (classes,) array
         The labels, sorted.
+    space_ : Categories
+        The same, as a space.
     neuron_labels_ : (neurons,) array or None
         The column labels of the fit, by which later columns are matched.
 
@@ -69,7 +63,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
     array([[0.65, 0.35]])
     """
 
-    _point_name = "class"
+    classes_: np.ndarray
     __metadata_request__predict_proba = {"duration": True}  # noqa: RUF012
     __metadata_request__predict_log_proba = {"duration": True}  # noqa: RUF012
 
@@ -115,7 +109,34 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         tuning = dict(zip(by_label, population.rates(np.array(list(by_label.values()))), strict=True))
         decoder = cls(population.noise, prior, calibrate=False, tuning=tuning, duration=duration, units=units)
         decoder.classes_ = np.unique(list(tuning))
-        return decoder._make_ready()
+        decoder.space_ = Categories(decoder.classes_)
+        return decoder._make_ready(decoder._known_rates())
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the tuning, the noise and the calibration.
+
+        Parameters
+        ----------
+        X : (samples, neurons) array, DataFrame, sparse matrix, TsdFrame, HDF5 data set or Dask array
+            NaN where a neuron was not recorded.
+        y : (samples,) array_like
+        sample_weight : (samples,) array_like, optional
+            A weight of 2 is the row twice.
+        groups : (samples,) array_like, optional
+            Rows that inner splits must keep together, such as one trial's bins. Without it, splits are
+            contiguous blocks.
+        duration : float or (samples,) array_like, optional
+            Each row's length in seconds, in place of the decoder's own ``duration``.
+        """
+        self._fit(X, y, sample_weight, groups, duration)
+        return self
 
     def partial_fit(
         self,
@@ -127,70 +148,95 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         duration: ArrayLike | None = None,
     ) -> Self:
         """Learn from more rows, as `fit` does. Give ``classes`` if the first batch may lack some."""
-        self._fit(X, y, sample_weight, groups, duration, resume=True, classes=classes)
+        self._fit(X, y, sample_weight, groups, duration, resume=hasattr(self, "training_"), classes=classes)
         return self
 
     def predict_proba(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The probability of each of ``classes_``, (samples, classes)."""
-        return self._evidence(X, duration).table(safe_log(self.prior_))
+        return LogLikelihoods(self, X, duration).probability()
 
     def predict_log_proba(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
-        return self._evidence(X, duration).summarize(None, partial(_log_posterior, safe_log(self.prior_)))
+        return LogLikelihoods(self, X, duration).log_probability()
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> np.ndarray:
         """The most probable label, (samples,)."""
-        return self._evidence(X, duration).summarize(
-            None, partial(_label, self.classes_, safe_log(self.prior_))
-        )
+        return LogLikelihoods(self, X, duration).most_probable()
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> float:
         """The share of rows decoded correctly."""
-        labels, truth = np.asarray(self.predict(X, duration)), np.asarray(y).ravel()
-        check_paired(truth, len(labels))
-        if isinstance(truth[0], str) != isinstance(labels[0], str):
-            raise ValueError(
-                f"y has labels such as {listed(truth, 1)}, but the fit had {listed(self.classes_)}."
-            )
-        return float(np.average(labels == truth, weights=row_weights(sample_weight, len(truth))))
+        return accuracy(self.classes_, y, self.predict(X, duration), sample_weight)
 
-    def _read_targets(self, y: Any, weights: Floats, reset: bool, **options: Any) -> tuple[Indices, Floats]:
-        labels, points = sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
-        given = options.get("classes")
-        if given is None and isinstance(self.tuning, Mapping):
-            given = list(self.tuning)
-        classes = labels if given is None else sorted_labels(given)[0]
+    @property
+    def prior_(self) -> Floats:  # type: ignore[override]
+        """The probability of each class before any activity is seen. It follows ``prior``, with no refit."""
+        model, prior = self._model(), self.prior
+        if isinstance(prior, str):
+            is_empirical = check_option("prior", prior, ("empirical", "uniform")) == "empirical"
+            return model.occupancy if is_empirical else model.possible / model.possible.sum()
+        given = self._by_class("prior", prior) if isinstance(prior, Mapping | pd.Series) else prior
         if (
-            reset
-            and given is None
-            and labels.dtype.kind == "f"
-            and len(labels) > len(points) / 2
-            and (labels % 1).any()
+            np.size(given) == len(self.classes_)
+            and abs((total := as_floats("prior", given).sum()) - 1) > 0.02
         ):
-            raise ValueError(
-                f"Unknown label type: continuous. y has {len(labels)} values in {len(points)} rows, such as "
-                f"{labels[0]:g}, which are no classes. For a continuous stimulus, use ContinuousDecoder."
-            )
-        if reset:
-            self.classes_ = classes
-        elif options.get("classes") is not None and not np.array_equal(classes, self.classes_):
-            raise ValueError(f"classes must stay {listed(self.classes_)}, but got {listed(classes)}.")
-        return points if self.classes_ is labels else self._points_of(labels)[points], weights
+            raise ValueError(f"prior must hold probabilities that sum to 1, but {prior!r} sums to {total:g}.")
+        return check_prior(given, len(self.classes_), "class")
 
-    def _points_of(self, y: Any) -> Indices:
-        labels = np.asarray(y).ravel()
-        points = find_labels(self.classes_, labels)
-        if (points < 0).any():
-            raise ValueError(
-                f"y has labels that the decoder doesn't: {listed(pd.unique(labels[points < 0]))}. It has "
-                f"{listed(self.classes_)}. With partial_fit, pass all classes in the first call."
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        duration: Any,
+        *,
+        resume: bool = False,
+        needs_folds: bool = False,
+        classes: ArrayLike | None = None,
+    ) -> tuple[Indices, Fit]:
+        with self._fitting():
+            activity, weights = self._read_rows(X, y, sample_weight, resume)
+            points = self._read_labels(y, classes, resume)
+            curves, reach = self._curves()
+            folds, splits = self._take_batch(
+                activity,
+                points,
+                weights,
+                groups,
+                duration,
+                resume=resume,
+                needs_folds=needs_folds,
+                are_plain_means=isinstance(curves, FixedShrinkage),
             )
-        return points
+            fit = self._learn(splits, curves, empirical_prior, reach)
+            self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
+        return folds, fit
 
-    def _n_points(self) -> int:
-        return len(self.classes_)
+    def _read_labels(self, y: Any, classes: Any, resume: bool) -> Indices:
+        """Each row's class, as its place in ``classes_``. The first batch sets those."""
+        labels, points = sorted_labels(y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True))
+        if resume:
+            if classes is not None and not np.array_equal(sorted_labels(classes)[0], self.classes_):
+                raise ValueError(f"classes must stay {listed(self.classes_)}, but got {listed(classes)}.")
+            return self.space_.index(labels)[points]
+        if classes is None and isinstance(self.tuning, Mapping):
+            classes = list(self.tuning)
+        if classes is None:
+            check_are_classes(labels, len(points))
+        self.classes_ = labels if classes is None else sorted_labels(classes)[0]
+        self.space_ = Categories(self.classes_)
+        return points if classes is None else self.space_.index(labels)[points]
+
+    def _curves(self) -> tuple[CurveEstimator, np.ndarray | None]:
+        """How each class's rates are estimated, and which classes have them without any training rows."""
+        if self.tuning is not None:
+            return self._known_curves(self._known_rates())
+        if isinstance(self.shrinkage, str):
+            check_option("shrinkage", self.shrinkage, ("auto",))
+            return EmpiricalBayes(), None
+        return FixedShrinkage(check_number("shrinkage", self.shrinkage, 0)), None
 
     def _by_class(self, name: str, values: Any) -> Floats:
         if set(values.keys()) != set(self.classes_.tolist()):
@@ -199,49 +245,14 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
             )
         return as_floats(name, [values[label] for label in self.classes_.tolist()])
 
-    def _given_prior(self) -> Any:
-        prior = (
-            self._by_class("prior", self.prior) if isinstance(self.prior, Mapping | pd.Series) else self.prior
-        )
-        if (
-            np.size(prior) == len(self.classes_)
-            and abs((total := as_floats("prior", prior).sum()) - 1) > 0.02
-        ):
-            raise ValueError(
-                f"prior must hold probabilities that sum to 1, but {self.prior!r} sums to {total:g}."
-            )
-        return prior
-
     def _known_rates(self) -> Floats:
         if isinstance(self.tuning, Tuning):
-            return self.tuning.rates(as_floats("With tuning curves, y", self.classes_)).T
+            return self.tuning.checked_rates(as_floats("With tuning curves, y", self.classes_)).T
         if isinstance(self.tuning, Mapping):
             return self._by_class("tuning", self.tuning).reshape(len(self.classes_), -1).T
         return np.atleast_2d(as_floats("tuning", self.tuning))
-
-    def _learned_curves(self, folds: Folds) -> tuple[Curves, None]:
-        if isinstance(self.shrinkage, str):
-            check_option("shrinkage", self.shrinkage, ("auto",))
-            return EmpiricalBayes(), None
-        return FixedShrinkage(check_number("shrinkage", self.shrinkage, 0)), None
-
-    def _has_plain_means(self) -> bool:
-        return self.tuning is None and not isinstance(self.shrinkage, str)
-
-    def _occupancy(self, folds: Folds) -> Callable[[Floats], Floats]:
-        return lambda rows: rows / rows.sum()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = tags.input_tags.positive_only  # the checks' data aren't counts
         return tags
-
-
-def _label(classes: np.ndarray, log_prior: Floats, tile: Floats) -> np.ndarray:
-    return classes.take(best_points(log_prior, tile))
-
-
-def _log_posterior(log_prior: Floats, tile: Floats) -> Floats:
-    logs = tile + log_prior
-    logs -= normalize(tile, log_prior)[:, None]
-    return logs

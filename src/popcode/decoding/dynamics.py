@@ -9,7 +9,8 @@ from scipy.ndimage import convolve1d, gaussian_filter
 from sklearn.base import BaseEstimator
 
 from ..core.checks import Floats, Indices, check_count, check_number, check_range
-from ..core.spaces import Axis, Space, check_space
+from ..core.grids import Axis, Grid, check_grid
+from ..core.spaces import Space
 from .markov.motion import FLOOR, Motion, convolution, offsets
 
 _STEPS_PER_MODE = 40
@@ -55,7 +56,8 @@ class RandomWalk(BaseEstimator):
 
     def sample(self, space: Space, n_steps: int, *, random_state: Any = None) -> Floats:
         """A path, (n_steps,) or (n_steps, dims), that starts anywhere and bounces off a line's ends."""
-        (sd, jump), rng = self._checked(check_space(space)), np.random.default_rng(random_state)
+        space, rng = check_grid(space, "A random walk"), np.random.default_rng(random_state)
+        sd, jump = self._checked(space)
         shape = check_count("n_steps", n_steps), space.ndim
         walk = rng.normal(0, sd, shape).cumsum(axis=0)
         last_jump = np.maximum.accumulate(np.arange(n_steps) * (rng.random(n_steps) < jump))
@@ -65,14 +67,14 @@ class RandomWalk(BaseEstimator):
             column[:] = column % span if axis.period else axis.start + span - abs(column % (2 * span) - span)
         return space.from_columns(path)
 
-    def motion(self, space: Space, prior: Floats, floor: float = FLOOR) -> Motion:
+    def motion(self, space: Grid, prior: Floats, floor: float = FLOOR) -> Motion:
         """The transition on a grid, in which no move has a chance under ``floor``."""
         sd, jump = self._checked(space)
         kernels = [step_weights(axis, each / axis.step) for axis, each in zip(space.axes, sd, strict=True)]
         steps = convolution(space, [kernels], np.ones((1, 1)), max(floor, 1e-12 * jump / space.size))
         return steps.with_jumps(jump, np.full((1, space.size), 1 / space.size), prior[None], floor)
 
-    def _checked(self, space: Space | None = None) -> tuple[Floats, float]:
+    def _checked(self, space: Grid | None = None) -> tuple[Floats, float]:
         sd = check_range("sd", self.sd, 0)
         n_axes = sd.size if space is None else space.ndim
         if sd.shape not in ((), (n_axes,)):
@@ -105,7 +107,7 @@ class SwitchingWalk:
     jump: float
 
     @classmethod
-    def from_path(cls, space: Space, path: Floats, run_starts: Indices) -> "SwitchingWalk":
+    def from_path(cls, space: Grid, path: Floats, run_starts: Indices) -> "SwitchingWalk":
         """Learn from a (samples, dims) path. Steps between runs, or beside a NaN, are left out."""
         spacing, values = np.array([axis.step for axis in space.axes]), space.from_columns(path)
         steps = space.difference(values[1:], values[:-1]).reshape(-1, space.ndim) / spacing
@@ -139,7 +141,7 @@ class SwitchingWalk:
         switch /= switch.sum(axis=1, keepdims=True)
         return cls(drift * spacing, sd * spacing, switch, preference / preference.sum(axis=0), float(jump))
 
-    def motion(self, space: Space, prior: Floats, floor: float = FLOOR) -> Motion:
+    def motion(self, space: Grid, prior: Floats, floor: float = FLOOR) -> Motion:
         """The transition on a grid, steered so that in the long run it visits points as ``prior`` does."""
         if self.preference.shape[1] != space.size:
             raise ValueError(f"This walk was learned on {self.preference.shape[1]} points, not on {space}.")

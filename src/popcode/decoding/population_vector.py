@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_number
-from ..core.spaces import Axis, Circle
+from ..core.grids import Axis, Circle
 from .motor.base import MovementDecoder, MovementStream
 from .motor.bins import Bins
 from .motor.projection import Projection

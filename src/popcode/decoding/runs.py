@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core.activity import Activity
 from ..core.checks import Floats, Indices
-from ..core.splits import mark_borders, run_starts
+from ..core.runs import mark_borders, run_starts
 
 
 def runs_of(X: Any, groups: ArrayLike | None) -> ArrayLike | None:

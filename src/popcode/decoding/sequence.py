@@ -12,11 +12,11 @@ from sklearn.utils import Tags, get_tags
 
 from ..core.activity import label_neurons, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_option
+from ..core.grids import check_grid
+from ..core.parallel import allocate
 from ..core.posterior import Posterior
-from ..core.results import allocate
-from ..core.spaces import Space
-from ..core.splits import mark_borders, run_starts
-from ..core.summaries import ESTIMATES, sd
+from ..core.runs import run_starts
+from ..core.spaces import ESTIMATES, Space
 from .continuous import ContinuousDecoder
 from .dynamics import RandomWalk, SwitchingWalk
 from .markov.calibration import fit_powers, hold_out
@@ -25,13 +25,11 @@ from .markov.recursions import (
     Series,
     TileWork,
     best_path,
-    decode_tile,
     filter_series,
-    path_in_tile,
     smooth_series,
 )
 from .markov.stream import SequenceStream
-from .markov.tempering import Powers, likelihoods, temper
+from .markov.tempering import Powers, scaled_softmax, temper
 from .run_decoder import RunDecoder
 from .runs import Runs, runs_of
 from .streaming import check_fitted
@@ -41,7 +39,6 @@ Dynamics = RandomWalk | SwitchingWalk
 Result = TypeVar("Result")
 
 _MOST_STEPS, _STRETCHES = 2**19, 128
-_FEW_BINS = 8  # up to here, planning blocks and bands would take longer than decoding
 
 
 class SequenceDecoder(RunDecoder):
@@ -140,7 +137,8 @@ class SequenceDecoder(RunDecoder):
                 chains[fold] = self._learn_chain(
                     other, np.where(folds[rows, None] == fold, np.nan, steps), firsts
                 )
-        stretches = hold_out(decoder._evidence(X, duration), path, starts, folds, others, chains)
+        activity, seconds = read_activity(decoder, X), decoder._seconds(duration, len(path))
+        stretches = hold_out(activity, seconds, path, starts, folds, others, chains)
         powers = [fit_powers(method, stretches) for method in (filter_series, smooth_series)]
         return self._adopt(decoder, chain, *powers)
 
@@ -149,8 +147,6 @@ class SequenceDecoder(RunDecoder):
     ) -> Posterior:
         """The probability of each point in each bin. Its ``log_likelihood`` is that less the prior."""
         runs = self._read(X, groups, duration)
-        if len(runs.activity) <= _FEW_BINS:
-            return self.chain_.posterior(self._decode_few(runs))
         series = self._series(runs, self._powers())
         series.store = allocate(series.n_rows, series.n_points)
         self._decode(series, lambda *_: None)
@@ -179,14 +175,8 @@ class SequenceDecoder(RunDecoder):
         """
         runs = self._read(X, groups, duration)
         path = np.empty(len(runs.activity), dtype=np.intp)
-        if len(path) <= _FEW_BINS:
-            tile = likelihoods(
-                self.decoder_, runs.activity.take(slice(None)), runs.seconds, self.smoother_powers_.evidence
-            )
-            path_in_tile(self.chain_.motion, tile, runs.starts, path)
-        else:
-            series = self._series(runs, self.smoother_powers_)
-            self.chain_.run(lambda motion: best_path(motion, series, path))
+        series = self._series(runs, self.smoother_powers_)
+        self.chain_.run(lambda motion: best_path(motion, series, path))
         return self.chain_.space.points[path]
 
     def score(
@@ -226,7 +216,9 @@ class SequenceDecoder(RunDecoder):
             raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
 
     def _learn_chain(self, decoder: ContinuousDecoder, path: Floats, starts: Indices) -> Chain:
-        dynamics = copy(self.dynamics) or SwitchingWalk.from_path(decoder.space_, path, starts)
+        dynamics = copy(self.dynamics) or SwitchingWalk.from_path(
+            check_grid(decoder.space_, "A learned walk"), path, starts
+        )
         return Chain(dynamics, decoder.space_, decoder.prior_)
 
     def _adopt(self, decoder: ContinuousDecoder, chain: Chain, *powers: Powers) -> Self:
@@ -249,19 +241,11 @@ class SequenceDecoder(RunDecoder):
 
         def fill(start: int, stop: int, tile: Floats) -> None:
             rows = slice(start, stop)
-            likelihoods(self.decoder_, activity.take(rows), seconds[rows], powers.evidence, out=tile)
+            scaled_softmax(
+                self.decoder_.log_likelihood(activity.take(rows), seconds[rows]), powers.evidence, tile
+            )
 
         return Series(len(activity), len(self.chain_.prior), runs.starts, fill)
-
-    def _decode_few(self, runs: Runs) -> Floats:
-        x, powers = runs.activity.take(slice(None)), self._powers()
-        if len(x) == len(runs.starts):  # no bin has a neighbor
-            tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence, self.chain_.log_start)
-        else:
-            tile = likelihoods(self.decoder_, x, runs.seconds, powers.evidence)
-            decode_tile(self.chain_.motion, tile, mark_borders(runs.starts, len(x)), bool(self.smooth))
-        temper(tile, powers.posterior)
-        return tile
 
     def _decode(self, series: Series, use: TileWork) -> None:
         power = self._powers().posterior
@@ -293,16 +277,13 @@ class SequenceDecoder(RunDecoder):
         return self.space_.points.shape[1:]
 
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
-        space, estimate = self.space_, ESTIMATES[check_option("estimate", self.decoder_.estimate, ESTIMATES)]
+        space, estimate = self.space_, check_option("estimate", self.decoder_.estimate, ESTIMATES)
 
         def summarize(start: int, stop: int, tile: Floats) -> None:
-            for k, summary in enumerate([estimate, sd][: len(outputs)]):
-                outputs[k][start:stop] = space.from_columns(summary(space, tile))
+            for k, summary in enumerate([getattr(space, estimate), space.sd][: len(outputs)]):
+                outputs[k][start:stop] = summary(tile)
 
-        if len(runs.activity) <= _FEW_BINS:
-            summarize(0, len(runs.activity), self._decode_few(runs))
-        else:
-            self._decode(self._series(runs, self._powers()), summarize)
+        self._decode(self._series(runs, self._powers()), summarize)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "chain_")

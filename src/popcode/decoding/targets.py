@@ -1,12 +1,13 @@
-"""Continuous targets: the space around them, whether they fit a given one, and how well they were decoded."""
+"""Targets: the space around them, whether they fit a given one, and how well they were decoded."""
 
 from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, check_paired, row_weights
-from ..core.spaces import Axis, Line, Space, circular_mean
+from ..core.checks import Floats, Indices, as_floats, check_paired, listed, row_weights
+from ..core.grids import Axis, Grid, Line, circular_mean
+from ..core.spaces import Space, check_space
 
 _POINTS_PER_AXIS = {1: 121, 2: 32, 3: 12, 4: 7, 5: 5}
 _MOST_TURNS = 3  # that angles may span, unless they move smoothly
@@ -24,7 +25,26 @@ def space_around(values: Floats) -> Space:
     low, high = values.min(axis=0), values.max(axis=0)
     margin = np.where(high > low, 0, np.maximum(np.abs(low) * 1e-6, 0.5))
     n = _POINTS_PER_AXIS[values.shape[1]]
-    return reduce(Space.__mul__, [Line(a, b, n) for a, b in zip(low - margin, high + margin, strict=True)])  # type: ignore[arg-type]
+    return reduce(Grid.__mul__, [Line(a, b, n) for a, b in zip(low - margin, high + margin, strict=True)])  # type: ignore[arg-type]
+
+
+def read_stimuli(
+    space: Space | None, y: ArrayLike, weights: Floats, is_all: bool = True
+) -> tuple[Space, Indices, np.ndarray]:
+    """The space (by default, lines around ``y``), each row's point in it, and whether its ``y`` is known.
+
+    Without ``is_all``, these rows are a later batch.
+    """
+    values = as_floats("y", y).reshape(len(weights), -1)
+    if np.isinf(values).any():
+        raise ValueError("y holds infinity. A target must be finite, or NaN where it is not known.")
+    known = np.asarray(~np.isnan(values).any(axis=1))
+    is_used = known & (weights > 0)
+    used, points = values if is_used.all() else values[is_used], np.zeros(len(values), dtype=np.intp)
+    space = space_around(used) if space is None else check_space(space)
+    check_targets(space, used, is_all)
+    points[is_used] = space.index(used)
+    return space, points, known
 
 
 def check_targets(space: Space, values: Floats, is_all: bool = True) -> None:
@@ -34,6 +54,12 @@ def check_targets(space: Space, values: Floats, is_all: bool = True) -> None:
     """
     columns = space.as_columns(values)
     if not len(columns):
+        return
+    if not isinstance(space, Grid):
+        if outside := np.count_nonzero(~space.covers(columns)):
+            raise ValueError(
+                f"y has {outside} samples that lie outside {space}. Give a space that holds them."
+            )
         return
     for axis, column in zip(space.axes, columns.T, strict=True):
         if axis.period:
@@ -68,16 +94,37 @@ def _check_period(axis: Axis, period: float, angles: Floats, is_all: bool) -> No
         )
 
 
+def accuracy(
+    classes: np.ndarray, y: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None
+) -> float:
+    """The weighted share of rows whose label was predicted."""
+    labels, truth = np.asarray(predicted), np.asarray(y).ravel()
+    check_paired(truth, len(labels))
+    if isinstance(truth[0], str) != isinstance(labels[0], str):
+        raise ValueError(f"y has labels such as {listed(truth, 1)}, but the fit had {listed(classes)}.")
+    return float(np.average(labels == truth, weights=row_weights(sample_weight, len(truth))))
+
+
 def r_squared(
     space: Space, y: ArrayLike, estimates: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    """R² averaged over axes. On a circle, errors wrap and the baseline is the circular mean."""
+    """R² averaged over axes. On a circle, errors wrap and the baseline is the circular mean.
+
+    In a space without axes, errors are distances and the baseline is the best single point.
+    """
     truth, guess = space.as_columns(y), space.as_columns(estimates)
     check_paired(truth, len(guess))
     known = ~np.isnan(truth).any(axis=1)
     weights = row_weights(sample_weight, len(truth))[known]
     if not weights.any():
         raise ValueError("There is nothing to score: every row has a sample_weight of zero, or a y of NaN.")
+    if not isinstance(space, Grid):
+        true, estimate = (space.from_columns(each[known]) for each in (truth, guess))
+        middle = space.mean(np.bincount(space.index(true), weights, space.size)[None] / weights.sum())
+        error, spread = (
+            weights @ space.distance(true, each) ** 2 for each in (estimate, middle.repeat(len(true), 0))
+        )
+        return float(1 - error / spread if spread else not error)
     scores = []
     for axis, true, estimate in zip(space.axes, truth[known].T, guess[known].T, strict=True):
         if axis.period:

@@ -1,7 +1,8 @@
 """Noise around a mean count. One object both draws activity and scores it."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,20 +10,29 @@ from scipy import linalg
 from scipy.special import gammaln, xlogy
 
 from ..core.checks import Floats, check_range
-from ..core.readout import Readout, SharedCovariance
-from . import likelihoods
+from ..core.naive_bayes import gaussian_log_likelihood, poisson_log_likelihood
 
 Duration = Floats | float  # seconds: one number, or (samples, 1)
 
-# A count model's rates are raised to this, so that one stray spike can't rule a stimulus out.
-RATE_FLOOR = 1e-4
-
 
 class Noise(ABC):
-    """How counts scatter around their means, which are (samples, neurons) throughout."""
+    """How counts scatter around their means, which are (samples, neurons) throughout.
 
-    counts_only = True  # activity can't be negative
-    adds_over_time = True  # a long window is the sum of independent short ones
+    For your own, a subclass needs only `sample` and `log_probability`. Decoders then use it exactly.
+
+    Attributes
+    ----------
+    counts_only : bool
+        True refuses negative activity, and raises rates to a small floor. Set it to False in a subclass
+        whose values can be negative.
+    """
+
+    counts_only = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "log_probability" in vars(cls) and "whiten" not in vars(cls):  # a parent's is for other noise
+            cls.whiten = Noise.whiten  # type: ignore[method-assign]
 
     @abstractmethod
     def sample(self, mean: Floats, duration: Duration = 1.0, random_state: Any = None) -> np.ndarray:
@@ -30,19 +40,26 @@ class Noise(ABC):
 
     @abstractmethod
     def log_probability(self, counts: ArrayLike, mean: Floats, duration: Duration = 1.0) -> Floats:
-        """The log probability (or density) of each sample's counts, (samples,)."""
+        """The log probability (or density) of each sample's counts, (samples,).
 
-    @abstractmethod
+        Where neurons were not recorded, it gets the columns of the others.
+        """
+
     def whiten(self, change: Floats, mean: Floats, duration: Duration = 1.0) -> Floats:
         """A change of the mean counts in units of the noise. Its squares sum to Fisher information."""
+        raise NotImplementedError(
+            f"Fisher information needs {type(self).__name__} to define whiten(change, mean, duration)."
+        )
 
-    @abstractmethod
-    def readout(self, rates: Floats, duration: float) -> Readout:
-        """`log_probability` for (neurons, points) rates in Hz, in the form that decoders run."""
+    def for_neurons(self, recorded: np.ndarray) -> Self:
+        """The noise of the neurons that a mask marks. Override it if a parameter differs by neuron."""
+        return self
 
     def __repr__(self) -> str:
         def brief(value: Any) -> str:
-            return f"{float(value):g}" if np.ndim(value) == 0 else f"<{' × '.join(map(str, value.shape))}>"
+            if not isinstance(value, np.ndarray):
+                return repr(value)
+            return f"<{' × '.join(map(str, value.shape))}>" if value.ndim else f"{value:g}"
 
         shown = (f"{name}={brief(value)}" for name, value in vars(self).items())
         return f"{type(self).__name__}({', '.join(shown)})"
@@ -56,7 +73,7 @@ def _per_neuron(name: str, value: Floats, n_neurons: int) -> Floats:
     return np.full(n_neurons, value)
 
 
-def _over_root(change: Floats, variance: Floats) -> Floats:
+def _in_sds(change: Floats, variance: Floats) -> Floats:
     sd = np.sqrt(variance)
     np.copyto(sd, np.inf, where=sd == 0)
     return change / sd
@@ -69,14 +86,10 @@ class PoissonNoise(Noise):
         return np.random.default_rng(random_state).poisson(mean)
 
     def log_probability(self, counts: ArrayLike, mean: Floats, duration: Duration = 1.0) -> Floats:
-        x = check_range("A Poisson count", counts, 0)
-        return (xlogy(x, mean) - mean - gammaln(x + 1)).sum(axis=-1)
+        return poisson_log_likelihood(check_range("A Poisson count", counts, 0), mean)
 
     def whiten(self, change: Floats, mean: Floats, duration: Duration = 1.0) -> Floats:
-        return _over_root(change, mean)
-
-    def readout(self, rates: Floats, duration: float) -> Readout:
-        return likelihoods.poisson(np.maximum(rates, RATE_FLOOR))
+        return _in_sds(change, mean)
 
 
 class NegativeBinomialNoise(Noise):
@@ -88,29 +101,29 @@ class NegativeBinomialNoise(Noise):
         The shape of each neuron's own gamma-distributed gain. A large one gives Poisson counts.
     """
 
-    adds_over_time = False
-
     def __init__(self, shape: ArrayLike = 5.0) -> None:
         self.shape = check_range("shape", shape, 0, above=True)
 
-    def _shapes(self, mean: Floats) -> Floats:
-        return _per_neuron("shape", self.shape, np.shape(mean)[-1])
+    def shapes(self, n_neurons: int) -> Floats:
+        """The shape of each neuron."""
+        return _per_neuron("shape", self.shape, n_neurons)
 
     def sample(self, mean: Floats, duration: Duration = 1.0, random_state: Any = None) -> np.ndarray:
-        rng, shape = np.random.default_rng(random_state), self._shapes(mean)
+        rng, shape = np.random.default_rng(random_state), self.shapes(np.shape(mean)[-1])
         return rng.poisson(rng.standard_gamma(shape, np.shape(mean)) * (mean / shape))
 
     def log_probability(self, counts: ArrayLike, mean: Floats, duration: Duration = 1.0) -> Floats:
-        x, shape = check_range("A negative-binomial count", counts, 0), self._shapes(mean)
+        x, shape = check_range("A negative-binomial count", counts, 0), self.shapes(np.shape(mean)[-1])
         ways = gammaln(x + shape) - gammaln(shape) - gammaln(x + 1)
         return (ways + xlogy(x, mean / shape) - (x + shape) * np.log1p(mean / shape)).sum(axis=-1)
 
     def whiten(self, change: Floats, mean: Floats, duration: Duration = 1.0) -> Floats:
-        return _over_root(change, mean + mean**2 / self._shapes(mean))
+        return _in_sds(change, mean + mean**2 / self.shapes(np.shape(mean)[-1]))
 
-    def readout(self, rates: Floats, duration: float) -> Readout:
-        shape = self._shapes(rates.T)[:, None]
-        return likelihoods.negative_binomial(np.maximum(rates, RATE_FLOOR), shape, duration)
+    def for_neurons(self, recorded: np.ndarray) -> Self:
+        part = copy(self)
+        part.shape = self.shapes(len(recorded))[recorded]
+        return part
 
 
 class GaussianNoise(Noise):
@@ -132,7 +145,11 @@ class GaussianNoise(Noise):
             "correlation", 0 if correlation is None else correlation, -1 - 1e-9, 1 + 1e-9
         )
 
-    def _cholesky(self, n_neurons: int) -> Floats:
+    def sds(self, n_neurons: int) -> Floats:
+        """The sd of each neuron's one-second count."""
+        return _per_neuron("sd", self.sd, n_neurons)
+
+    def cholesky(self, n_neurons: int) -> Floats:
         """The lower triangular root of the covariance of a one-second count."""
         matrix = self.correlation
         if matrix.ndim == 0:
@@ -144,7 +161,7 @@ class GaussianNoise(Noise):
         if not (np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)):
             raise ValueError("A correlation matrix must be symmetric, with ones on its diagonal.")
         try:
-            return _per_neuron("sd", self.sd, n_neurons)[:, None] * np.linalg.cholesky(matrix)
+            return self.sds(n_neurons)[:, None] * np.linalg.cholesky(matrix)
         except np.linalg.LinAlgError:
             raise ValueError(
                 f"{n_neurons} neurons can't have this correlation: the matrix must be positive definite, so "
@@ -155,26 +172,30 @@ class GaussianNoise(Noise):
         n_neurons = np.shape(mean)[-1]
         noise = np.random.default_rng(random_state).standard_normal(np.shape(mean))
         if self.correlation.any():
-            noise = noise @ self._cholesky(n_neurons).T
+            noise = noise @ self.cholesky(n_neurons).T
         else:
-            noise *= _per_neuron("sd", self.sd, n_neurons)
+            noise *= self.sds(n_neurons)
         noise *= np.sqrt(duration)
         return np.add(noise, mean, out=noise)
 
     def log_probability(self, counts: ArrayLike, mean: Floats, duration: Duration = 1.0) -> Floats:
-        z = self.whiten(check_range("counts", counts) - mean, mean, duration)
-        sds = self._cholesky(z.shape[-1]).diagonal()
-        return -0.5 * (z**2 + np.log(2 * np.pi * duration * sds**2)).sum(axis=-1)
+        x = check_range("counts", counts)
+        if not self.correlation.any():
+            return gaussian_log_likelihood(x, mean, duration * self.sds(x.shape[-1]) ** 2)
+        # Correlated counts are a linear mix of independent ones, whose determinant scales the density.
+        mix = self.cholesky(x.shape[-1])
+        independent = linalg.solve_triangular(mix, (x - mean).T, lower=True).T
+        return gaussian_log_likelihood(independent, 0, duration) - np.log(mix.diagonal()).sum()
 
     def whiten(self, change: Floats, mean: Floats, duration: Duration = 1.0) -> Floats:
         change = change / np.sqrt(duration)
         if not self.correlation.any():
-            return change / _per_neuron("sd", self.sd, change.shape[-1])
-        return linalg.solve_triangular(self._cholesky(change.shape[-1]), change.T, lower=True).T
+            return change / self.sds(change.shape[-1])
+        return linalg.solve_triangular(self.cholesky(change.shape[-1]), change.T, lower=True).T
 
-    def readout(self, rates: Floats, duration: float) -> Readout:
-        sd = _per_neuron("sd", self.sd, len(rates))
-        if not self.correlation.any():
-            return likelihoods.gaussian(rates, sd[:, None] ** 2, rates.mean(axis=1))
-        directions, sizes, _ = np.linalg.svd(self._cholesky(len(rates)) / sd[:, None])
-        return likelihoods.correlated(SharedCovariance.from_spectrum("rate", rates, sd, directions, sizes**2))
+    def for_neurons(self, recorded: np.ndarray) -> Self:
+        part = copy(self)
+        part.sd = self.sds(len(recorded))[recorded]
+        if self.correlation.ndim:
+            part.correlation = self.correlation[np.ix_(recorded, recorded)]
+        return part

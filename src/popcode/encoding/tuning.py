@@ -1,57 +1,74 @@
 """Tuning curves: each neuron's firing rate in Hz, as a function of the stimulus."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from ..core.checks import Floats, check_count, check_number, check_range, check_stimuli
-from ..core.parallel import tile_rows
-from ..core.results import fill_rows
-from ..core.spaces import Circle, Line, Space
-from ..kernels.compiled import compiled
-from ..kernels.simd import exp
+from ..core.grids import Circle, Grid, Line
+
+_STEP = 1e-6  # of the stimulus's size, so that a central difference is right to about ten digits
 
 
 class Tuning(ABC):
-    """A population's tuning curves. Every parameter is one number, or one for each neuron.
+    """A population's tuning curves. For your own, such as a fitted GLM, a subclass needs only `rates`.
 
-    A subclass gives ``_rates`` and ``_slopes``, which take stimuli as (samples, dims).
+    In the built-in ones, every parameter is one number, or one for each neuron.
+
+    Attributes
+    ----------
+    ndim : int or None
+        The number of coordinates of a stimulus. None takes whatever comes.
     """
 
-    ndim = 1
-    n_neurons: int
+    ndim: int | None = None
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "rates" in vars(cls) and "slopes" not in vars(cls):  # a parent's slopes belong to its own rates
+            cls.slopes = Tuning.slopes  # type: ignore[method-assign]
+
+    @abstractmethod
     def rates(self, s: ArrayLike) -> Floats:
         """Firing rates in Hz, (samples, neurons), for stimuli of shape (samples,) or (samples, dims)."""
-        return self._by_tile(self._rates, self.as_columns(s))
 
     def slopes(self, s: ArrayLike) -> Floats:
-        """The rates' derivatives by the stimulus: (samples, neurons), or (samples, neurons, dims)."""
-        return self._by_tile(self._slopes, self.as_columns(s))
+        """The rates' derivatives by the stimulus: (samples, neurons), or (samples, neurons, dims).
+
+        Unless a subclass gives them, they come from central differences.
+        """
+        columns, slopes = self.as_columns(s), []
+        for direction in np.eye(columns.shape[1]):
+            step = _STEP * np.maximum(np.abs(columns @ direction), 1)[:, None]
+            above, below = (self.checked_rates(columns + side * step * direction) for side in (1, -1))
+            slopes.append((above - below) / (2 * step))
+        return slopes[0] if len(slopes) == 1 else np.stack(slopes, axis=2)
+
+    @cached_property
+    def n_neurons(self) -> int:
+        """The number of neurons."""
+        return self.checked_rates(np.zeros((1, self.ndim or 1))).shape[1]
 
     def as_columns(self, s: ArrayLike) -> Floats:
         """Checked stimuli as (samples, dims)."""
-        return check_stimuli(check_range("A stimulus", s), self.ndim, type(self).__name__)
+        values = check_range("A stimulus", s)
+        ndim = self.ndim or (values.shape[1] if values.ndim == 2 else 1)
+        return check_stimuli(values, ndim, type(self).__name__)
 
-    @abstractmethod
-    def _rates(self, s: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _slopes(self, s: Floats) -> Floats: ...
-
-    def _by_tile(self, curves: Callable[[Floats], Floats], s: Floats) -> Floats:
-        rows = tile_rows(self.n_neurons)
-        return fill_rows(lambda start, stop: curves(s[start:stop]), len(s), rows)
-
-    def _stacked(self, *parameters: ArrayLike) -> Floats:
-        """A row for each parameter, as compiled loops need them, whatever a user has since assigned to it."""
-        rows = np.empty((len(parameters), self.n_neurons))
-        for k, values in enumerate(parameters):
-            rows[k] = values
-        return rows
+    def checked_rates(self, s: ArrayLike) -> Floats:
+        """`rates`, which is handed an array of the shape that it promises, and must return one."""
+        columns = self.as_columns(s)
+        rates = np.asarray(self.rates(columns[:, 0] if columns.shape[1] == 1 else columns), dtype=np.float64)
+        if rates.ndim != 2 or len(rates) != len(columns):
+            raise ValueError(
+                f"{type(self).__name__}.rates must return (samples, neurons), but gave {rates.shape} for "
+                f"{len(columns)} stimuli."
+            )
+        return rates
 
     def _per_neuron(self, **parameters: Floats) -> list[Floats]:
         sizes = {value.size for value in parameters.values()} - {1}
@@ -63,6 +80,8 @@ class Tuning(ABC):
 
     def __repr__(self) -> str:
         def brief(value: Any) -> str:
+            if np.asarray(value).dtype.kind not in "iuf" or not np.size(value):
+                return f"<{type(value).__name__}>"
             low, high = np.min(value), np.max(value)
             return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"
 
@@ -70,9 +89,9 @@ class Tuning(ABC):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _spread(space: Space, n_neurons: int, kind: type[Line] | type[Circle], name: str) -> Space:
+def _spread(space: Grid, n_neurons: int, kind: type[Line] | type[Circle], name: str) -> Grid:
     """A grid over ``space`` with about one point for each neuron."""
-    if not isinstance(space, Space) or not all(isinstance(axis, kind) for axis in space.axes):
+    if not isinstance(space, Grid) or not all(isinstance(axis, kind) for axis in space.axes):
         raise ValueError(f"{name} tiles a {kind.__name__}, but got {space!r}.")
     each = max(round(check_count("n_neurons", n_neurons, 2) ** (1 / space.ndim)), 2)
     return space.with_points(each)
@@ -107,13 +126,13 @@ class GaussianTuning(Tuning):
             baseline=check_range("baseline", baseline, 0),
         )
         _check_dips(self.amplitude, self.baseline)
-        self.ndim = centers.shape[1] if centers.ndim == 2 else 1
+        self.ndim: int = centers.shape[1] if centers.ndim == 2 else 1
         self.preferred = first if self.ndim == 1 else np.full((self.n_neurons, self.ndim), centers)
 
     @classmethod
     def tile(
         cls,
-        space: Space,
+        space: Grid,
         n_neurons: int,
         *,
         width: float | None = None,
@@ -127,22 +146,20 @@ class GaussianTuning(Tuning):
         grid = _spread(space, n_neurons, Line, cls.__name__)
         return cls(grid.points, _default_width(grid) if width is None else width, amplitude, baseline)
 
-    def _bumps(self, s: Floats, baseline: ArrayLike) -> Floats:
-        centers = self._stacked(*np.reshape(self.preferred, (-1, self.ndim)).T)
-        return _raise(
-            _squared_distances(s.copy(), centers),
-            self._stacked(-0.5 / self.width**2, self.amplitude, baseline),
-        )
+    def rates(self, s: ArrayLike) -> Floats:
+        return self.baseline + self._bumps(self._offsets(s))
 
-    def _rates(self, s: Floats) -> Floats:
-        return self._bumps(s, self.baseline)
+    def slopes(self, s: ArrayLike) -> Floats:
+        offsets = self._offsets(s)
+        slopes = -offsets * self._bumps(offsets) / self.width**2
+        return slopes[0] if self.ndim == 1 else np.moveaxis(slopes, 0, 2)
 
-    def _slopes(self, s: Floats) -> Floats:
-        steepness = self._bumps(s, 0)
-        steepness *= 1 / self.width**2
-        if self.ndim == 1:
-            return steepness * (self.preferred - s)
-        return steepness[:, :, None] * (self.preferred - s[:, None, :])
+    def _offsets(self, s: ArrayLike) -> Floats:
+        """``s - preferred``, (dims, samples, neurons)."""
+        return self.as_columns(s).T[:, :, None] - np.atleast_2d(np.transpose(self.preferred))[:, None]
+
+    def _bumps(self, offsets: Floats) -> Floats:
+        return self.amplitude * np.exp(np.einsum("k...,k...->...", offsets, offsets) / (-2 * self.width**2))
 
 
 class SigmoidTuning(Tuning):
@@ -155,6 +172,8 @@ class SigmoidTuning(Tuning):
     amplitude, baseline : array_like
         In Hz.
     """
+
+    ndim = 1
 
     def __init__(
         self, midpoint: ArrayLike, width: ArrayLike, amplitude: ArrayLike, baseline: ArrayLike = 0
@@ -185,31 +204,27 @@ class SigmoidTuning(Tuning):
             grid.points, signs * (_default_width(grid) if width is None else width), amplitude, baseline
         )
 
-    def _rates(self, s: Floats) -> Floats:
-        return _logistic(
-            s[:, 0].copy(), self._stacked(self.midpoint, 1 / self.width, self.amplitude, self.baseline)
-        )
+    def rates(self, s: ArrayLike) -> Floats:
+        return self.baseline + self.amplitude * expit((self.as_columns(s) - self.midpoint) / self.width)
 
-    def _slopes(self, s: Floats) -> Floats:
-        rising, falling = (
-            _logistic(s[:, 0].copy(), self._stacked(self.midpoint, sign / self.width, 1, 0))
-            for sign in (1, -1)
-        )
-        return self.amplitude / self.width * rising * falling
+    def slopes(self, s: ArrayLike) -> Floats:
+        z = (self.as_columns(s) - self.midpoint) / self.width
+        return self.amplitude / self.width * expit(z) * expit(-z)
 
 
 class _CircularTuning(Tuning):
+    ndim = 1
     preferred: Floats
     period: float
 
-    def _turn(self, s: Floats, shift: float = 0.0) -> Floats:
-        """cos(2π (s - preferred) / period + shift), with no cosine for each pair of stimulus and neuron."""
-        stimulus = 2 * np.pi / self.period * s[:, 0] + shift
+    def _cosine(self, s: ArrayLike, shift: float = 0.0) -> Floats:
+        """cos(2π (s - preferred) / period + shift), as the dot product of two unit vectors."""
+        stimulus = 2 * np.pi / self.period * self.as_columns(s)[:, 0] + shift
         neuron = 2 * np.pi / self.period * self.preferred
         return np.stack([np.cos(stimulus), np.sin(stimulus)], 1) @ np.stack([np.cos(neuron), np.sin(neuron)])
 
-    def _turn_slope(self, s: Floats) -> Floats:
-        return 2 * np.pi / self.period * self._turn(s, np.pi / 2)
+    def _cosine_slope(self, s: ArrayLike) -> Floats:
+        return 2 * np.pi / self.period * self._cosine(s, np.pi / 2)
 
 
 class VonMisesTuning(_CircularTuning):
@@ -259,15 +274,14 @@ class VonMisesTuning(_CircularTuning):
         grid = _spread(space, n_neurons, Circle, cls.__name__)
         return cls(grid.points, kappa, amplitude, baseline, period=space.period)
 
-    def _bumps(self, s: Floats, baseline: ArrayLike) -> Floats:
-        below_peak = np.subtract(self._turn(s), 1, out=np.empty((len(s), self.n_neurons)))
-        return _raise(below_peak, self._stacked(self.kappa, self.amplitude, baseline))
+    def rates(self, s: ArrayLike) -> Floats:
+        return self.baseline + self._bumps(s)
 
-    def _rates(self, s: Floats) -> Floats:
-        return self._bumps(s, self.baseline)
+    def slopes(self, s: ArrayLike) -> Floats:
+        return self._bumps(s) * self.kappa * self._cosine_slope(s)
 
-    def _slopes(self, s: Floats) -> Floats:
-        return self._bumps(s, 0) * self.kappa * self._turn_slope(s)
+    def _bumps(self, s: ArrayLike) -> Floats:
+        return self.amplitude * np.exp(self.kappa * (self._cosine(s) - 1))
 
 
 class CosineTuning(_CircularTuning):
@@ -299,49 +313,15 @@ class CosineTuning(_CircularTuning):
         grid = _spread(space, n_neurons, Circle, cls.__name__)
         return cls(grid.points, amplitude, baseline, period=space.period)
 
-    def _rates(self, s: Floats) -> Floats:
-        return np.maximum(self.baseline + self.amplitude * self._turn(s), 0)
+    def rates(self, s: ArrayLike) -> Floats:
+        return np.maximum(self.baseline + self.amplitude * self._cosine(s), 0)
 
-    def _slopes(self, s: Floats) -> Floats:
-        firing = self._rates(s) > 1e-12 * np.abs(self.amplitude)  # cos(90°) rounds to just above zero
-        return firing * self.amplitude * self._turn_slope(s)
-
-
-@compiled
-def _squared_distances(s: Floats, centers: Floats) -> Floats:
-    squares = np.empty((len(s), centers.shape[1]))
-    for i in range(len(s)):
-        for k in range(len(centers)):
-            for j in range(centers.shape[1]):
-                squares[i, j] = (s[i, k] - centers[k, j]) ** 2 + (squares[i, j] if k else 0.0)
-    return squares
+    def slopes(self, s: ArrayLike) -> Floats:
+        firing = self.rates(s) > 1e-12 * np.abs(self.amplitude)  # cos(90°) rounds to just above zero
+        return firing * self.amplitude * self._cosine_slope(s)
 
 
-@compiled
-def _raise(x: Floats, parameters: Floats) -> Floats:
-    """``baseline + amplitude * exp(rate * x)``, in place, for exponents of at most zero.
-
-    A square of `exp` underflows where NumPy's does, and a rate of exactly zero draws no random number.
-    """
-    rate, amplitude, baseline = parameters[0], parameters[1], parameters[2]
-    for i in range(len(x)):
-        for j in range(len(rate)):
-            x[i, j] = baseline[j] + amplitude[j] * exp(0.5 * rate[j] * x[i, j]) ** 2
-    return x
-
-
-@compiled
-def _logistic(s: Floats, parameters: Floats) -> Floats:
-    midpoint, rate, amplitude, baseline = parameters[0], parameters[1], parameters[2], parameters[3]
-    out = np.empty((len(s), len(rate)))
-    for i in range(len(s)):
-        for j in range(len(rate)):
-            odds_against = exp(min(0.5 * rate[j] * (midpoint[j] - s[i]), 700.0)) ** 2
-            out[i, j] = baseline[j] + amplitude[j] * (1 / (1 + odds_against))
-    return out
-
-
-def _default_width(grid: Space) -> float:
+def _default_width(grid: Grid) -> float:
     axis = grid.axes[0]
     return axis.step * max((axis.n - 1) / 10, 1)
 

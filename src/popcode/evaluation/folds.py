@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
 from ..core.checks import Indices, check_count
-from ..core.splits import assign_folds, first_rows, has_long_run, number_runs, spans_folds, time_folds
+from ..core.folds import assign_folds, first_rows, has_long_run, number_runs, spans_folds, time_folds
 from .order import Order, neighbor_correlation
 from .targets import Targets
 

@@ -11,14 +11,14 @@ from sklearn.base import clone
 
 from ..core.activity import as_activity
 from ..core.checks import Floats, Indices
-from ..core.readout import Readout
-from ..core.softmax import safe_log
-from ..core.splits import first_rows
+from ..core.folds import first_rows
+from ..core.naive_bayes import safe_log
 from ..decoding.discrete import DiscreteDecoder
-from ..decoding.learning.candidates import IndependentModels
-from ..decoding.learning.curves import FixedShrinkage
-from ..decoding.learning.moments import Moments
-from ..kernels.compiled import SUMS, compiled
+from ..kernels.permutations import add_rows, decode_test_rows
+from ..likelihood.matrix_form import MatrixForm
+from ..likelihood.noise_models import NoiseModels
+from ..likelihood.shrinkage import FixedShrinkage
+from ..likelihood.statistics import Moments
 from .folds import TEST, TRAIN
 from .task import Outcomes, Task
 
@@ -38,9 +38,9 @@ class SummedFolds:
         self.classes, self.decoder = task.targets.values, decoder
         self.lowest = rates.min(axis=0)
         self.terms = np.hstack([rates - self.lowest, (rates - self.lowest) ** 2]) * decoder.duration
-        features = Readout({}, self.lowest).features(rates, np.full(len(rates), decoder.duration))
-        self.features = features["rate"], np.hstack([features["rate"], features["square"]])
-        self.constants = {name: features[name][0, 0] for name in ("second", "constant")}
+        counts, squares = rates * decoder.duration, self.terms[:, rates.shape[1] :]
+        self.features = counts, np.hstack([counts, squares])  # those of a `MatrixForm`
+        self.constants = {"exposure": decoder.duration, "constant": 1.0}
         self.blocks = np.zeros(len(rates), dtype=np.intp)
         for roles in task.roles:
             self.blocks = pd.factorize(3 * self.blocks + roles)[0]
@@ -72,15 +72,15 @@ class SummedFolds:
         """The held-out outcomes of each permutation, from (permutations, rows) sources."""
         blocks = self.blocks[fold_rows]
         moments = self._training_moments(self.classes[target_rows], blocks)
-        models = IndependentModels(moments, FixedShrinkage(float(self.decoder.shrinkage)))
+        models = NoiseModels(moments, FixedShrinkage(float(self.decoder.shrinkage)))
         features, weights, bias = self._linear_form(getattr(models, str(self.decoder.noise))())
-        rows = moments.rows[:, :, 0]
+        rows = moments.n_rows[:, :, 0]
         bias += safe_log(
             rows if np.array_equal(self.decoder.prior, "empirical") else (rows > 0) * self.decoder.prior_
         )
         tested = np.empty((len(blocks), self.n_tests), dtype=np.intp)
         log_posterior = np.empty((*tested.shape, self.n_classes))
-        _decode_test_rows(features, weights, bias, blocks, self.is_tested, tested, log_posterior)
+        decode_test_rows(features, weights, bias, blocks, self.is_tested, tested, log_posterior)
         batch = {"row": tested, "prediction": log_posterior.argmax(axis=2)}
         if uncertainty:
             batch["probability"] = softmax(log_posterior, axis=2)
@@ -91,7 +91,7 @@ class SummedFolds:
         n_folds, n_blocks = self.is_trained.shape
         sums = np.zeros((len(classes), n_blocks * self.n_classes, self.terms.shape[1]))
         counts = np.zeros(sums.shape[:2])
-        _add_rows(self.terms, blocks * self.n_classes + classes, sums, counts)
+        add_rows(self.terms, blocks * self.n_classes + classes, sums, counts)
         rows, both = (
             (self.is_trained @ each.reshape(len(classes), n_blocks, -1))
             .reshape(len(classes), n_folds, self.n_classes, -1)
@@ -101,9 +101,9 @@ class SummedFolds:
         first, second = np.split(both, 2, axis=2)
         return Moments(rows, rows * self.decoder.duration, first, second, self.lowest[:, None])
 
-    def _linear_form(self, readout: Readout) -> tuple[Floats, Floats, Floats]:
+    def _linear_form(self, form: MatrixForm) -> tuple[Floats, Floats, Floats]:
         """Features (rows, features), weights (..., classes, features) and a bias (..., classes)."""
-        weights = {name: each.swapaxes(2, 3) for name, each in readout.weights.items()}
+        weights = {name: each.swapaxes(2, 3) for name, each in form.weights.items()}
         varying = [name for name in ("rate", "square") if name in weights]
         bias = sum(
             self.constants[name] * each.sum(axis=3) for name, each in weights.items() if name not in varying
@@ -120,40 +120,3 @@ def _is_fixed_formula(decoder: Any) -> bool:
         and not decoder.calibrate
         and decoder.tuning is None
     )
-
-
-@compiled
-def _add_rows(terms: Floats, cells: Indices, sums: Floats, counts: Floats) -> None:
-    for permutation in range(len(cells)):
-        for row in range(len(terms)):
-            cell = cells[permutation, row]
-            counts[permutation, cell] += 1
-            total, own = sums[permutation, cell], terms[row]
-            for k in range(len(own)):
-                total[k] += own[k]
-
-
-@compiled(fastmath=SUMS)
-def _decode_test_rows(
-    features: Floats,
-    weights: Floats,
-    bias: Floats,
-    blocks: Indices,
-    is_tested: np.ndarray,
-    tested: Indices,
-    out: Floats,
-) -> None:
-    for permutation in range(len(blocks)):
-        test = 0
-        for fold in range(len(is_tested)):
-            for row in range(len(features)):
-                if not is_tested[fold, blocks[permutation, row]]:
-                    continue
-                own = features[row]
-                for label in range(out.shape[2]):
-                    total, weight = 0.0, weights[permutation, fold, label]
-                    for k in range(len(own)):
-                        total += own[k] * weight[k]
-                    out[permutation, test, label] = total + bias[permutation, fold, label]
-                tested[permutation, test] = row
-                test += 1

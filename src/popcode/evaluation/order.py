@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..core.activity import as_activity
 from ..core.checks import Indices
-from ..core.splits import first_rows, is_sweep, number_runs, repeat_rate
+from ..core.folds import first_rows, number_runs, repeat_rate
+from ..core.sweeps import is_sweep
 from .targets import Targets
 
 MANY_GROUPS = 10  # fewer groups are taken for sessions, and more for trials or runs

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Indices, check_option
-from ..core.splits import first_rows
+from ..core.folds import first_rows
 from .order import MANY_GROUPS, is_constant_within
 from .task import Task
 

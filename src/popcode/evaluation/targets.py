@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from ..core.categories import find_labels
 from ..core.checks import Floats, Indices, check_number, check_range
-from ..core.labels import find_labels
-from ..core.spaces import Space, circular_mean, wrap
+from ..core.grids import circular_mean, wrap
+from ..core.spaces import Space
 from .routing import parts
 
 
@@ -94,7 +95,7 @@ def read_targets(estimator: Any, y: Any, period: float | None = None) -> tuple[T
 def _periods(estimator: Any) -> tuple[float | None, ...]:
     for part in parts(estimator):
         if isinstance(space := getattr(part, "space", None), Space):
-            return tuple(axis.period for axis in space.axes)
+            return space.periods
         if period := getattr(part, "period", None):
             return (period,)
     return (None,)

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from ..core.checks import Floats, Indices, per_row
-from ..core.splits import assign_folds, group_codes, number_runs
+from ..core.folds import assign_folds, group_codes, number_runs
 from ..decoding.bayes import BayesDecoder
 from ..decoding.run_decoder import RunDecoder
 from ..decoding.runs import runs_of

@@ -12,8 +12,9 @@ from scipy import sparse
 
 from ..core.activity import Activity, as_activity, read_activity
 from ..core.checks import Floats, Indices, check_count, listed, near_names, per_row
+from ..core.grids import Circle, Line
 from ..core.parallel import tile_rows
-from ..core.spaces import Circle, Line, Space
+from ..core.spaces import Space
 from . import routing
 from .order import take_rows
 from .targets import Targets, read_targets

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..core.checks import Floats, check_option
-from ..core.spaces import Axis
+from ..core.grids import Axis
 from ..kernels.causal import causal_percepts
 from .forced import fuse
 from .gaussian import Gaussian, variance_of

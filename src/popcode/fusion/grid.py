@@ -5,20 +5,20 @@ from functools import partial, reduce
 
 import numpy as np
 
+from ..core import naive_bayes
 from ..core.checks import Floats
 from ..core.estimate import Estimate
-from ..core.parallel import tile_rows
+from ..core.grids import Axis
+from ..core.parallel import allocate, tile_rows
 from ..core.posterior import Posterior, without_prior
-from ..core.results import allocate
-from ..core.softmax import normalize
-from ..core.spaces import Axis, Space
+from ..core.spaces import Space
 from .percept import Percept, fill_by_tile
 
 
 def bayes_rule(log_likelihood: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
     """Each row's posterior, and the log of its evidence Σ L(s) p(s)."""
     posterior = np.array(log_likelihood, dtype=np.float64, order="C")
-    return posterior, normalize(posterior, log_prior)
+    return naive_bayes.posterior(posterior, log_prior, posterior)
 
 
 def mean_of(space: Axis, probability: Floats) -> Floats:

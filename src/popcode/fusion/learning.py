@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 
 from ..core.checks import Floats, as_floats
-from ..core.spaces import wrap
+from ..core.grids import wrap
 
 Values = dict[str, float]
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..core.checks import Floats
-from ..core.spaces import Axis
+from ..core.grids import Axis
 from .forced import fuse
 from .gaussian import Gaussian, variance_of
 from .grid import GridCues, bayes_rule, deviations, mean_of

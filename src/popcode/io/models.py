@@ -11,10 +11,12 @@ import popcode
 
 from .atomic import atomic_write
 from .errors import reading
-from .stored_values import is_storable_object, read_value, write_value
+from .saved import schema, version_1
+from .saved.hdf5 import read_value, write_value
 
 FORMAT = "popcode model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_RESTORE = {1: version_1.restore, 2: schema.restore}
 _NOT_A_MODEL = "it holds other data. Models come from `popcode fit` or popcode.save"
 
 
@@ -22,6 +24,7 @@ def save(
     model: Any,
     path: str | os.PathLike,
     *,
+    keep_rows: bool = False,
     settings: Mapping[str, Any] | None = None,
     inputs: Iterable[str | os.PathLike] = (),
 ) -> None:
@@ -35,13 +38,16 @@ def save(
         A decoder, an observer, a fusion model or a population.
     path : path
         The HDF5 file to write.
+    keep_rows : bool
+        Also store the sample of up to 4,096 training rows, with which a decoder's ``partial_fit`` calibrates
+        anew. Without them, it goes on from its sums and keeps the calibration that it had.
     settings : dict, optional
         Plain data to keep with the model, such as how its spikes were binned.
         `popcode.io.models.load_settings` reads it back.
     inputs : iterable of paths
         Files that ``path`` must not replace.
     """
-    if not is_storable_object(model):
+    if schema.schema_of(model) is None:
         raise ValueError(
             f"save takes one of popcode's own models, then a path; got a {type(model).__name__}."
         )
@@ -49,8 +55,8 @@ def save(
     image = io.BytesIO()
     with h5py.File(image, "w", libver=("v110", "v110")) as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, popcode_version=popcode.__version__)
-        write_value(file, "model", model)
-        write_value(file, "settings", dict(settings or {}))
+        write_value(file, "model", model, keep_rows)
+        write_value(file, "settings", dict(settings or {}), keep_rows)
     with atomic_write(path, inputs) as temporary:
         temporary.write_bytes(image.getbuffer())
 
@@ -61,9 +67,13 @@ def load(path: str | os.PathLike) -> Any:
     Raises
     ------
     ValueError
-        If the file is damaged, is not a saved model, or has a newer format.
+        If the file is damaged, is not a saved model, has a newer format, or has parts that don't fit
+        together.
     """
-    return _read(path, "model")
+    model = _read(path, "model")
+    if schema.schema_of(model) is None:
+        raise ValueError(f"Can't read {path} as a saved model: {_NOT_A_MODEL}.")
+    return model
 
 
 def load_settings(path: str | os.PathLike) -> dict[str, Any]:
@@ -77,14 +87,14 @@ def _read(path: str | os.PathLike, name: str) -> Any:
             raise ValueError(_NOT_A_MODEL)
         with h5py.File(path, "r") as file:
             _check_header(file.attrs)
-            return read_value(file, name)
+            return read_value(file, name, _RESTORE[file.attrs["format_version"]])
 
 
 def _check_header(header: Mapping[str, Any]) -> None:
     if header.get("format") != FORMAT:
         raise ValueError(_NOT_A_MODEL)
-    if header["format_version"] != FORMAT_VERSION:
+    if header["format_version"] not in _RESTORE:
         raise ValueError(
             f"it has format version {header['format_version']}, and popcode {popcode.__version__} "
-            f"reads version {FORMAT_VERSION}. Upgrade popcode"
+            f"reads up to version {FORMAT_VERSION}. Upgrade popcode"
         )

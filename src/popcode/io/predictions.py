@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..core.checks import check_option
 from ..core.jobs import track
-from ..core.splits import run_starts
+from ..core.runs import run_starts
 from ..decoding.run_decoder import RunDecoder
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from ..core.grids import check_grid
 from ..core.posterior import Posterior
 from .style import RED, REFERENCE_LINE, axis_names, draws, get_axes, legend_above, literal
 
@@ -33,7 +34,7 @@ def plot_posterior(
         The stimulus's name and unit, or one for each of two dimensions.
     ax : Axes, optional
     """
-    space = posterior.space
+    space = check_grid(posterior.space, "This figure")
     if space.ndim > 2:
         raise ValueError(f"A posterior can be drawn in one or two dimensions, but this one has {space.ndim}.")
     if not -len(posterior) <= sample < len(posterior):

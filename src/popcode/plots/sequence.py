@@ -6,8 +6,8 @@ from matplotlib.colors import PowerNorm
 from numpy.typing import ArrayLike
 
 from ..core.checks import check_count
+from ..core.grids import check_grid
 from ..core.posterior import Posterior
-from ..core.summaries import marginals
 from .style import RED, draws, get_axes, label_time, legend_above, literal, plot_path
 
 
@@ -36,10 +36,10 @@ def plot_posterior_through_time(
         The stimulus's name and unit, such as ``"Position (cm)"``.
     ax : Axes, optional
     """
-    space = posterior.space
+    space = check_grid(posterior.space, "This figure")
     if check_count("axis", axis, 0) >= space.ndim:
         raise ValueError(f"axis must be below {space.ndim} on {space}, but got {axis}.")
-    shown, probability = marginals(space, posterior.probability)[axis]
+    shown, probability = space.axes[axis], space.marginals(posterior.probability)[axis]
     low, high = shown.start - shown.step / 2, shown.start + shown.step * (shown.n - 0.5)
     path = None if truth is None else space.as_columns(truth)[:, axis]
     if path is not None and len(path) != len(posterior):

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
+from ..core.grids import Grid
 from ..core.spaces import Space
 from ..evaluation import TuningCurves
 from .style import BLACK, BLUE, COLORMAP, axis_names, draws, get_axes, label_categories, literal
@@ -71,7 +72,7 @@ def plot_importance(tuning: TuningCurves, n_neurons: int = 15, *, ax: Axes | Non
 def _draw_map(ax: Axes, tuning: TuningCurves, bins: Space, row: int) -> Any:
     observed = tuning.observed[row]
     grid, rates = (bins, observed) if tuning.fitted is None else (tuning.points, tuning.fitted[row])
-    assert isinstance(grid, Space)
+    assert isinstance(grid, Grid)
     shown = np.ma.masked_invalid(np.append(observed, rates))
     norm = Normalize(shown.min(), shown.max()) if shown.count() else Normalize(0, 1)
     across, up = (axis.edges for axis in grid.axes)

@@ -81,11 +81,11 @@ class VelocityTuning(Tuning):
         picked = np.atleast_1d(np.arange(self.n_neurons)[neurons])
         return type(self)(self.preferred[picked], self.depth[picked], self.baseline[picked])
 
-    def _rates(self, s: Floats) -> Floats:
-        return np.maximum(s @ self.preferred.T * self.depth + self.baseline, 0)
+    def rates(self, s: ArrayLike) -> Floats:
+        return np.maximum(self.as_columns(s) @ self.preferred.T * self.depth + self.baseline, 0)
 
-    def _slopes(self, s: Floats) -> Floats:
-        return (self._rates(s) > 0)[:, :, None] * (self.depth[:, None] * self.preferred)
+    def slopes(self, s: ArrayLike) -> Floats:
+        return (self.rates(s) > 0)[:, :, None] * (self.depth[:, None] * self.preferred)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.activity import block_rows
-from ..core.splits import group_codes
+from ..core.folds import group_codes
 
 N_BLOCKS = 10
 SURE_SPIKES = 30  # a silence counts where this many spikes were due

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
+from ...core.activity import Activity
 from ...core.checks import Floats, Indices
-from ...core.evidence import Evidence
 from ...core.parallel import run_tiles, tile_rows
-from ...core.summaries import mass_above
+from ...core.posterior import mass_above
 from .chain import Chain
 from .motion import Motion
 from .recursions import Series, TileWork
@@ -32,7 +32,8 @@ class Stretch(NamedTuple):
 
 
 def hold_out(
-    evidence: Evidence,
+    activity: Activity,
+    seconds: Floats,
     path: Floats,
     run_starts: Indices,
     folds: Indices,
@@ -48,16 +49,14 @@ def hold_out(
     n = min(_STRETCHES, len(candidates) // 20 + 1)
     firsts = candidates[np.arange(n) * len(candidates) // n]
     spans = list(map(np.arange, firsts, np.minimum(firsts + most // n, [*firsts[1:], len(path)])))
-    activity = np.split(
-        evidence.activity.pick(np.concatenate(spans)), np.cumsum([len(each) for each in spans])
-    )
+    picked = np.split(activity.pick(np.concatenate(spans)), np.cumsum([len(each) for each in spans]))
     stretches = []
-    for rows, x in zip(spans, activity, strict=False):
+    for rows, x in zip(spans, picked, strict=False):
         usual = np.bincount(folds[rows][known[rows]]).argmax()
         own, log_likelihood = np.where(known[rows], folds[rows], usual), np.empty((len(rows), space.size))
         for fold in np.unique(own):
             mine = own == fold
-            log_likelihood[mine] = decoders[fold].log_likelihood(x[mine], evidence.seconds[rows[mine]])
+            log_likelihood[mine] = decoders[fold].log_likelihood(x[mine], seconds[rows[mine]])
         starts = np.flatnonzero(np.isin(rows, run_starts) | (rows == rows[0]))
         truth = np.where(known[rows], space.index(np.nan_to_num(path[rows])), -1)
         stretches.append(Stretch(chains[int(usual)].motion, log_likelihood, starts, truth))

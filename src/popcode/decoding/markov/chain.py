@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from ...core.checks import Floats
+from ...core.naive_bayes import safe_log
 from ...core.posterior import Posterior, without_prior
-from ...core.softmax import safe_log
 from ...core.spaces import Space
 from .motion import Motion
 

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...core.checks import Floats, Indices
-from ...core.spaces import Axis, Space
+from ...core.grids import Axis, Grid
 from ...kernels.compiled import compiled
 
 # Beliefs sum to TOTAL, so that one as small as FLOOR, times a weight as small, is still a normal float.
@@ -69,7 +69,7 @@ def offsets(axis: Axis) -> Indices:
     return np.arange(axis.n) - axis.n // 2 if axis.period else np.arange(1 - axis.n, axis.n)
 
 
-def convolution(space: Space, kernels: Sequence[Sequence[Floats]], switch: Floats, cutoff: float) -> Motion:
+def convolution(space: Grid, kernels: Sequence[Sequence[Floats]], switch: Floats, cutoff: float) -> Motion:
     """A motion with no scaling and no jumps, from each mode's weights over each axis's `offsets`.
 
     Weights under ``cutoff`` at the ends of a kernel are left out.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...core.checks import Floats, Indices
 from ...core.parallel import run_tiles, tile_rows
-from ...core.splits import mark_borders
+from ...core.runs import mark_borders
 from ...kernels.compiled import SUMS, compiled
 from .motion import FLOOR, TOTAL, Best, Motion, move, workspace
 
@@ -168,17 +168,6 @@ def decode_tile(motion: Motion, tile: Floats, borders: Flags, smooth: bool) -> f
     beliefs = np.empty((len(tile) * smooth, *message.shape))
     overlap = _sweep(motion, tile, borders, message, beliefs, KEEP if smooth else FILTER, None)
     return _sweep(motion.transposed, tile, borders, message, beliefs, MERGE, None) if smooth else overlap
-
-
-def path_in_tile(motion: Motion, tile: Floats, run_starts: Indices, path: Indices) -> None:
-    """`best_path` for the likelihoods of whole runs."""
-    if len(tile) == 1:
-        path[0] = (tile * motion.start).argmax() % tile.size
-        return
-    borders, message = mark_borders(run_starts, len(tile)), np.empty(motion.start.shape)
-    beliefs = np.empty((len(tile), *message.shape))
-    _sweep(motion, tile, borders, message, beliefs, KEEP, True)
-    _trace_back(motion.transposed, beliefs, borders, message, path)
 
 
 def filter_series(motion: Motion, series: Series, emit: TileWork) -> None:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ...core.checks import Floats, check_option
+from ...core.parallel import allocate
 from ...core.posterior import Posterior
-from ...core.results import allocate
-from ...core.summaries import ESTIMATES
+from ...core.spaces import ESTIMATES
 from ..streaming import Stream
 from .recursions import FILTER, Sweep
-from .tempering import likelihoods, temper
+from .tempering import scaled_softmax, temper
 
 
 class SequenceStream(Stream):
@@ -19,7 +19,7 @@ class SequenceStream(Stream):
     def __init__(self, decoder: Any) -> None:
         super().__init__(decoder)
         self._single, self._chain, self._powers = decoder.decoder_, decoder.chain_, decoder.filter_powers_
-        self._estimate = ESTIMATES[check_option("estimate", self._single.estimate, ESTIMATES)]
+        self._estimate = getattr(decoder.space_, check_option("estimate", self._single.estimate, ESTIMATES))
         self.reset()
 
     @property
@@ -34,8 +34,8 @@ class SequenceStream(Stream):
         space = self._chain.space
         tile = allocate(len(X), space.size)
         if len(X):
-            likelihoods(self._single, X, self._single._seconds(None, len(X)), self._powers.evidence, out=tile)
+            scaled_softmax(self._single.log_likelihood(X), self._powers.evidence, tile)
             self._sweep.run(tile, np.zeros(len(X) + 1, dtype=bool), FILTER)
             temper(tile, self._powers.posterior)
             self._last = tile[-1:]
-        return space.from_columns(self._estimate(space, tile))
+        return self._estimate(tile)

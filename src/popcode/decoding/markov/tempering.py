@@ -4,13 +4,12 @@ Real neurons' errors last for many bins, so a chain that takes each bin as fresh
 itself. One power weighs each bin's likelihood against the dynamics, and one widens the result.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.checks import Floats
-from ...core.results import allocate
-from ...core.softmax import normalize
+from ...core.naive_bayes import posterior
 
 
 class Powers(NamedTuple):
@@ -27,23 +26,6 @@ def temper(tile: Floats, power: float) -> None:
         scaled_softmax(tile, power, tile)
 
 
-def likelihoods(
-    single: Any,
-    x: Floats,
-    seconds: Floats,
-    power: float,
-    log_prior: Floats | None = None,
-    out: Floats | None = None,
-) -> Floats:
-    """A `ContinuousDecoder`'s likelihoods to a ``power``, times a prior if one is given, normalized."""
-    scorer = single.model_.scorer
-    log_prior = scorer.log_support if log_prior is None else log_prior
-    out = allocate(len(x), len(log_prior)) if out is None else out
-    scorer.fill(x, seconds.copy(), single._in_hz(), out)
-    normalize(out if power == 1 else np.multiply(out, power, out=out), log_prior)
-    return out
-
-
 def take_logs(tile: Floats) -> None:
     with np.errstate(divide="ignore"):
         np.log(tile, out=tile)
@@ -51,4 +33,4 @@ def take_logs(tile: Floats) -> None:
 
 def scaled_softmax(logs: Floats, power: float, out: Floats) -> None:
     """Write the normalized rows of ``exp(power × logs)`` to ``out``."""
-    normalize(np.multiply(logs, power, out=out), np.zeros(logs.shape[1]))
+    posterior(logs if power == 1 else np.multiply(logs, power, out=out), np.zeros(logs.shape[1]), out)

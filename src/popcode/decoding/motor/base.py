@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from ...core.activity import Activity, read_activity
 from ...core.checks import Floats, as_floats, check_paired
-from ...core.spaces import Axis, Line
+from ...core.grids import Axis, Line
 from ..lazy import in_turn
 from ..run_decoder import RunDecoder
 from ..runs import Runs

@@ -34,7 +34,13 @@ class Bins:
         own = slice(low, stop + reach)
         edges = self.edges[max(runs[0] - 1, 0) : runs[1] + 1]
         return Bins(
-            Activity(None), self.y[own], self.known[own], edges, self.mean, low, max(start - history, 0)
+            Activity(np.empty((0, 0))),
+            self.y[own],
+            self.known[own],
+            edges,
+            self.mean,
+            low,
+            max(start - history, 0),
         )
 
     def rows(self, start: int, stop: int) -> Indices:

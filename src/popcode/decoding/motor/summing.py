@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core.activity import Activity
+from ...core.activity import Activity, merged_in_pairs
 from ...core.checks import Indices
-from ...core.cluster import Span, delayed_rows, merged
+from ...core.cluster import Span, delayed_rows
 from ...core.parallel import run_tiles
 from .bins import Bins
 
@@ -73,7 +73,7 @@ def _on_cluster(
     sums: list[list[Any]] = [[] for _ in parts]
     for (k, own), stretch, rows in zip(tasks, stretches, delayed_rows(bins.activity, spans), strict=True):
         sums[k].append(dask.delayed(partial(_on_stretch, work, stretch, own))(rows))
-    return list(dask.compute(*(merged(each, add) for each in sums)))
+    return list(dask.compute(*(merged_in_pairs(each, add) for each in sums)))
 
 
 def _on_pieces(work: Work[Result], bins: Bins, pieces: list[Span]) -> Result:

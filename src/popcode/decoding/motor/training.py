@@ -12,8 +12,8 @@ from sklearn.utils import check_array
 from ...core.activity import infinite_activity
 from ...core.checks import Floats, Indices, check_paired
 from ...core.cluster import Span
+from ...core.folds import assign_folds
 from ...core.parallel import run_tiles
-from ...core.splits import assign_folds, deal_units
 from ...kernels.compiled import compiled
 from ..runs import Runs
 from .bins import Bins
@@ -77,7 +77,7 @@ class TrainingSet:
         known = np.flatnonzero(self.known)
         firsts = np.unique(known.searchsorted(self.bins.edges))  # of each run, counting known rows alone
         if (sizes := np.diff(firsts)).max() <= len(known) / N_BLOCKS:
-            block = deal_units(np.zeros_like(sizes), sizes, N_BLOCKS)
+            block = (N_BLOCKS * (firsts[:-1] + sizes / 2) / len(known)).astype(np.intp)  # by its middle
             firsts = firsts[:-1][np.diff(block, prepend=-1) > 0]
         else:
             n_blocks = min(N_FOLDS * (1 + len(known) // 1000), N_BLOCKS)

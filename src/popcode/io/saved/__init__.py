@@ -1,0 +1,1 @@
+"""The format of saved models, which docs/reference/saved-models.md lists name by name."""

@@ -1,0 +1,212 @@
+"""The schema of `DiscreteDecoder` and `ContinuousDecoder`."""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.categories import Categories
+from ...core.spaces import Space
+from ...decoding.bayes import NOISES, BayesDecoder
+from ...decoding.continuous import ContinuousDecoder
+from ...decoding.discrete import DiscreteDecoder
+from ...encoding.noise import Noise
+from ...likelihood.matrix_form import MatrixForm, SharedCovariance, SharedGain
+from ...likelihood.model import EncodingModel
+from ...likelihood.statistics import Moments, Rows, Statistics, Wanted
+from ...likelihood.training import Sample, Training
+from .fields import Fields, Group, arguments, attributes
+from .schema import Schema
+
+_WEIGHTS = ("rate", "root", "square", "exposure", "constant")
+
+
+def _store(decoder: Any, keep_rows: bool) -> dict[str, Any]:
+    members = arguments(decoder)
+    if not hasattr(decoder, "model_"):
+        return members
+    if hasattr(
+        decoder.tuning, "coords"
+    ):  # an array's own coordinates aren't stored, so put it in their order
+        members["tuning"] = decoder.rates_
+    if isinstance(decoder, DiscreteDecoder):
+        members["classes_"] = decoder.classes_
+    else:
+        members |= attributes(decoder, "space_", "reached_")
+        members |= {name: getattr(decoder, name, None) for name in ("smoothing_", "n_without_target_")}
+    training = getattr(decoder, "training_", None)
+    if training is not None:
+        training = _store_training(training if keep_rows else training.without_rows())
+    return members | {
+        **attributes(decoder, "n_features_in_", "neuron_labels_", "fit_duration_"),
+        "model_": _store_model(decoder.model_),
+        "training_": training,
+    }
+
+
+def _restore_discrete(fields: Fields) -> DiscreteDecoder:
+    decoder = fields.construct(DiscreteDecoder)
+    if fields.has("model_"):
+        decoder.classes_ = fields.array("classes_", "points", object)
+        decoder.space_ = Categories(decoder.classes_)
+        _restore_fit(decoder, fields)
+    return decoder
+
+
+def _restore_continuous(fields: Fields) -> ContinuousDecoder:
+    decoder = fields.construct(ContinuousDecoder)
+    if fields.has("model_"):
+        decoder.space_ = fields.get("space_", Space)
+        fields.size("points", decoder.space_.size)
+        decoder.reached_ = fields.array("reached_", "points")
+        if fields.has("smoothing_"):
+            decoder.smoothing_ = fields.array("smoothing_", str(len(decoder.space_.shape)))
+        if fields.has("n_without_target_"):
+            decoder.n_without_target_ = fields.number("n_without_target_", 0)
+        _restore_fit(decoder, fields)
+    return decoder
+
+
+def _restore_fit(decoder: BayesDecoder, fields: Fields) -> None:
+    fields.label_neurons(decoder)
+    decoder.fit_duration_ = fields.number("fit_duration_", 0)
+    decoder.model_ = _restore_model(fields.group("model_"))
+    if fields.get("training_") is not None:
+        decoder.training_ = _restore_training(fields.group("training_"), decoder.model_.counts_only)
+
+
+def _store_model(model: EncodingModel) -> Group:
+    noise: Any = model.noise
+    if isinstance(noise, MatrixForm):
+        noise = Group(
+            weights=Group({name: noise.weights.get(name) for name in _WEIGHTS}),
+            center=noise.center,
+            origin=noise.origin,
+            gains=[attributes(each, "shares", "scale") for each in noise.gains],
+            covariances=[
+                Group(attributes(each, "feature", "means", "diagonal", "factor"), rank=each.factor.shape[1])
+                for each in noise.covariances
+            ],
+        )
+    names = "rates", "possible", "occupancy", "family", "candidates", "inverse_temperatures", "calibrated"
+    return Group(attributes(model, *names), counts_only=model.counts_only, noise=noise)
+
+
+def _restore_model(fields: Fields) -> EncodingModel:
+    candidates, noise = fields.get("candidates", list), fields.get("noise", Noise, dict)
+    model = EncodingModel(
+        rates=fields.array("rates", "neurons points"),
+        possible=fields.array("possible", "points", bool),
+        occupancy=fields.array("occupancy", "points"),
+        noise=noise if isinstance(noise, Noise) else _restore_matrix_form(fields.group("noise")),
+        family=fields.get("family", str),
+        candidates=candidates,
+        inverse_temperatures=fields.array("inverse_temperatures", str(len(candidates))),
+        calibrated=fields.get("calibrated", bool),
+        counts_only=fields.get("counts_only", bool),
+    )
+    if model.family not in (*NOISES, "given") or not candidates:
+        raise ValueError(f"{fields.path} names no noise model that popcode has")
+    model.scorer  # noqa: B018  a noise object that doesn't suit the neurons fails here
+    return model
+
+
+def _restore_matrix_form(fields: Fields) -> MatrixForm:
+    stored = fields.group("weights")
+    weights = {name: stored.array(name, "neurons points", optional=name != "exposure") for name in _WEIGHTS}
+    return MatrixForm(
+        {name: each for name, each in weights.items() if each is not None},
+        fields.array("center", "neurons", optional=weights["square"] is None),
+        fields.array("origin", "neurons"),
+        [
+            SharedGain(each.array("shares", "neurons points"), each.array("scale", "neurons"))
+            for each in fields.groups("gains")
+        ],
+        [
+            SharedCovariance(
+                _feature(each, "feature"),
+                each.array("means", "neurons points"),
+                each.array("diagonal", "neurons"),
+                each.array("factor", f"neurons {each.get('rank', int)}"),
+            )
+            for each in fields.groups("covariances")
+        ],
+    )
+
+
+def _feature(fields: Fields, name: str) -> str:
+    if fields.get(name, str) not in ("rate", "root"):
+        raise ValueError(f"{fields.path}/{name} must be 'rate' or 'root'")
+    return fields.get(name)
+
+
+def _store_training(training: Training) -> Group:
+    sample = None
+    if training.samples:
+        sample = Group(attributes(training.sample, "rates", "position"), groups=training.groups)
+        sample.update(attributes(training.sample.rows, "point", "fold", "weight", "seconds"))
+    return Group(
+        n_rows=training.n_rows,
+        visits=training.visits,
+        origin=training.wanted.origin,
+        shared=training.wanted.shared,
+        spike_size=None if training.samples else training.spike_size,
+        statistics=[
+            Group({feature: _store_moments(each) for feature, each in fold.items()})
+            for fold in training.folds
+        ],
+        sample=sample,
+    )
+
+
+def _store_moments(moments: Moments) -> Group:
+    return attributes(moments, "n_rows", "exposure", "first", "second", "shift", "scatter")
+
+
+def _restore_training(fields: Fields, counts_only: bool) -> Training:
+    visits, shared = fields.array("visits", "folds points"), None
+    if fields.get("shared") is not None:
+        shared = _feature(fields, "shared")
+    folds = [_restore_statistics(each, shared) for each in fields.groups("statistics")]
+    has_rows, with_scatter = (
+        fields.get("sample") is not None,
+        any(each.scatter is not None for each in folds[0].values()),
+    )
+    fields.size("sets of statistics", len(visits) if has_rows else 1)
+    fields.size("sets of statistics", len(folds))
+    wanted = Wanted(*visits.shape, fields.array("origin", "neurons"), shared, with_scatter, counts_only)  # type: ignore[call-arg]
+    n_rows = fields.number("n_rows", 1)
+    if not has_rows:
+        return Training(wanted, folds, visits, n_rows, (), None, fields.array("spike_size", "neurons 1"))
+    stored = fields.group("sample")
+    rows = Rows(
+        stored.indices("point", "rows", into="points"),
+        stored.indices("fold", "rows", into="folds"),
+        stored.array("weight", "rows"),
+        stored.array("seconds", "rows"),
+    )
+    sample = Sample(
+        stored.array("rates", "rows neurons", finite=False), rows, stored.array("position", "rows", int)
+    )
+    return Training(
+        wanted, folds, visits, n_rows, (sample,), stored.array("groups", "rows", object, optional=True)
+    )
+
+
+def _restore_statistics(fields: Fields, shared: str | None) -> Statistics:
+    statistics = {}
+    for feature in ("rate", "root") if shared == "root" else ("rate",):
+        stored = fields.group(feature)
+        by_neuron = "1 points" if np.shape(stored.get("n_rows"))[:1] == (1,) else "neurons points"
+        statistics[feature] = Moments(
+            *(stored.array(name, by_neuron) for name in ("n_rows", "exposure")),
+            *(stored.array(name, "neurons points") for name in ("first", "second")),
+            shift=stored.array("shift", "neurons 1"),  # type: ignore[misc]
+            scatter=stored.array("scatter", "neurons neurons", optional=True),
+        )
+    return statistics
+
+
+SCHEMAS = [
+    Schema(DiscreteDecoder, _store, _restore_discrete),
+    Schema(ContinuousDecoder, _store, _restore_continuous),
+]

@@ -1,0 +1,44 @@
+"""The schemas of the fusion models, their cues and percepts, and `AudiovisualDecoder`."""
+
+from typing import Any
+
+from ...core.estimate import Estimate
+from ...decoding.audiovisual import AudiovisualDecoder
+from ...decoding.continuous import ContinuousDecoder
+from ...fusion.causal import CausalInference
+from ...fusion.forced import ForcedFusion
+from ...fusion.model import FusionModel
+from ...fusion.percept import Percept
+from ...fusion.ridge import RidgePrior
+from ...fusion.segregation import Segregation
+from .fields import Fields, arguments, attributes
+from .parts import by_arguments
+from .schema import Schema
+
+
+def _store(decoder: AudiovisualDecoder, _keep_rows: bool) -> dict[str, Any]:
+    if not hasattr(decoder, "model_"):
+        return arguments(decoder)
+    senses = "audio_decoder_", "visual_decoder_", "audio_columns_", "visual_columns_"
+    return arguments(decoder) | attributes(
+        decoder, "model_", *senses, "space_", "n_features_in_", "neuron_labels_"
+    )
+
+
+def _restore(fields: Fields) -> AudiovisualDecoder:
+    decoder = fields.construct(AudiovisualDecoder)
+    if fields.has("model_"):
+        fields.label_neurons(decoder)
+        decoder.model_ = fields.get("model_", FusionModel)
+        for sense in ("audio", "visual"):
+            single = fields.get(f"{sense}_decoder_", ContinuousDecoder)
+            columns = fields.indices(f"{sense}_columns_", str(single.n_features_in_), into="neurons")
+            vars(decoder).update({f"{sense}_decoder_": single, f"{sense}_columns_": columns})
+        decoder.space_ = decoder.audio_decoder_.space_
+    return decoder
+
+
+SCHEMAS = [
+    Schema(AudiovisualDecoder, _store, _restore),
+    *by_arguments(ForcedFusion, Segregation, RidgePrior, CausalInference, Estimate, Percept),
+]

@@ -1,0 +1,116 @@
+"""The schemas of the movement decoders."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ...decoding.kalman import KalmanDecoder
+from ...decoding.linear import LinearDecoder
+from ...decoding.motor.kalman_readout import SpeedReadout
+from ...decoding.motor.state_space import StateSpaceModel
+from ...decoding.population_vector import PopulationVectorDecoder
+from .fields import Fields, Group, arguments, attributes
+from .schema import Schema
+
+_FITTED = "n_features_in_", "neuron_labels_", "target_shape_", "n_without_target_"
+_LINEAR = {
+    "coef_": "lags dims neurons",
+    "intercept_": "dims",
+    "mean_": "neurons",
+    "precision_": "neurons neurons",
+}
+_VECTOR = {
+    "preferred_": "neurons dims",
+    "baseline_": "neurons",
+    "depth_": "neurons",
+    "weights_": "neurons",
+    "center_": "dims",
+}
+_STATE_SPACE = {
+    "transition": "states states",
+    "drift": "states",
+    "process_noise": "states states",
+    "tuning": "neurons states",
+    "baseline": "neurons",
+    "noise": "neurons neurons",
+    "initial_mean": "states",
+    "initial_covariance": "states states",
+}
+_READOUT = {"offset": "dims", "gain": "dims 3", "spread": "dims 3", "limits": "2 2"}
+
+
+def _start(cls: type, fields: Fields) -> Any:
+    """The decoder with what all three have, and the sizes "neurons" and "dims"."""
+    decoder = fields.construct(cls)
+    if fields.has("target_shape_"):
+        fields.label_neurons(decoder)
+        decoder.target_shape_ = shape = fields.get("target_shape_", tuple)
+        decoder.n_without_target_ = fields.number("n_without_target_", 0)
+        is_angle = getattr(decoder, "period", None) is not None  # read as a cosine and a sine
+        fields.size("dims", 2 if is_angle else shape[0] if shape else 1)
+    return decoder
+
+
+def _arrays(fields: Fields, shapes: dict[str, str]) -> dict[str, Any]:
+    return {name: fields.array(name, shape) for name, shape in shapes.items()}
+
+
+def _store_kalman(decoder: KalmanDecoder, _keep_rows: bool) -> dict[str, Any]:
+    if not hasattr(decoder, "model_"):
+        return arguments(decoder)
+    parts = attributes(decoder, "model_", "readout_", "smoothed_readout_")
+    groups = {name: part and Group(asdict(part)) for name, part in parts.items()}
+    return arguments(decoder) | attributes(decoder, *_FITTED, "lead_", "window_") | groups
+
+
+def _restore_kalman(fields: Fields) -> KalmanDecoder:
+    decoder = _start(KalmanDecoder, fields)
+    if fields.has("target_shape_"):
+        decoder.lead_, decoder.window_ = fields.number("lead_"), fields.array("window_", "shifts", int)
+        decoder.model_ = StateSpaceModel(**_arrays(fields.group("model_"), _STATE_SPACE))
+        if fields.sizes["states"] < max(len(decoder.window_), 1) * (fields.sizes["dims"] + 1):
+            raise ValueError("KalmanDecoder/model_ has too few states for its window_ and dimensions")
+        decoder.readout_, decoder.smoothed_readout_ = (
+            SpeedReadout(**_arrays(fields.group("readout_"), _READOUT)),
+            None,
+        )
+        if fields.get("smoothed_readout_") is not None:
+            decoder.smoothed_readout_ = SpeedReadout(**_arrays(fields.group("smoothed_readout_"), _READOUT))
+    return decoder
+
+
+def _store_linear(decoder: LinearDecoder, _keep_rows: bool) -> dict[str, Any]:
+    if not hasattr(decoder, "coef_"):
+        return arguments(decoder)
+    return (
+        arguments(decoder)
+        | attributes(decoder, *_FITTED, *_LINEAR, "alpha_")
+        | {"n_lags": len(decoder.coef_)}
+    )
+
+
+def _restore_linear(fields: Fields) -> LinearDecoder:
+    decoder = _start(LinearDecoder, fields)
+    if fields.has("target_shape_"):
+        fields.size("lags", fields.number("n_lags", 1))
+        vars(decoder).update(_arrays(fields, _LINEAR), alpha_=fields.number("alpha_", 0))
+    return decoder
+
+
+def _store_vector(decoder: PopulationVectorDecoder, _keep_rows: bool) -> dict[str, Any]:
+    return arguments(decoder) | (
+        attributes(decoder, *_FITTED, *_VECTOR) if hasattr(decoder, "weights_") else {}
+    )
+
+
+def _restore_vector(fields: Fields) -> PopulationVectorDecoder:
+    decoder = _start(PopulationVectorDecoder, fields)
+    if fields.has("target_shape_"):
+        vars(decoder).update(_arrays(fields, _VECTOR))
+    return decoder
+
+
+SCHEMAS = [
+    Schema(KalmanDecoder, _store_kalman, _restore_kalman),
+    Schema(LinearDecoder, _store_linear, _restore_linear),
+    Schema(PopulationVectorDecoder, _store_vector, _restore_vector),
+]

@@ -1,0 +1,119 @@
+"""The migration from format 1, which stored each object's attributes under the name of its class.
+
+The classes that were private then are read as plain groups. The public ones' members are renamed and
+rearranged to those of format 2, and then checked as any others are.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import schema
+
+Members = dict[str, Any]
+
+_PRIVATE_CLASSES = {
+    *(
+        "Model",
+        "Readout",
+        "SharedGain",
+        "SharedCovariance",
+        "Training",
+        "Summer",
+        "Frame",
+        "Sums",
+        "Sample",
+        "Rows",
+    ),
+    *("Chain", "Powers", "StateSpaceModel", "SpeedReadout"),
+    *("TrialAnswers", "TrialConditions", "ChoiceReports", "ContinuousReports"),
+}
+
+
+def restore(kind: str, members: Members) -> Any:
+    """The object that a group of a version 1 file stands for."""
+    if kind in _PRIVATE_CLASSES:
+        return members
+    members = _MIGRATIONS.get(kind, dict)(members)
+    if found := schema.find_schema(kind):  # an argument that came later has its default
+        parameters = inspect.signature(found.cls).parameters.values()
+        members = {each.name: each.default for each in parameters if each.default is not each.empty} | members
+    return schema.restore(kind, members)
+
+
+def _bayes_decoder(old: Members) -> Members:
+    if "model_" not in old:
+        return old
+    model, training = old["model_"], old.get("training_")
+    new = {"fit_duration_": 1.0, "reached_": np.ones(len(model["possible"]))} | old
+    return new | {"model_": _encoding_model(model, old), "training_": training and _training(training)}
+
+
+def _encoding_model(old: Members, decoder: Members) -> Members:
+    noise, names, family = old["likelihood"], old["names"], "given"
+    if isinstance(noise, dict):
+        weights = dict.fromkeys(("rate", "root", "square", "constant")) | noise["weights"]
+        covariances = [each | {"rank": each["factor"].shape[-1]} for each in noise["covariances"]]
+        noise = noise | {"weights": weights | {"exposure": weights["second"]}, "covariances": covariances}
+        had_too_few_rows = (
+            isinstance(decoder["noise"], str)
+            and decoder["noise"] == "auto"
+            and decoder["training_"]["n_rows"] < 8
+        )
+        family = "auto" if len(set(names)) > 1 or had_too_few_rows else names[0]
+    return old | {
+        "noise": noise,
+        "family": family,
+        "candidates": names,
+        "inverse_temperatures": old["powers"],
+        "calibrated": bool(decoder["calibrate"]),
+    }
+
+
+def _training(old: Members) -> Members:
+    frame, sums, sample = old["summer"]["frame"], old["sums"], old["sample"]
+    origin, shared = frame["lowest"] * frame["signed"], frame["shared"]
+    shifts = {"rate": frame["lowest"], "root": np.sqrt(np.maximum(frame["lowest"] - origin, 0))}
+
+    def moments(fold: int, feature: str) -> Members:
+        prefix, has_scatter = "root_" * (feature == "root"), feature == shared and sums["scatter"] is not None
+        return {
+            "n_rows": sums["rows"][fold],
+            "exposure": sums["seconds"][fold],
+            "first": sums[f"{prefix}first"][fold],
+            "second": sums[f"{prefix}second"][fold],
+            "shift": shifts[feature][:, None],
+            "scatter": sums["scatter"][fold] if has_scatter else None,
+        }
+
+    features, n_folds = ("rate", "root") if shared == "root" else ("rate",), old["summer"]["n_folds"]
+    if any(each is not None and len(each) != n_folds for each in sums.values()):
+        raise ValueError(f"training_/sums must have {n_folds} folds")
+    return old | {
+        "origin": origin,
+        "shared": shared,
+        "statistics": [{feature: moments(fold, feature) for feature in features} for fold in range(n_folds)],
+        "sample": sample | sample["rows"] | {"groups": old.get("groups")},
+    }
+
+
+def _sequence_decoder(old: Members) -> Members:
+    if "chain_" not in old:
+        return old
+    powers = {
+        name: (old[name]["evidence"], old[name]["posterior"])
+        for name in ("filter_powers_", "smoother_powers_")
+    }
+    return old | powers | {"dynamics_": old["chain_"]["dynamics"], "prior_": old["chain_"]["prior"]}
+
+
+_MIGRATIONS: dict[str, Callable[[Members], Members]] = {
+    "DiscreteDecoder": _bayes_decoder,
+    "ContinuousDecoder": _bayes_decoder,
+    "SequenceDecoder": _sequence_decoder,
+    "LinearDecoder": lambda old: old | {"n_lags": len(old.get("coef_", ()))},
+    "PseudoPopulation": lambda old: old | {"activity": old["_activity"], "trials": old["_trials"]},
+    "Posterior": lambda old: old | {"log_likelihood": old["_log_likelihood"]},
+}

@@ -1,0 +1,1 @@
+"""From training rows, or from given tuning and noise, to a log-likelihood over points."""

@@ -1,0 +1,39 @@
+"""Splits a log-likelihood among the neurons."""
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from .given_noise import GivenNoise
+from .model import EncodingModel
+
+
+def neuron_evidence(
+    model: EncodingModel, rates: Floats, seconds: Floats, points: Indices, prior: Floats
+) -> Floats:
+    """Each neuron's term of the log-likelihood at ``points``, less its mean under ``prior``.
+
+    ``rates`` and the result are (rows, neurons).
+    """
+    prior, scorer, shares = prior * model.possible, model.scorer, np.empty(rates.shape)
+    prior = prior / prior.sum()
+    if isinstance(scorer, GivenNoise) and not scorer.has_matrix_form:
+        return _each_neuron_alone(model, rates, seconds, points, prior)
+    for rows, form in (
+        scorer.matrix_forms(seconds) if isinstance(scorer, GivenNoise) else [(slice(None), scorer)]
+    ):
+        features = form.features(rates[rows], seconds[rows])
+        shares[rows] = sum(
+            features[name] * (w.T[points[rows]] - w @ prior) for name, w in form.weights.items()
+        )
+    return np.where(np.isnan(rates), 0, shares)
+
+
+def _each_neuron_alone(
+    model: EncodingModel, rates: Floats, seconds: Floats, points: Indices, prior: Floats
+) -> Floats:
+    """A user's noise shows no terms, so each neuron is scored as if the others were not recorded."""
+    shares = np.empty(rates.shape)
+    for neuron, is_it in enumerate(np.eye(rates.shape[1], dtype=bool)):
+        logs = model.scorer.log_likelihood(np.where(is_it, rates, np.nan), seconds, True)
+        shares[:, neuron] = logs[np.arange(len(logs)), points] - logs[:, prior > 0] @ prior[prior > 0]
+    return shares

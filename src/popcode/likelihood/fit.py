@@ -1,0 +1,204 @@
+"""From training statistics to an encoding model: curves, candidate noise models, and their calibration."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from ..core.naive_bayes import safe_log
+from ..core.parallel import run_tiles
+from ..encoding.noise import Noise
+from .calibration import LEAST_HELD_OUT_ROWS, MOST_HELD_OUT_CELLS, HeldOut, inverse_temperatures
+from .given_noise import GivenNoise
+from .matrix_form import MatrixForm, weighted_sum
+from .model import EncodingModel
+from .noise_models import NoiseModels
+from .shared_noise import NoiseCorrelation
+from .shrinkage import CurveEstimator, FixedShrinkage
+from .statistics import Statistics, combine
+from .training import Sample, Training, spread_evenly
+
+COUNT_NOISES = ("poisson", "negative_binomial")
+SHARED_NOISES = ("auto", "correlated")
+_LEAST_POOLED_ROWS = 8  # fewer held-out rows can't weigh one candidate against another
+
+
+class Splits:
+    """The training data, whole and by fold, with rates that count from the origin."""
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.origin = training, training.wanted.origin
+        # Weights count as repeats. Weights that average below 1 must be relative, and are scaled up.
+        self.scale = max(training.n_rows / training.visits.sum(), 1.0)
+        self.visits = training.visits * self.scale
+        folds = (
+            training.folds if self.scale == 1 else [combine([each], [self.scale]) for each in training.folds]
+        )
+        if self.origin.any():
+            origin = self.origin[:, None]
+            folds = [
+                each | {"rate": replace(each["rate"], shift=each["rate"].shift - origin)} for each in folds
+            ]
+        self.folds, self.whole = folds, combine(folds)
+        visited = np.flatnonzero(self.visits.any(axis=1)).tolist()
+        self.held_out: list[int] = visited if len(visited) > 1 else []  # the folds that can be left out
+
+    def without(self, fold: int | None) -> tuple[Statistics, Floats]:
+        """The statistics of all other folds, and the weight of their rows at each point."""
+        if fold is None:
+            return self.whole, self.visits.sum(axis=0)
+        return combine([self.whole, self.folds[fold]], [1, -1]), self.visits.sum(axis=0) - self.visits[fold]
+
+
+@dataclass
+class Fit:
+    """Learns encoding models from some splits.
+
+    ``occupancy`` turns visits into a prior. ``reach`` marks the points that have curves whether or not
+    training visited them; None means that only visited ones do.
+    """
+
+    splits: Splits
+    curves: CurveEstimator
+    occupancy: Callable[[Floats], Floats]
+    reach: np.ndarray | None
+    noise: str | Noise
+    calibrate: bool
+
+    def model(self) -> EncodingModel:
+        """The model of all rows, with its noise chosen and calibrated on held-out folds."""
+        log_priors, scorable = self._held_out_priors()
+        whole = self._noise_models(self.splits.whole)
+        family = "given" if isinstance(self.noise, Noise) else self.noise
+        # Held-out rows are too few to choose well among near equals, so the simplest stays unless refuted.
+        if (
+            family == "auto"
+            and whole.fano_factors()[2]
+            and self._correlation(self.splits.whole, whole).is_chance()
+        ):
+            family = "poisson"
+        is_fixed = isinstance(self.curves, FixedShrinkage) or not self.calibrate
+        pooled = (self.noise == "auto" or not is_fixed) and len(scorable) >= _LEAST_POOLED_ROWS
+        candidates = self._candidates(self.splits.whole, whole, family, pooled)
+        beta = np.full(len(candidates), 1 / len(candidates))
+        if (self.calibrate or len(beta) > 1) and len(scorable):
+            beta = inverse_temperatures(self._score_held_out(family, pooled, len(beta), log_priors, scorable))
+        beta = beta if self.calibrate else beta / beta.sum()
+        return self._assemble(whole, family, candidates, beta, self.splits.without(None)[1])
+
+    def model_like(self, earlier: EncodingModel, without: int | None = None) -> EncodingModel:
+        """The model of all rows, or of all but a fold's, with the noise and calibration of ``earlier``."""
+        statistics, visits = self.splits.without(without)
+        models, pooled = self._noise_models(statistics), len(earlier.candidates) > 1
+        beta, feature = earlier.inverse_temperatures, str(self.splits.training.wanted.shared)
+        if (
+            earlier.family not in SHARED_NOISES
+            or self.splits.training.samples
+            or statistics[feature].scatter is not None
+        ):
+            candidates = self._candidates(statistics, models, earlier.family, pooled, without)
+            return self._assemble(models, earlier.family, candidates, beta, visits)
+        # The covariances came from rows that are gone. They stay as they were, around the new curves.
+        assert isinstance(earlier.noise, MatrixForm)
+        independent, means = models.candidates(earlier.family, pooled), self.curves.means(statistics[feature])
+        kept = [replace(each, means=means) for each in earlier.noise.covariances]
+        candidates = independent + [
+            ("correlated", MatrixForm(each.weights, covariances=[each])) for each in kept
+        ]
+        factors = np.r_[beta[: len(independent)], np.ones(len(kept))]
+        model = self._assemble(models, earlier.family, candidates, factors, visits)
+        return replace(model, candidates=earlier.candidates, inverse_temperatures=beta)
+
+    def _noise_models(self, statistics: Statistics) -> NoiseModels:
+        is_unit_free = self.noise == "auto" or (
+            self.noise == "gaussian" and not isinstance(self.curves, FixedShrinkage)
+        )
+        return NoiseModels(
+            statistics["rate"], self.curves, self.splits.training.spike_size if is_unit_free else 1.0
+        )
+
+    def _correlation(
+        self, statistics: Statistics, models: NoiseModels, without: int | None = None
+    ) -> NoiseCorrelation:
+        training, sample = self.splits.training, None
+        feature = str(training.wanted.shared)
+        means = models.rates if feature == "rate" else self.curves.means(statistics[feature])
+        if statistics[feature].scatter is None:
+            sample = training.sample[training.sample.rows.fold != without]
+            sample = replace(sample, rates=sample.rates - self.splits.origin)
+        return NoiseCorrelation(feature, statistics, self.curves, means, sample)
+
+    def _candidates(
+        self,
+        statistics: Statistics,
+        models: NoiseModels,
+        family: str,
+        pooled: bool,
+        without: int | None = None,
+    ) -> Sequence[tuple[str, MatrixForm | GivenNoise]]:
+        if isinstance(self.noise, Noise):
+            return [(repr(self.noise), GivenNoise(self.noise, models.rates + self.splits.origin[:, None]))]
+        forms = models.candidates(family, pooled)
+        if family == "correlated" or (family == "auto" and pooled):
+            forms += [
+                ("correlated", each)
+                for each in self._correlation(statistics, models, without).candidates(pooled)
+            ]
+        return [(name, replace(form, origin=self.splits.origin)) for name, form in forms]
+
+    def _assemble(
+        self, models: NoiseModels, family: str, candidates: Sequence, beta: Floats, visits: Floats
+    ) -> EncodingModel:
+        noise, origin = self.noise, self.splits.origin
+        return EncodingModel(
+            rates=models.rates + origin[:, None],
+            possible=visits > 0 if self.reach is None else self.reach,
+            occupancy=self.occupancy(visits),
+            noise=noise
+            if isinstance(noise, Noise)
+            else weighted_sum([form for _, form in candidates], beta, origin),
+            family=family,
+            candidates=[name for name, _ in candidates],
+            inverse_temperatures=beta,
+            calibrated=self.calibrate,
+            counts_only=noise.counts_only if isinstance(noise, Noise) else noise in COUNT_NOISES,
+        )
+
+    def _held_out_priors(self) -> tuple[Floats, Indices]:
+        """The log prior without each fold, (folds, points); and the sample's rows that it leaves possible."""
+        splits = self.splits
+        log_priors = np.full(splits.visits.shape, -np.inf)
+        if not splits.held_out:
+            return log_priors, np.empty(0, dtype=np.intp)
+        for fold in splits.held_out:
+            visits = splits.visits.sum(axis=0) - splits.visits[fold]
+            log_priors[fold] = safe_log(
+                self.occupancy(visits) * (visits > 0 if self.reach is None else self.reach)
+            )
+        rows = splits.training.sample.rows
+        return log_priors, np.flatnonzero(np.isfinite(log_priors[rows.fold, rows.point]))
+
+    def _score_held_out(
+        self, family: str, pooled: bool, n_candidates: int, log_priors: Floats, scorable: Indices
+    ) -> HeldOut:
+        """Score the sample's rows, each under the candidates that were learned without its fold."""
+        splits, n_points, sample = self.splits, log_priors.shape[1], self.splits.training.sample
+        n_rows = max(MOST_HELD_OUT_CELLS // n_points, LEAST_HELD_OUT_ROWS)
+        test: Sample = sample[scorable[spread_evenly(sample.position[scorable], n_rows)]]
+        scores = np.empty((n_candidates, len(test.rates), n_points), dtype=np.float32)
+
+        def score_fold(index: int, _stop: int) -> None:
+            fold = splits.held_out[index]
+            if not (own := np.flatnonzero(test.rows.fold == fold)).size:
+                return
+            rates, rows, statistics = test.rates[own], test.rows[own], splits.without(fold)[0]
+            candidates = self._candidates(statistics, self._noise_models(statistics), family, pooled, fold)
+            for k, (_, candidate) in enumerate(candidates):
+                logs = np.maximum(candidate.log_likelihood(rates, rows.seconds, True), -1e300)
+                scores[k, own] = (logs - logs[np.arange(own.size), rows.point, None]).clip(-1e12, 1e12)
+
+        run_tiles(score_fold, len(splits.held_out), 1)
+        rows, activity = test.rows, np.nansum(test.rates - splits.origin, axis=1) * test.rows.seconds
+        log_priors = np.maximum(log_priors, -1e100)
+        return HeldOut(scores, log_priors, rows.point, rows.fold, rows.weight * splits.scale, activity)

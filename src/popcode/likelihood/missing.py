@@ -1,0 +1,80 @@
+"""Takes neurons that were not recorded out of a log-likelihood in matrix form, exactly."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import linalg
+
+from ..core.checks import Floats
+from ..kernels.marginals import integrate_out
+
+if TYPE_CHECKING:
+    from .matrix_form import MatrixForm, SharedCovariance
+
+_FEW_MISSING = 48  # in a row; with more, LAPACK's speed pays for a call from Python
+
+
+def same_gaps(gaps: np.ndarray) -> Iterable[list[int]]:
+    """The rows' numbers, gathered by which neurons they lack. Rows that lack all are left out."""
+    alike = defaultdict(list)
+    for row in np.flatnonzero(~gaps.all(axis=1)).tolist():
+        alike[gaps[row].tobytes()].append(row)
+    return alike.values()
+
+
+def leave_out(form: "MatrixForm", logs: Floats, rates: Floats, gaps: np.ndarray, seconds: Floats) -> Floats:
+    """Correct ``logs``, the log-likelihoods of ``rates`` that hold the form's center at the ``gaps``."""
+    lacking = np.flatnonzero(gaps.any(axis=0))
+    lost = gaps[:, lacking].astype(np.float64)
+    center = np.zeros((len(lacking), 1)) if form.center is None else form.center[lacking, None]
+    stand_in: dict[str, Any] = {"rate": center, "root": np.sqrt(np.maximum(center, 0)), "exposure": 1}
+
+    def per_second(weights: dict[str, Floats]) -> Any:
+        return sum(stand_in[name] * weights[name][lacking] for name in weights if name in stand_in)
+
+    # An independent neuron's term is subtracted. A covariance's terms are corrected as a whole, further down.
+    own_terms = per_second(form.weights) - sum(per_second(each.weights) for each in form.covariances)
+    logs -= (lost * seconds[:, None]) @ own_terms
+    if "constant" in form.weights:
+        logs -= lost @ form.weights["constant"][lacking]
+    for gain in form.gains:  # the recorded neurons' shares of their own total
+        remaining = np.maximum(~gaps @ gain.shares, 1e-300)
+        logs -= (seconds * ((rates * ~gaps) @ gain.scale))[:, None] * np.log(remaining)
+    for shared in form.covariances:
+        _marginalize(shared, logs, rates, gaps, seconds)
+    logs[gaps.all(axis=1)] = 0
+    return logs
+
+
+def _marginalize(
+    shared: "SharedCovariance", logs: Floats, rates: Floats, gaps: np.ndarray, seconds: Floats
+) -> None:
+    """Add ``T (P d)ₘᵀ Pₘₘ⁻¹ (P d)ₘ / 2``, for the precision P, the residual d and the missing neurons m.
+
+    That turns the Gaussian of all neurons into that of the recorded ones. ``P d`` is the row's ``pull`` less
+    the point's ``slope``.
+    """
+    z = np.sqrt(np.maximum(rates, 0)) if shared.feature == "root" else rates
+    deviations = z - shared.means.mean(axis=1)
+    pull = deviations * shared.diagonal - (deviations @ shared.factor) @ shared.factor.T
+    has_many = gaps.sum(axis=1) > _FEW_MISSING
+    arrays = pull, shared.weights[shared.feature], shared.diagonal, shared.factor, seconds
+    integrate_out(gaps & ~has_many[:, None], *map(np.ascontiguousarray, arrays), logs)
+    for alike in same_gaps(gaps[has_many]):
+        rows = np.flatnonzero(has_many)[alike]
+        logs[rows] += seconds[rows, None] * _integrate_out_many(shared, gaps[rows[0]], pull[rows])
+
+
+def _integrate_out_many(shared: "SharedCovariance", gone: np.ndarray, pull: Floats) -> Floats:
+    """As `integrate_out`, through LAPACK, among the missing neurons or the factors: whichever are fewer."""
+    scale = shared.diagonal[gone, None] ** -0.5
+    factor, slopes = shared.factor[gone] * scale, shared.weights[shared.feature][gone] * scale
+    by_factor = factor.shape[1] < len(factor)
+    inner = factor.T @ factor if by_factor else factor @ factor.T
+    lower = linalg.cho_factor(np.eye(len(inner)) - inner, lower=True, check_finite=False)
+    solve = partial(linalg.cho_solve, lower, check_finite=False)
+    solved = slopes + factor @ solve(factor.T @ slopes) if by_factor else solve(slopes)
+    return 0.5 * np.einsum("ij,ij->j", slopes, solved) - (pull[:, gone] * scale.T) @ solved

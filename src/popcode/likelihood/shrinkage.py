@@ -1,0 +1,105 @@
+"""Tuning curves from sums: each neuron's noisy means, pulled toward what the rest of the data suggest."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ..core.checks import Floats
+from .statistics import Moments, over_points, ratio
+
+_SIGNAL_VARIANCES = np.r_[0, np.geomspace(0.002, 1e4, 25)]  # τ's grid, in noise variances of one row
+_EM_STEPS = 20
+
+
+class CurveEstimator(ABC):
+    """A way to estimate a feature's mean and variance at each point, as (..., neurons, points)."""
+
+    automatic = True  # False: the user said what the curves are, or how far to shrink them
+    variance_rows = 20.0  # after this many rows, a point's own variance counts as much as the neuron's
+
+    @abstractmethod
+    def means(self, moments: Moments) -> Floats: ...
+
+    def neighborhood(self, sums: Floats) -> Floats:
+        """Each point's sums together with those of the points that resemble it."""
+        return sums
+
+    def variances(self, moments: Moments, means: Floats) -> Floats:
+        """The variance at each point, pulled toward the neuron's own by `variance_rows` rows' worth."""
+        squares, prior_rows = moments.squares_about(means), self.variance_rows
+        pooled = ratio(over_points(squares), over_points(moments.n_rows))
+        squares, n_rows = self.neighborhood(squares), self.neighborhood(moments.n_rows) + prior_rows
+        return np.where(n_rows > 0, ratio(squares + prior_rows * pooled, n_rows), pooled)
+
+
+@dataclass(frozen=True)
+class KnownCurves(CurveEstimator):
+    """Curves that the user gave."""
+
+    rates: Floats
+    automatic = False
+
+    def means(self, moments: Moments) -> Floats:
+        return self.rates
+
+
+class FixedShrinkage(CurveEstimator):
+    """Each point's own statistics, joined by ``prior_rows`` imaginary rows of the neuron's overall ones."""
+
+    automatic = False
+
+    def __init__(self, prior_rows: float) -> None:
+        self.prior_rows = self.variance_rows = prior_rows
+
+    def means(self, moments: Moments) -> Floats:
+        if not self.prior_rows:
+            return moments.means
+        kept = moments.n_rows / (moments.n_rows + self.prior_rows)
+        return moments.grand_mean + kept * (moments.means - moments.grand_mean)
+
+
+class EmpiricalBayes(CurveEstimator):
+    """Shrinks each neuron's class means by its own signal-to-noise ratio.
+
+    A neuron's differences between classes are drawn from N(0, τ K). The population gives both the
+    distribution of τ (most neurons are untuned) and K (neighboring directions draw similar responses).
+    """
+
+    def means(self, moments: Moments) -> Floats:
+        grand, variance = moments.grand_mean, moments.noise_variance
+        per_standard_error = np.sqrt(ratio(moments.exposure, variance))
+        z = (moments.means - grand) * per_standard_error
+        varies, n_rows = variance[:, 0] > 0, moments.n_rows.mean(axis=0)
+        if varies.any() and np.count_nonzero(n_rows) > 1:
+            patterns, strengths = _class_patterns(z[varies], n_rows)
+            along = z[varies] @ patterns
+            z[varies] = (along * _signal_shares(along, strengths * n_rows.mean())) @ patterns.T
+        means = np.maximum(grand + moments.reliability * ratio(z, per_standard_error), 0)
+        # The time in which one spike is expected, spent at the grand mean, keeps every rate above zero.
+        one_spike = ratio(variance, grand**2)
+        return grand + (means - grand) * ratio(moments.exposure, moments.exposure + one_spike)
+
+
+def _class_patterns(z: Floats, n_rows: Floats) -> tuple[Floats, Floats]:
+    """K's eigenvectors and eigenvalues, among the contrasts between classes, from (neurons, classes) z."""
+    contrasts = np.linalg.svd(np.sqrt(n_rows)[None])[2][1:].T
+    z = z @ contrasts
+    weight = 1 / np.maximum((z**2).mean(axis=1, keepdims=True), 1)  # so that no one neuron decides
+    values, vectors = np.linalg.eigh(z.T @ (weight * z))
+    values = np.maximum(values - weight.sum(), 0)  # less what noise alone gives
+    learned = (vectors * ratio(values, values.mean())) @ vectors.T
+    unrelated = (contrasts.T * n_rows / n_rows.mean()) @ contrasts
+    values, vectors = np.linalg.eigh(0.9 * learned + 0.1 * unrelated)  # no contrast is ruled out
+    return contrasts @ vectors, np.maximum(values, 0)
+
+
+def _signal_shares(z: Floats, strengths: Floats) -> Floats:
+    """The share of each z that is signal, averaged over its neuron's posterior for τ."""
+    variances = 1 + _SIGNAL_VARIANCES[:, None] * strengths
+    likelihood = softmax(-0.5 * (z**2 @ (1 / variances).T + np.log(variances).sum(axis=1)), axis=1)
+    prior = np.ones(len(variances))
+    for _ in range(_EM_STEPS):  # expectation-maximization of the population's prior, kept off zero
+        prior = 0.05 + prior * ((1 / (likelihood @ prior)) @ likelihood)
+    return (likelihood * prior) @ (1 - 1 / variances) / (likelihood @ prior)[:, None]
