@@ -49,6 +49,7 @@ nav:
       - how-to/fit-observers.md
       - how-to/simulate-a-prosthesis.md
       - how-to/large-recordings.md
+      - how-to/extend.md
   - Models:
       - models/decoding.md
       - models/sequences.md

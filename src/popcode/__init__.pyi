@@ -14,6 +14,7 @@ from .core.likelihood import Likelihood as Likelihood
 from .core.posterior import Posterior as Posterior
 from .core.spaces import Space as Space
 from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
+from .decoding.classifier import ClassifierDecoder as ClassifierDecoder
 from .decoding.continuous import ContinuousDecoder as ContinuousDecoder
 from .decoding.discrete import DiscreteDecoder as DiscreteDecoder
 from .decoding.dynamics import RandomWalk as RandomWalk

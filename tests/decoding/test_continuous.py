@@ -107,3 +107,20 @@ def test_a_real_recording(shared_data):
     )
     assert 0.85 < post.coverage(y[5000:]) < 0.95
     assert np.degrees(np.median(post.space.distance(post.mode, y[5000:]))) < 27.2  # pynapple's
+
+
+@pytest.mark.parametrize("n_bins", [24, 25])
+def test_pynapples_curves_from_minus_pi_give_its_estimates(n_bins, tmp_path):
+    nap = pytest.importorskip("pynapple")
+    circle, time = pc.Circle(2 * np.pi, n_bins), np.arange(3000) * 0.1
+    heading = np.random.default_rng(0).uniform(-np.pi, np.pi, len(time))
+    X = pc.Population(pc.VonMisesTuning.tile(circle, 16, baseline=3)).sample(heading, 0.1, random_state=0)
+    counts = nap.TsdFrame(t=time, d=X)
+    curves = 10 * nap.compute_tuning_curves(counts, nap.Tsd(time, heading), n_bins, range=(-np.pi, np.pi))
+    expected = nap.decode_bayes(curves, counts, counts.time_support, 0.1)[0].values
+    pc.save(
+        pc.ContinuousDecoder.from_tuning_curves(curves, circle, 0.1, estimate="mode"), tmp_path / "model.h5"
+    )
+    assert circle.distance(pc.load(tmp_path / "model.h5").predict(counts), expected).max() < 1e-5
+    with pytest.raises(ValueError, match="bin centers run from -3"):
+        pc.ContinuousDecoder.from_tuning_curves(curves, pc.Circle(360, n_bins))

@@ -3,6 +3,7 @@ import pytest
 import sklearn
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -17,6 +18,7 @@ import popcode as pc
         pc.DiscreteDecoder("poisson", calibrate=False),
         pc.ContinuousDecoder(),
         pc.ContinuousDecoder(noise="gaussian", smoothing=0.5, calibrate=False),
+        pc.ClassifierDecoder(GaussianNB(), cv=2),
     ]
 )
 def test_scikit_learn_checks(estimator, check):

@@ -107,3 +107,16 @@ def test_plain_batches_can_be_saved_and_then_calibrated(recording, tmp_path):
     np.testing.assert_allclose(
         resumed.predict_proba(X), pc.DiscreteDecoder("poisson", shrinkage=1).fit(X, y).predict_proba(X)
     )
+
+
+def test_a_masked_dask_array_keeps_its_mask(recording):
+    da = pytest.importorskip("dask.array")
+    X, y = recording[0][:900], recording[1][:900]
+    mask = np.random.default_rng(0).random(X.shape) < 0.1
+    masked, gaps = (
+        da.from_array(np.ma.array(X, mask=mask), (400, 5), asarray=False),
+        np.where(mask, np.nan, X),
+    )
+    for decoder in pc.ContinuousDecoder(SPACE, "poisson"), pc.LinearDecoder():
+        expected = decoder.fit(gaps, y).predict(gaps)
+        np.testing.assert_allclose(decoder.fit(masked, y).predict(masked).compute(), expected, atol=1e-5)

@@ -44,3 +44,15 @@ def test_a_changed_constant_in_another_file_is_compiled_anew(advance, tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_cache_that_cannot_be_written_is_done_without(advance):
     assert advance(1, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))") == 2
+
+
+def test_decoding_runs_with_the_compiler_turned_off():
+    script = (
+        "import numpy as np, popcode as pc; circle, y = pc.Circle(360, 12), np.arange(90) * 20.0 % 360;"
+        "X = pc.Population(pc.VonMisesTuning.tile(circle, 6)).sample(y, random_state=0);"
+        "print(pc.SequenceDecoder(pc.ContinuousDecoder(circle, cv=2)).fit(X, y).score(X, y))"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    )
+    assert float(output) > 0.9

@@ -206,6 +206,11 @@ def merged_in_pairs(parts: list[Any], merge: Callable[[Result, Result], Result])
     return parts[0]
 
 
+def take_rows(X: Any, rows: Indices | slice) -> Any:
+    """Some rows of a user's ``X``, which stays the kind of thing that it is."""
+    return getattr(X, "iloc", X)[rows]
+
+
 def durations_of(duration: Any, n_rows: int) -> float | Floats:
     """Checked seconds: one number for all rows, or an array with one for each."""
     if isinstance(duration, float) or not np.ndim(duration):

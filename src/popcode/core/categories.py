@@ -25,6 +25,7 @@ class Categories(Space):
         self.points = np.asarray(labels)
         if self.points.ndim != 1 or not 0 < len(set(self.points.tolist())) == len(self.points):
             raise ValueError(f"Categories needs a list of different labels, but got {labels!r}.")
+        self.size = len(self.points)
 
     def distance(self, a: ArrayLike, b: ArrayLike) -> Floats:
         return np.not_equal(a, b).astype(np.float64)

@@ -12,11 +12,11 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import indexable
 
 from . import naive_bayes
-from .activity import Activity, durations_of, read_activity
+from .activity import Activity, durations_of, read_activity, take_rows
 from .checks import Floats, Indices, check_option, check_prior, per_row
 from .naive_bayes import safe_log
 from .parallel import allocate
@@ -81,11 +81,13 @@ class LogLikelihoods:
         self._score: Callable[[Floats, Any], Floats]
         if getattr(likelihood.log_likelihood, "takes_tiles", False):
             self.rows, self._score = read_activity(likelihood, X), likelihood.log_likelihood
+            prior = likelihood.prior_
             if self.rows.is_dask:  # a lazy result must not change with a later fit
                 self._score = copy(likelihood).log_likelihood
         else:
             self.rows, self._score = Activity(_Slices(likelihood, X, duration)), _already_scored
-        self.space, self.log_prior = likelihood.space_, safe_log(prior_of(likelihood))
+            prior = prior_of(likelihood)
+        self.space, self.log_prior = likelihood.space_, safe_log(prior)
         self.duration = duration if duration is None else durations_of(duration, len(self.rows))
 
     def __len__(self) -> int:
@@ -168,14 +170,15 @@ class _Slices:
     """A user's own log-likelihoods of ``X``, as an array that is read by slice like one on disk."""
 
     def __init__(self, likelihood: Any, X: Any, duration: Any) -> None:
-        self.likelihood, self.X = check_likelihood(likelihood), X.tocsr() if sparse.issparse(X) else X
+        (X,) = indexable(X)
+        self.likelihood, self.X = check_likelihood(likelihood), X
         self.shape = X.shape[0] if hasattr(X, "shape") else len(X), likelihood.space_.size
         self.duration = per_row("duration", duration, self.shape[0]) if np.ndim(duration) else duration
         self.one_at_a_time = threading.Lock()
 
     def __getitem__(self, rows: slice) -> Floats:
         n_rows = len(range(self.shape[0])[rows])
-        X = self.X if n_rows == self.shape[0] else getattr(self.X, "iloc", self.X)[rows]
+        X = self.X if n_rows == self.shape[0] else take_rows(self.X, rows)
         with self.one_at_a_time:
             logs = self.likelihood.log_likelihood(
                 X, duration=self.duration[rows] if np.ndim(self.duration) else self.duration

@@ -16,7 +16,7 @@ out into one matrix product (`popcode.likelihood.matrix_form`), which is tested 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ..kernels.softmax import softmax
+from ..kernels.likelihood import softmax
 from .checks import Floats
 
 IMPOSSIBLE = (
@@ -46,11 +46,10 @@ def posterior(log_likelihood: Floats, log_prior: Floats, out: Floats | None = No
     The probabilities go to ``out`` if it is given. It must be C-ordered, and may be ``log_likelihood``.
     """
     probability = np.empty(log_likelihood.shape) if out is None else out
-    peak, total = np.empty((2, len(probability)))
-    softmax(np.ascontiguousarray(log_likelihood), log_prior, probability, probability.ravel(), peak, total)
-    if not total.min(initial=1) > 0:
+    logs, log_evidence = np.ascontiguousarray(log_likelihood), np.empty(len(probability))
+    if not softmax(logs, log_prior, probability, probability.ravel(), log_evidence):
         raise ValueError(IMPOSSIBLE)
-    return probability, peak + np.log(total)
+    return probability, log_evidence
 
 
 def most_probable(log_likelihood: Floats, log_prior: Floats) -> np.ndarray:

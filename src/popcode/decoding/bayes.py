@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
 from numbers import Number
 from typing import Any, Self
 
@@ -63,7 +62,12 @@ class BayesDecoder(BaseEstimator):
         """The calibrated evidence without the prior, (samples, points), up to a constant in each row."""
         activity, model = read_activity(self, X), self.model_
         seconds = self.duration_ if duration is None else durations_of(duration, len(activity))
-        score = partial(model.log_likelihood, in_hz=self._in_hz())
+        in_hz = self._in_hz()
+
+        def score(x: Floats, seconds: Floats | float) -> Floats:
+            logs = model.noise.log_likelihood(x, np.full(len(x), seconds), in_hz, model.counts_only)
+            return logs if model.possible.all() else np.where(model.possible, logs, -np.inf)
+
         return activity.map(score, seconds, model.rates, self.space_.size)
 
     def neuron_evidence(
@@ -254,7 +258,7 @@ class BayesDecoder(BaseEstimator):
         curves, possible = self._known_curves(rates)
         label_neurons(self, len(curves.rates), labels)
         self.model_, self.fit_duration_ = EncodingModel.exact(curves.rates, possible, self.noise), 1.0
-        self.model_.scorer, self.duration_, self._in_hz(), self.prior_
+        self.duration_, self._in_hz(), self.prior_
         return self
 
     def _model(self) -> EncodingModel:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.activity import take_rows
 from ..core.checks import Floats, Indices
 from ..core.jobs import parallel_map
 from ..core.posterior import Posterior
@@ -13,7 +14,6 @@ from ..decoding.gaussian_posterior import GaussianPosterior
 from ..decoding.sequence import SequenceDecoder
 from . import routing
 from .from_sums import SummedFolds
-from .order import take_rows
 from .targets import Targets
 from .task import Outcomes, Task
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.activity import as_activity
+from ..core.activity import as_activity, take_rows
 from ..core.checks import Indices
 from ..core.folds import first_rows, number_runs, repeat_rate
 from ..core.sweeps import is_sweep
@@ -66,10 +66,6 @@ def read_order(X: Any, targets: Targets, groups: Indices | None, is_sequential: 
         firsts = first_rows(trials)
         among_trials = read_order(take_rows(X, firsts), targets[firsts], None)
     return Order(bool(is_series), strata, labeled, trials, among_trials)
-
-
-def take_rows(X: Any, rows: Indices) -> Any:
-    return X.take(rows) if isinstance(X, pd.DataFrame) else X[rows]
 
 
 def is_constant_within(groups: Indices, values: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
+from ..core.activity import take_rows
 from ..core.checks import Floats, Indices, per_row
 from ..core.folds import assign_folds, group_codes, number_runs
 from ..decoding.bayes import BayesDecoder
@@ -16,7 +17,7 @@ from ..decoding.run_decoder import RunDecoder
 from ..decoding.runs import runs_of
 from . import routing
 from .folds import TEST, TRAIN, automatic_roles, given_roles, warn_of_leaks
-from .order import MANY_GROUPS, Order, read_order, take_rows
+from .order import MANY_GROUPS, Order, read_order
 from .targets import Targets, read_targets
 
 # Held-out results, as arrays with a row for each test of a sample. All have "row" and "prediction".

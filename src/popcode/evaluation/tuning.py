@@ -10,13 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..core.activity import Activity, as_activity, read_activity
+from ..core.activity import Activity, as_activity, read_activity, take_rows
 from ..core.checks import Floats, Indices, check_count, listed, near_names, per_row
 from ..core.grids import Circle, Line
 from ..core.parallel import tile_rows
 from ..core.spaces import Space
 from . import routing
-from .order import take_rows
 from .targets import Targets, read_targets
 from .task import indexable
 

@@ -14,12 +14,12 @@ def neuron_evidence(
 
     ``rates`` and the result are (rows, neurons).
     """
-    prior, scorer, shares = prior * model.possible, model.scorer, np.empty(rates.shape)
+    prior, noise, shares = prior * model.possible, model.noise, np.empty(rates.shape)
     prior = prior / prior.sum()
-    if isinstance(scorer, GivenNoise) and not scorer.has_matrix_form:
+    if isinstance(noise, GivenNoise) and not noise.has_matrix_form:
         return _each_neuron_alone(model, rates, seconds, points, prior)
     for rows, form in (
-        scorer.matrix_forms(seconds) if isinstance(scorer, GivenNoise) else [(slice(None), scorer)]
+        noise.matrix_forms(seconds) if isinstance(noise, GivenNoise) else [(slice(None), noise)]
     ):
         features = form.features(rates[rows], seconds[rows])
         shares[rows] = sum(
@@ -34,6 +34,6 @@ def _each_neuron_alone(
     """A user's noise shows no terms, so each neuron is scored as if the others were not recorded."""
     shares = np.empty(rates.shape)
     for neuron, is_it in enumerate(np.eye(rates.shape[1], dtype=bool)):
-        logs = model.scorer.log_likelihood(np.where(is_it, rates, np.nan), seconds, True)
+        logs = model.noise.log_likelihood(np.where(is_it, rates, np.nan), seconds, True)
         shares[:, neuron] = logs[np.arange(len(logs)), points] - logs[:, prior > 0] @ prior[prior > 0]
     return shares

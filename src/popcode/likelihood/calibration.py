@@ -12,7 +12,7 @@ from scipy import linalg, optimize, special
 
 from ..core.checks import Floats, Indices
 from ..core.parallel import run_tiles, tile_rows
-from ..kernels.log_loss import log_loss
+from ..kernels.likelihood import log_loss
 from .statistics import ratio
 
 MOST_HELD_OUT_CELLS = 2**21  # rows × points: more would take longer, and hardly change a few numbers

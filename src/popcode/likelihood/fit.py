@@ -150,19 +150,24 @@ class Fit:
     def _assemble(
         self, models: NoiseModels, family: str, candidates: Sequence, beta: Floats, visits: Floats
     ) -> EncodingModel:
-        noise, origin = self.noise, self.splits.origin
+        origin = self.splits.origin
+        rates = models.rates + origin[:, None]
+        noise: MatrixForm | GivenNoise
+        if isinstance(self.noise, Noise):
+            noise, counts_only = GivenNoise(self.noise, rates, float(beta[0])), self.noise.counts_only
+        else:
+            noise = weighted_sum([form for _, form in candidates], beta, origin)
+            counts_only = self.noise in COUNT_NOISES
         return EncodingModel(
-            rates=models.rates + origin[:, None],
+            rates=rates,
             possible=visits > 0 if self.reach is None else self.reach,
             occupancy=self.occupancy(visits),
-            noise=noise
-            if isinstance(noise, Noise)
-            else weighted_sum([form for _, form in candidates], beta, origin),
+            noise=noise,
             family=family,
             candidates=[name for name, _ in candidates],
             inverse_temperatures=beta,
             calibrated=self.calibrate,
-            counts_only=noise.counts_only if isinstance(noise, Noise) else noise in COUNT_NOISES,
+            counts_only=counts_only,
         )
 
     def _held_out_priors(self) -> tuple[Floats, Indices]:

@@ -22,12 +22,12 @@ import numpy as np
 from ..core.activity import infinite_activity
 from ..core.checks import Floats
 from ..core.parallel import tile_rows
-from ..kernels.products import make_features, multiply_narrow, multiply_sparse
+from ..kernels.likelihood import make_features, multiply_sparse, score_narrow
 from . import missing
 
 RATE_FLOOR = 1e-4  # Hz: a count model raises rates to this, so that one stray spike rules no point out
 
-_FEW_POINTS = 8  # up to here, `multiply_narrow` beats BLAS
+_FEW_POINTS = 8  # up to here, `score_narrow` beats BLAS
 _SPARSE_SHARE = 0.33  # below this share of non-zero counts, `multiply_sparse` does
 
 
@@ -91,25 +91,9 @@ class MatrixForm:
 
     def log_likelihood(self, x: Floats, seconds: Floats, in_hz: bool, counts_only: bool = False) -> Floats:
         """(rows, points), for (rows, neurons) counts or rates. A neuron that is NaN is left out exactly."""
-        matrix, origin, center = self._packed
-        out, to_count = np.empty((len(x), matrix.shape[1])), seconds if in_hz else np.ones(len(x))
-        is_narrow, step = out.shape[1] <= _FEW_POINTS, max(2 * tile_rows(len(matrix)), 64)
-        step = step if is_narrow else max(step, 256)
-        room = np.empty((min(step, len(x)), len(matrix)))
-        kinds = 0.0 if counts_only else -sys.float_info.max, "root" in self.weights, "square" in self.weights
-        for start in range(0, len(x), step):
-            rows = slice(start, start + step)
-            part = x[rows]
-            features = room[: len(part)]
-            n_active = make_features(part, to_count[rows], seconds[rows], origin, center, *kinds, features)
-            if n_active < 0:
-                out[rows] = self._with_gaps(part, seconds[rows], in_hz, counts_only)
-            elif is_narrow:
-                multiply_narrow(features, matrix.T, out[rows])
-            elif n_active < _SPARSE_SHARE * part.size or len(part) < 4:
-                multiply_sparse(features, matrix, np.empty(len(matrix) + 4, dtype=np.uint32), out[rows])
-            else:
-                np.matmul(features, matrix, out=out[rows])
+        out = np.empty((len(x), self._packed[0].shape[1]))
+        if not self._fill(x, seconds, in_hz, counts_only, out):
+            self._fill_around_gaps(x, seconds, in_hz, counts_only, out)
         return out
 
     def features(self, rates: Floats, seconds: Floats) -> dict[str, Floats]:
@@ -132,23 +116,44 @@ class MatrixForm:
         summed = [self.weights.get(name, zeros).sum(axis=0) for name in ("exposure", "constant")]
         matrix = np.vstack([self.weights.get("rate", zeros), *per_neuron, *summed])
         origin, center = (zeros[:, 0] + (0 if each is None else each) for each in (self.origin, self.center))
-        return np.asarray(matrix, order="F" if matrix.shape[1] <= _FEW_POINTS else "C"), origin, center
+        packed = _on_a_cache_line(matrix.T).T if matrix.shape[1] <= _FEW_POINTS else _on_a_cache_line(matrix)
+        return packed, origin, center
 
     @cached_property
     def _above_origin(self) -> "MatrixForm":
         return replace(self, origin=None)
 
-    def _with_gaps(self, x: Floats, seconds: Floats, in_hz: bool, counts_only: bool) -> Floats:
+    def _fill(self, x: Floats, seconds: Floats, in_hz: bool, counts_only: bool, out: Floats) -> bool:
+        """``out = features @ matrix``, a tile at a time. False if a value is NaN or out of range."""
+        matrix, origin, center = self._packed
+        lowest = 0.0 if counts_only else -sys.float_info.max
+        recipe = origin, center, lowest, "root" in self.weights, "square" in self.weights
+        if matrix.shape[1] <= _FEW_POINTS:
+            room = np.empty((8 * (1 + 128 // len(matrix)), len(matrix)))
+            return score_narrow(x, seconds, in_hz, recipe, matrix.T, room, out)
+        step = max(tile_rows(len(matrix)), 256)  # BLAS wants 256 rows for its speed
+        room = np.empty((min(step, len(x)), len(matrix)))
+        for start in range(0, len(x), step):
+            rows, features = slice(start, start + step), room[: len(x) - start]
+            if (n_active := make_features(x[rows], seconds[rows], in_hz, recipe, features)) < 0:
+                return False
+            if n_active < _SPARSE_SHARE * len(features) * x.shape[1] or len(features) < 4:
+                multiply_sparse(features, matrix, np.empty(len(matrix) + 4, dtype=np.uint32), out[rows])
+            else:
+                np.matmul(features, matrix, out=out[rows])
+        return True
+
+    def _fill_around_gaps(
+        self, x: Floats, seconds: Floats, in_hz: bool, counts_only: bool, out: Floats
+    ) -> None:
         """Score rows with a stand-in for each NaN, and then take the stand-ins' part out again."""
         _, origin, center = self._packed
-        gaps, rates = np.isnan(x), (x if in_hz else x / seconds[:, None]) - origin
+        gaps, rates = np.isnan(x), x * (1 if in_hz else 1 / seconds[:, None])
+        rates -= origin
         np.copyto(rates, center, where=gaps)  # a value far from it would leave no digits once taken out
-        if not np.isfinite(rates * seconds[:, None]).all():
-            raise infinite_activity()
-        if counts_only and (x < 0).any():
-            raise negative_activity(np.nanmin(x))
-        with_stand_ins = self._above_origin.log_likelihood(rates, seconds, in_hz=True)
-        return missing.leave_out(self._above_origin, with_stand_ins, rates, gaps, seconds)
+        if not self._above_origin._fill(rates, seconds, True, counts_only, out):
+            raise negative_activity(np.nanmin(x)) if np.isfinite(rates).all() else infinite_activity()
+        missing.leave_out(self, out, rates, gaps, seconds)
 
 
 def poisson(rates: Floats, fano: Floats | float = 1.0) -> MatrixForm:
@@ -211,6 +216,14 @@ def weighted_sum(forms: Sequence[MatrixForm], factors: Floats, origin: Floats | 
             for each in form.covariances
         ]
     return MatrixForm(weights, center, origin, gains, covariances)
+
+
+def _on_a_cache_line(matrix: Floats) -> Floats:
+    """A C-ordered copy that starts on a multiple of 64 bytes, from which SIMD loads are a fifth faster."""
+    memory = np.empty(matrix.size + 8)
+    aligned = memory[-memory.ctypes.data % 64 // 8 :][: matrix.size].reshape(matrix.shape)
+    aligned[...] = matrix
+    return aligned
 
 
 def _relative_log(rates: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from ..core.checks import Floats
+from ..kernels.likelihood import multiply_sparse
 from ..kernels.marginals import integrate_out
 
 if TYPE_CHECKING:
@@ -25,28 +26,27 @@ def same_gaps(gaps: np.ndarray) -> Iterable[list[int]]:
     return alike.values()
 
 
-def leave_out(form: "MatrixForm", logs: Floats, rates: Floats, gaps: np.ndarray, seconds: Floats) -> Floats:
+def leave_out(form: "MatrixForm", logs: Floats, rates: Floats, gaps: np.ndarray, seconds: Floats) -> None:
     """Correct ``logs``, the log-likelihoods of ``rates`` that hold the form's center at the ``gaps``."""
-    lacking = np.flatnonzero(gaps.any(axis=0))
-    lost = gaps[:, lacking].astype(np.float64)
-    center = np.zeros((len(lacking), 1)) if form.center is None else form.center[lacking, None]
+    center = 0 if form.center is None else form.center[:, None]
     stand_in: dict[str, Any] = {"rate": center, "root": np.sqrt(np.maximum(center, 0)), "exposure": 1}
 
     def per_second(weights: dict[str, Floats]) -> Any:
-        return sum(stand_in[name] * weights[name][lacking] for name in weights if name in stand_in)
+        return sum(stand_in[name] * weights[name] for name in weights if np.any(stand_in.get(name, 0)))
 
     # An independent neuron's term is subtracted. A covariance's terms are corrected as a whole, further down.
     own_terms = per_second(form.weights) - sum(per_second(each.weights) for each in form.covariances)
-    logs -= (lost * seconds[:, None]) @ own_terms
-    if "constant" in form.weights:
-        logs -= lost @ form.weights["constant"][lacking]
+    lost, room = np.empty_like(logs), np.empty(gaps.shape[1] + 4, dtype=np.uint32)
+    for amount, terms in (seconds[:, None], own_terms), (1.0, form.weights.get("constant")):
+        if terms is not None:
+            multiply_sparse(gaps * amount, np.ascontiguousarray(terms), room, lost)
+            logs -= lost
     for gain in form.gains:  # the recorded neurons' shares of their own total
         remaining = np.maximum(~gaps @ gain.shares, 1e-300)
         logs -= (seconds * ((rates * ~gaps) @ gain.scale))[:, None] * np.log(remaining)
     for shared in form.covariances:
         _marginalize(shared, logs, rates, gaps, seconds)
     logs[gaps.all(axis=1)] = 0
-    return logs
 
 
 def _marginalize(

@@ -1,7 +1,6 @@
 """A decoder's encoding model: tuning curves, and the noise around them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -23,8 +22,8 @@ class EncodingModel:
         False at a point that can't be decoded.
     occupancy : (points,) array
         The share of training rows at each point, which is the empirical prior.
-    noise : MatrixForm or Noise
-        The learned candidates, already summed at their inverse temperatures; or the noise that was given.
+    noise : MatrixForm or GivenNoise
+        What scores rows: the learned candidates or the given noise, at their inverse temperatures.
     family : str
         The ``noise`` setting that the candidates stand for, or "given".
     candidates, inverse_temperatures : list of str, and array
@@ -35,7 +34,7 @@ class EncodingModel:
     rates: Floats
     possible: np.ndarray
     occupancy: Floats
-    noise: MatrixForm | Noise
+    noise: MatrixForm | GivenNoise
     family: str
     candidates: list[str]
     inverse_temperatures: Floats
@@ -47,22 +46,16 @@ class EncodingModel:
         """Known curves and noise, with a uniform prior."""
         uniform = possible / possible.sum()
         return cls(
-            rates, possible, uniform, noise, "given", [repr(noise)], np.ones(1), False, noise.counts_only
+            rates,
+            possible,
+            uniform,
+            GivenNoise(noise, rates),
+            "given",
+            [repr(noise)],
+            np.ones(1),
+            False,
+            noise.counts_only,
         )
-
-    @cached_property
-    def scorer(self) -> MatrixForm | GivenNoise:
-        """What computes the log-likelihood."""
-        if isinstance(self.noise, Noise):
-            return GivenNoise(self.noise, self.rates, float(self.inverse_temperatures[0]))
-        return self.noise
-
-    def log_likelihood(self, x: Floats, seconds: Floats | float, in_hz: bool) -> Floats:
-        """(rows, points), for (rows, neurons) counts or rates, with -inf at the impossible points."""
-        logs = self.scorer.log_likelihood(x, np.full(len(x), seconds), in_hz, self.counts_only)
-        if not self.possible.all():
-            logs += np.where(self.possible, 0, -np.inf)
-        return logs
 
 
 def check_known_rates(

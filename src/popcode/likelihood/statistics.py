@@ -13,7 +13,7 @@ import numpy as np
 from ..core.activity import Activity, infinite_activity
 from ..core.checks import Floats, Indices
 from ..core.parallel import run_tiles, tile_rows
-from ..kernels.moments import add_moments
+from ..kernels.likelihood import add_moments
 from .matrix_form import negative_activity
 
 _TRUSTED_SPIKES = 3.0  # a neuron with this many spikes in all has its tuning shrunk by half

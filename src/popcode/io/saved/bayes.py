@@ -10,6 +10,7 @@ from ...decoding.bayes import NOISES, BayesDecoder
 from ...decoding.continuous import ContinuousDecoder
 from ...decoding.discrete import DiscreteDecoder
 from ...encoding.noise import Noise
+from ...likelihood.given_noise import GivenNoise
 from ...likelihood.matrix_form import MatrixForm, SharedCovariance, SharedGain
 from ...likelihood.model import EncodingModel
 from ...likelihood.statistics import Moments, Rows, Statistics, Wanted
@@ -76,7 +77,9 @@ def _restore_fit(decoder: BayesDecoder, fields: Fields) -> None:
 
 def _store_model(model: EncodingModel) -> Group:
     noise: Any = model.noise
-    if isinstance(noise, MatrixForm):
+    if isinstance(noise, GivenNoise):
+        noise = noise.noise
+    else:
         noise = Group(
             weights=Group({name: noise.weights.get(name) for name in _WEIGHTS}),
             center=noise.center,
@@ -92,22 +95,29 @@ def _store_model(model: EncodingModel) -> Group:
 
 
 def _restore_model(fields: Fields) -> EncodingModel:
-    candidates, noise = fields.get("candidates", list), fields.get("noise", Noise, dict)
-    model = EncodingModel(
-        rates=fields.array("rates", "neurons points"),
+    family, candidates = fields.get("family", str), fields.get("candidates", list)
+    if family not in (*NOISES, "given") or not candidates:
+        raise ValueError(f"{fields.path} names no noise model that popcode has")
+    rates, beta = (
+        fields.array("rates", "neurons points"),
+        fields.array("inverse_temperatures", str(len(candidates))),
+    )
+    noise: MatrixForm | GivenNoise
+    if family == "given":
+        noise = GivenNoise(fields.get("noise", Noise), rates, float(beta[0]))
+    else:
+        noise = _restore_matrix_form(fields.group("noise"))
+    return EncodingModel(
+        rates=rates,
         possible=fields.array("possible", "points", bool),
         occupancy=fields.array("occupancy", "points"),
-        noise=noise if isinstance(noise, Noise) else _restore_matrix_form(fields.group("noise")),
-        family=fields.get("family", str),
+        noise=noise,
+        family=family,
         candidates=candidates,
-        inverse_temperatures=fields.array("inverse_temperatures", str(len(candidates))),
+        inverse_temperatures=beta,
         calibrated=fields.get("calibrated", bool),
         counts_only=fields.get("counts_only", bool),
     )
-    if model.family not in (*NOISES, "given") or not candidates:
-        raise ValueError(f"{fields.path} names no noise model that popcode has")
-    model.scorer  # noqa: B018  a noise object that doesn't suit the neurons fails here
-    return model
 
 
 def _restore_matrix_form(fields: Fields) -> MatrixForm:
