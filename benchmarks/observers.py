@@ -6,16 +6,20 @@ import time
 import warnings
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import least_squares, minimize
 from scipy.special import ndtr
 
 import popcode as pc
+from popcode.observers import optimizer
 
 from .fusion import P_COMMON, SIGMA_O, SIGMA_P, causal
 from .harness import Comparison, Figure, best_time, counted
+from .observer_maxima import SETTINGS
 
 BUTTONS = np.array([-10, -5, 0, 5, 10])
 EDGES = np.array([-np.inf, -7.5, -2.5, 2.5, 7.5, np.inf])
@@ -112,24 +116,74 @@ def against_bcitoolbox(folder):
         yield Figure(f"causal-inference fit of one person, {name}", ours, "s")
         yield Figure(f"causal-inference fit of one person, {name}, speed-up", ratios[-1], "x bcitoolbox")
     yield Figure(
-        "causal-inference fit, geometric mean (target 20x)", np.sqrt(np.prod(ratios)), "x bcitoolbox"
+        "causal-inference fit, geometric mean (target 50x)", np.sqrt(np.prod(ratios)), "x bcitoolbox"
     )
 
 
+def climb_in_scipy(objective, start, low, high, earlier):
+    """SciPy's best for these fits: its trust region, with our gradients, outer product and early stop.
+
+    Residuals r and a Jacobian J stand for those, with J'J the outer product and J'r the negative gradient.
+    L-BFGS-B and SLSQP, which learn the curvature, need about twice as many evaluations.
+    """
+    best, path, jacobian = optimizer.Maximum(-np.inf, start, True), [], None
+
+    def residuals(step):
+        nonlocal best, jacobian
+        point = np.clip(start + step, low, high)
+        value, gradient, outer = objective(point)
+        if value > best.value:
+            best = optimizer.Maximum(value, point, True)
+            path.append([value, *point])
+            if optimizer._joins(earlier, point, value, outer):
+                raise StopIteration
+        root = cholesky(outer + 1e-3 * np.eye(len(start)))
+        jacobian, r = np.vstack([root, np.zeros(len(start))]), -solve_triangular(root, gradient, trans="T")
+        return np.append(r, np.sqrt(2 * (1e5 - value) - r @ r))  # so that the cost is 1e5 less the value
+
+    bounds = np.minimum(low - start, -1e-9), np.maximum(high - start, 1e-9)
+    try:
+        least_squares(residuals, 0 * start, lambda _: jacobian, bounds, ftol=1e-8, x_scale=0.4, max_nfev=200)
+    except StopIteration:
+        return None, path
+    return best, path
+
+
+def compare_models(observers, trials, climb=optimizer._climb):
+    with mock.patch.object(optimizer, "_climb", climb):
+        return pc.compare_observers(observers, trials).table["log_likelihood"]
+
+
+def never_worse(ours, theirs):
+    assert (ours > theirs - 0.5).all()
+
+
+def against_scipys_optimizer(folder):
+    """Whole comparisons of models, with popcode's optimizer and with SciPy's in its place."""
+    mcgurk = {"models": ["forced", "ridge"], "choices": ["G", "D", "B"], "by": {"sigma_o": "synchronous"}}
+    for name, settings in (SETTINGS | {"mcgurk": mcgurk}).items():
+        trials = pd.read_csv(folder / f"{name}.csv").drop(columns="report_common", errors="ignore")
+        ours = partial(compare_models, pc.observers.standard_observers(**settings), trials)
+        theirs = partial(ours, climb=climb_in_scipy)
+        yield Comparison(
+            f"compare the models on {name}", "SciPy's optimizer", ours, theirs, check=never_worse
+        )
+
+
 def comparisons():
-    for n_trials in (1, 1_000, 10_000, 100_000):
+    for n_trials in (1_000, 100_000):
         trials = PERSON.simulate(design(n_trials))
         work, stimuli = f"{counted(n_trials)} of button presses", design(n_trials)
         ours, theirs = partial(PERSON.simulate, stimuli), partial(simulate_in_numpy, stimuli)
         yield Comparison(f"simulate {work}", "NumPy", ours, theirs, check=None)
         ours, theirs = partial(PERSON.score_samples, trials), partial(score_by_monte_carlo, trials)
         yield Comparison(f"score {work}", "Monte Carlo in NumPy", ours, theirs, check=about_equal(0.05))
-        if n_trials > 1:
-            ours = partial(fit_quietly, pc.Observer(pc.RidgePrior(), list(BUTTONS)), trials)
-            theirs = partial(fit_ridge_in_scipy, trials)
-            yield Comparison(f"fit the ridge to {work}", "SciPy", ours, theirs, check=about_equal(1e-6))
-            pointed = POINTER.simulate(stimuli)
-            ours, theirs = partial(POINTER.score_samples, pointed), partial(score_ridge_in_numpy, pointed)
-            yield Comparison(f"score {counted(n_trials)} of pointing, ridge", "NumPy", ours, theirs)
+        ours = partial(fit_quietly, pc.Observer(pc.RidgePrior(), list(BUTTONS)), trials)
+        theirs = partial(fit_ridge_in_scipy, trials)
+        yield Comparison(f"fit the ridge to {work}", "SciPy", ours, theirs, check=about_equal(1e-6))
+        pointed = POINTER.simulate(stimuli)
+        ours, theirs = partial(POINTER.score_samples, pointed), partial(score_ridge_in_numpy, pointed)
+        yield Comparison(f"score {counted(n_trials)} of pointing, ridge", "NumPy", ours, theirs)
     if folder := os.environ.get("POPCODE_TEST_DATA"):
         yield from against_bcitoolbox(Path(folder, "behavior"))
+        yield from against_scipys_optimizer(Path(folder, "behavior"))

@@ -5,6 +5,7 @@ import sklearn
 from scipy import sparse
 from scipy.special import softmax
 from scipy.stats import poisson
+from scipy.stats import t as student
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 
@@ -114,6 +115,38 @@ def test_a_subclassed_model_predicts_through_its_own_combine():
 
     decoder = quick(model=TrustsTheEyes(0.5, 15, 0)).fit(DATA.X, DATA.y)
     np.testing.assert_array_equal(decoder.predict(DATA.X)[:, 0], decoder.cues(DATA.X)[1].mode)
+
+
+def test_a_subclassed_decoder_predicts_through_its_own_cues():
+    class Swapped(pc.AudiovisualDecoder):
+        def cues(self, X, duration=None):
+            return super().cues(X, duration)[::-1]
+
+    swapped, plain = Swapped(AUDIO, VISUAL, QUICK, MODEL).fit(DATA.X, DATA.y), quick().fit(DATA.X, DATA.y)
+    np.testing.assert_allclose(swapped.predict(DATA.X), plain.predict(DATA.X)[:, ::-1], atol=1e-9)
+
+
+def test_a_users_noise_is_fused_exactly():
+    class HeavyTailed(pc.Noise):
+        counts_only = False
+
+        def sample(self, mean, duration=1.0, random_state=None):
+            return mean + np.random.default_rng(random_state).standard_t(3, np.shape(mean))
+
+        def log_probability(self, counts, mean, duration=1.0):
+            return student.logpdf(counts - mean, 3).sum(axis=-1)
+
+    X, pair, cues = DATA.X[:50], [], []
+    for population, own in zip(DATA.populations, (AUDIO, VISUAL), strict=True):
+        pair.append(
+            pc.ContinuousDecoder.from_population(
+                pc.Population(population.tuning, HeavyTailed()), DATA.space, 0.2
+            )
+        )
+        logs = HeavyTailed().log_probability(X[:, None, own], 0.2 * population.rates(DATA.space.points))
+        cues.append(pc.Posterior.from_log_likelihood(DATA.space, logs))
+    percept = quick(decoder=pair).fit(X, DATA.y[:50]).percept(X)
+    pd.testing.assert_frame_equal(percept.to_frame(), MODEL.combine(*cues).to_frame())
 
 
 class KnownPoisson:

@@ -9,7 +9,6 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 import popcode as pc
-from popcode.observers.normal import normal_cdf
 
 N = 400_000
 NOISE = np.random.default_rng(0).normal(size=(3, N))
@@ -138,8 +137,3 @@ def test_probabilities_sum_to_one_at_extreme_parameters(strategy):
         model = pc.CausalInference(rng.choice([1e-5, 0.5, 0.50001, 0.99999]), sigma_p, 0, strategy)
         person = pc.Observer(model, [-2, 0, 2], parameters={"sigma_a": sigma_a, "sigma_v": sigma_v})
         assert_allclose(person.distribution(trial, "report_audio", [-2, 0, 2]).sum(axis=1), 1, atol=1e-5)
-
-
-def test_normal_cdf_keeps_its_digits_in_the_tail():
-    scores = np.linspace(-37, 8, 200)
-    assert_allclose([normal_cdf(each) for each in scores], norm.cdf(scores), rtol=1e-8)

@@ -211,6 +211,13 @@ def test_bad_input(settings, trials, message):
         pc.Observer(pc.RidgePrior()).set_params(**settings).fit(trials)
 
 
+def test_a_matching_observer_says_same_exactly_when_it_fused():
+    person = pc.Observer(pc.CausalInference(0.5, 10, 0, "matching"), parameters={"sigma_a": 6, "sigma_v": 2})
+    drawn = person.simulate(design(20).dropna().reindex(columns=[*TRIALS, "report_common"]))
+    assert drawn["report_common"].eq(drawn["report_audio"] == drawn["report_visual"]).all()
+    assert 0.2 < drawn["report_common"].mean() < 0.8
+
+
 def test_trials_with_nothing_to_report_are_passed_over():
     person = pc.Observer(pc.CausalInference(0.5, 10), parameters={"sigma_a": 6, "sigma_v": 2})
     trials = person.simulate(design(1).assign(report_common=np.nan))
@@ -284,11 +291,11 @@ def test_a_search_that_joins_an_earlier_one_stops_but_another_peak_is_climbed():
         offset = point - np.sign(point) * 5
         return float(point[0] > 0) - 2 * offset @ offset, -4 * offset, np.array([[4.0]])
 
+    two_peaks.tolerance = 2e-4
+
     def peaks(*starts):
         calls.clear()
-        found = optimizer.maximize_from(
-            two_peaks, np.array(starts)[:, None], np.array([-20.0]), np.array([20.0])
-        )
+        found = optimizer.maximize(two_peaks, np.array(starts)[:, None], np.array([-20.0]), np.array([20.0]))
         return [round(each.point[0], 2) for each in found], len(calls)
 
     (_, alone), (found, together) = peaks(-15.0), peaks(-15.0, -15.1)
@@ -297,7 +304,7 @@ def test_a_search_that_joins_an_earlier_one_stops_but_another_peak_is_climbed():
 
 
 @pytest.mark.parametrize("choices", [None, BUTTONS])
-def test_a_linear_model_scores_trial_by_trial_what_its_fit_scores_by_condition(choices):
+def test_a_fit_to_the_distinct_trials_has_the_score_of_them_all(choices):
     rng = np.random.default_rng(0)
     stimuli = np.where(rng.random((40_000, 2)) < 0.2, np.nan, rng.normal(0, 9, (40_000, 2)))
     trials = pd.DataFrame(stimuli, columns=["audio", "visual"]).assign(

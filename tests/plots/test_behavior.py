@@ -9,7 +9,7 @@ from popcode.plots.behavior import plot_bias, plot_observer_comparison, plot_rep
 PERSON = pc.Observer(pc.CausalInference(0.5, 10), [-5, 5], parameters={"sigma_a": 5, "sigma_v": 2})
 TRIALS = PERSON.simulate(
     pd.DataFrame(
-        {"audio": [-5, 5, 5] * 30, "visual": [5, 5, None] * 30, "report_audio": None, "report_common": None}
+        {"audio": [-5, 5, 5] * 300, "visual": [5, 5, None] * 300, "report_audio": None, "report_common": None}
     )
 )
 

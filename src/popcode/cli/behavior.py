@@ -129,12 +129,12 @@ def _choices(given: str | None, trials: "pd.DataFrame") -> Any:
 
     from ..core.checks import listed
     from ..observers.responses import choice_reports, few_values
-    from ..observers.trials import position_reports, read_columns
+    from ..observers.trials import position_reports
 
-    reports = position_reports(read_columns(trials))
+    reports = position_reports(trials)
     choices: Any = given
     if given is None and reports:
-        values = pd.concat([pd.Series(each.values) for each in reports])
+        values = pd.concat(reports, ignore_index=True)
         numbers = pd.to_numeric(values, errors="coerce")
         if numbers.isna().any():
             raise ValueError(

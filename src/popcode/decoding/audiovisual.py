@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
 from ..core.grids import Axis
+from ..core.likelihood import check_likelihood
 from ..core.posterior import Posterior
 from ..core.spaces import Space
 from ..fusion.causal import CausalInference
@@ -107,7 +108,11 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
 
     def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, Posterior]:
         """What the audio and the visual population each say alone. Any fusion model can combine them."""
-        return self._cues(self._read(X), duration)
+        activity = self._read(X)
+        return (
+            _cue(self.audio_decoder_, self.audio_columns_, activity, duration),
+            _cue(self.visual_decoder_, self.visual_columns_, activity, duration),
+        )
 
     def percept(self, X: Any, duration: ArrayLike | None = None) -> Percept:
         """Each trial's estimates, their spread and posteriors, and the probability of one source.
@@ -142,19 +147,15 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         check_fitted(self)
         return read_activity(self, X)
 
-    def _cues(self, activity: Activity, duration: Any) -> tuple[Posterior, Posterior]:
-        return (
-            _cue(self.audio_decoder_, self.audio_columns_, activity, duration),
-            _cue(self.visual_decoder_, self.visual_columns_, activity, duration),
-        )
-
     def _estimates(self, activity: Activity, duration: Any) -> Floats:
         """The estimates of `percept`, a few thousand trials at a time."""
-        estimates, model, source = np.empty((len(activity), 2)), self.model_, activity.buffered()
+        source, decoder = activity.buffered(), copy(self)
+        estimates = np.empty((len(activity), 2))
         for rows in gen_batches(len(activity), max(_CELLS // self.space_.size, 1)):
-            cues = self._cues(source.load(rows.start, rows.stop), _seconds(duration, len(activity), rows))
-            model = _with_generator(model, cues)
-            percept = model.combine(*cues)
+            X, seconds = source.take(rows), _seconds(duration, len(activity), rows)
+            if rows.start == 0 and rows.stop < len(activity):  # later batches go on with the same generator
+                decoder.model_ = _with_generator(self.model_, self.cues(X, seconds))
+            percept = decoder.percept(X, seconds)
             estimates[rows] = np.column_stack([percept.audio, percept.visual])
         return estimates
 
@@ -218,10 +219,8 @@ def _shared_space(spaces: list[Space]) -> Axis:
 
 def _cue(decoder: Any, columns: Indices, activity: Activity, duration: Any) -> Posterior:
     own = _select(activity, columns)
-    logs = decoder.log_likelihood(
-        own if type(decoder) is ContinuousDecoder else own.rows(), duration=duration
-    )
-    return Posterior.from_log_likelihood(decoder.space_, logs, getattr(decoder, "prior_", None))
+    X = own if type(decoder) is ContinuousDecoder else own.rows()  # ours reads X a tile at a time
+    return Posterior.from_likelihood(decoder, X, duration)
 
 
 def _with_generator(model: FusionModel, cues: tuple[Posterior, Posterior]) -> FusionModel:
@@ -229,12 +228,6 @@ def _with_generator(model: FusionModel, cues: tuple[Posterior, Posterior]) -> Fu
     if not hasattr(model, "random_state"):
         return model
     return with_parameters(model, random_state=random_generator(model.random_state, read_cues(cues, None)))
-
-
-def check_likelihood(likelihood: Any, name: str) -> Any:
-    if not hasattr(likelihood, "space_"):
-        raise ValueError(f"{name} must have space_ once it is fitted, but got {likelihood!r}.")
-    return likelihood
 
 
 def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None, by_label: bool) -> Indices:

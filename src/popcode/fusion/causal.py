@@ -14,10 +14,11 @@ from scipy.special import expit, logit
 
 from ..core.checks import Floats, check_option
 from ..core.grids import Axis
+from ..core.naive_bayes import posterior as bayes_rule
 from ..kernels.causal import causal_percepts
 from .forced import fuse
 from .gaussian import Gaussian, variance_of
-from .grid import GridCues, bayes_rule, deviations, mean_of
+from .grid import GridCues, deviations
 from .model import Cues, FusionModel, random_generator
 from .percept import Percept
 
@@ -114,11 +115,11 @@ def _on_grid(
 
     one, two = c[:, None] * fused, (1 - c)[:, None]
     audio, visual = one + two * alone_a, one + two * alone_v
-    mean_a, mean_v = mean_of(space, audio), mean_of(space, visual)
+    mean_a, mean_v = space.mean(audio), space.mean(visual)
     from_a, from_v = deviations(space, mean_a), deviations(space, mean_v)
     covariance = np.vecdot(one, from_a * from_v)
     covariance += (1 - c) * np.vecdot(alone_a, from_a) * np.vecdot(alone_v, from_v)
     if not np.isnan(threshold).any():
-        apart = mean_of(space, alone_a), mean_of(space, alone_v)
-        mean_a, mean_v = np.where(c > threshold, mean_of(space, fused), apart)
+        apart = space.mean(alone_a), space.mean(alone_v)
+        mean_a, mean_v = np.where(c > threshold, space.mean(fused), apart)
     return mean_a, mean_v, audio, visual, covariance, c

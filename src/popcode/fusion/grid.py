@@ -5,25 +5,14 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ..core import naive_bayes
 from ..core.checks import Floats
 from ..core.estimate import Estimate
 from ..core.grids import Axis
+from ..core.naive_bayes import posterior as bayes_rule
 from ..core.parallel import allocate, tile_rows
 from ..core.posterior import Posterior, without_prior
 from ..core.spaces import Space
 from .percept import Percept, fill_by_tile
-
-
-def bayes_rule(log_likelihood: Floats, log_prior: Floats) -> tuple[Floats, Floats]:
-    """Each row's posterior, and the log of its evidence Σ L(s) p(s)."""
-    posterior = np.array(log_likelihood, dtype=np.float64, order="C")
-    return naive_bayes.posterior(posterior, log_prior, posterior)
-
-
-def mean_of(space: Axis, probability: Floats) -> Floats:
-    """Each row's mean."""
-    return Posterior(space, probability).mean
 
 
 def deviations(space: Axis, mean: Floats) -> Floats:
@@ -55,7 +44,10 @@ class GridCues:
         if len(set(lengths) - {1}) > 1:
             raise ValueError(f"The cues must have the same number of trials, or one, but have {lengths}.")
         self.shape = np.broadcast_shapes(*lengths)
-        self.log_likelihoods = [np.broadcast_to(each, (len(self), self.space.n)) for each in given]
+        self.log_likelihoods = [
+            each if len(each) == len(self) else np.broadcast_to(each, (len(self), self.space.n))
+            for each in given
+        ]
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -13,6 +13,7 @@ _LINEAR: dict[str, type[FusionModel]] = {
     "ridge": RidgePrior,
 }
 MODEL_NAMES = (*_LINEAR, *STRATEGIES)
+BUILT_IN = (*_LINEAR.values(), CausalInference)
 
 
 def named_model(name: str) -> FusionModel:
@@ -21,13 +22,19 @@ def named_model(name: str) -> FusionModel:
     return _LINEAR[name]() if name in _LINEAR else CausalInference(strategy=name)
 
 
+def check_model(model: object) -> FusionModel:
+    """``model``, if it is a fusion model."""
+    if not isinstance(model, FusionModel):
+        raise ValueError(
+            "model must be ForcedFusion(), Segregation(), RidgePrior(), CausalInference() or a subclass, "
+            f"but got {model!r}."
+        )
+    return model
+
+
 def model_name(model: object) -> str:
-    """The reverse of `named_model`."""
-    if isinstance(model, CausalInference):
+    """The reverse of `named_model`. A subclass goes by its own name."""
+    if type(model) is CausalInference:
         return check_option("strategy", model.strategy, STRATEGIES)
-    for name, kind in _LINEAR.items():
-        if isinstance(model, kind):
-            return name
-    raise ValueError(
-        f"model must be ForcedFusion(), Segregation(), RidgePrior() or CausalInference(), but got {model!r}."
-    )
+    names = {kind: name for name, kind in _LINEAR.items()}
+    return names.get(type(check_model(model)), type(model).__name__)

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..core.checks import Floats
 from ..core.grids import Axis
+from ..core.naive_bayes import posterior as bayes_rule
 from .forced import fuse
 from .gaussian import Gaussian, variance_of
-from .grid import GridCues, bayes_rule, deviations, mean_of
+from .grid import GridCues, deviations
 from .model import Cues, FusionModel
 from .percept import Percept
 from .segregation import segregate
@@ -94,7 +95,7 @@ def _on_grid(space: Axis, log_prior: Floats, prior: Floats, log_a: Floats, log_v
     audio, visual = L_a * (L_v @ prior), L_v * (L_a @ prior)
     evidence = np.maximum(audio.sum(axis=1, keepdims=True), _NEGLIGIBLE)
     audio, visual = audio / evidence, visual / evidence
-    mean_a, mean_v = mean_of(space, audio), mean_of(space, visual)
+    mean_a, mean_v = space.mean(audio), space.mean(visual)
     from_a, from_v = deviations(space, mean_a), deviations(space, mean_v)
     covariance = np.vecdot((L_a * from_a) @ prior, L_v * from_v) / evidence[:, 0]
 
@@ -103,7 +104,7 @@ def _on_grid(space: Axis, log_prior: Floats, prior: Floats, log_a: Floats, log_v
         log_likelihood = np.add.outer(log_a[i], log_v[i]).reshape(1, -1)
         joint = bayes_rule(log_likelihood, log_prior.ravel())[0].reshape(prior.shape)
         audio[i], visual[i] = marginals = np.array([joint.sum(axis=1), joint.sum(axis=0)])
-        mean_a[i], mean_v[i] = means = mean_of(space, marginals)
+        mean_a[i], mean_v[i] = means = space.mean(marginals)
         from_a, from_v = deviations(space, means)
         covariance[i] = from_a @ joint @ from_v
     return mean_a, mean_v, audio, visual, covariance, np.nan

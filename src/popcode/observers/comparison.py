@@ -15,7 +15,7 @@ from ..fusion.named import MODEL_NAMES, model_name, named_model
 from .observer import Observer
 from .parameters import family, own_parameters
 from .responses import choice_reports
-from .trials import check_table, conditions
+from .trials import check_table, condition_numbers
 
 MAX_FOLDS = 500
 CRITERIA = ("cv_log_likelihood", "aic", "bic", "log_likelihood")
@@ -196,11 +196,13 @@ def _folds(trials: pd.DataFrame, cv: int | str | None, columns: list[str], seed:
     if cv is None:
         return None
     if cv == "conditions":
-        folds = conditions(trials, columns)
+        folds = condition_numbers(trials, columns)
     elif isinstance(cv, str):
         folds = pd.factorize(check_table(trials, [cv])[cv], use_na_sentinel=False)[0]
     else:
-        order = np.lexsort([np.random.default_rng(seed).random(len(trials)), conditions(trials, columns)])
+        order = np.lexsort(
+            [np.random.default_rng(seed).random(len(trials)), condition_numbers(trials, columns)]
+        )
         folds = np.argsort(order) % check_count("cv", cv, 2)
     if not 2 <= (n_folds := len(np.unique(folds))) <= MAX_FOLDS:
         raise ValueError(
@@ -221,6 +223,6 @@ def _fit_and_score(
     row |= {"aic": fit.aic_, "bic": fit.bic_}
     notes = fit.notes()
     if folds is not None:
-        row["cv_log_likelihood"], n_failed = fit._held_out(folds)
+        row["cv_log_likelihood"], n_failed = fit._held_out(trials, folds)
         notes += [f"{n_failed} of the folds' fits did not converge."] * bool(n_failed)
     return fit, row | {"converged": fit.converged_, "notes": " ".join(notes)}

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.checks import Floats, Indices, check_count, check_number, check_option, listed
 from ..fusion.model import FusionModel
 from . import fitting, uncertainty
-from .likelihood import AVERAGING, REPORT_COMMON
+from .likelihood import ReportLikelihood
 from .parameters import ObserverSpec, ParameterLayout, by_columns, check_value, family
 from .responses import (
     ChoiceReports,
@@ -26,18 +25,17 @@ from .responses import (
     continuous_reports,
     few_values,
 )
-from .simulation import draw_reports, with_reports
+from .simulation import draw_reports, questions_to_answer
 from .trials import (
     REPORTS,
-    Columns,
-    TrialAnswers,
+    Answers,
+    Conditions,
     answerable,
     answered,
     check_table,
+    distinct_trials,
     position_reports,
-    read_columns,
 )
-from .trialwise import score_linear
 
 _WITHOUT_A_FIT = {"mu_p": 0.0, "sigma_motor": 0.0, "lapse": 0.0}
 
@@ -53,7 +51,7 @@ class Observer(BaseEstimator):
     Parameters
     ----------
     model : ForcedFusion, Segregation, RidgePrior or CausalInference
-        Its parameters that are None are fitted.
+        Its parameters that are None are fitted. A subclass is scored through its ``combine``, more slowly.
     choices : list, "continuous" or None
         None for continuous reports; ``[-10, -5, 0, 5, 10]`` for the nearest button; ``[-1, 1]`` for left or
         right; ``["G", "D", "B"]`` for ordered categories, whose stimuli's positions are fitted. Reports that
@@ -87,6 +85,8 @@ class Observer(BaseEstimator):
     converged_ : bool
     unconstrained_ : list of str
         The parameters that the data do not pin down. ``fit`` warns of these, and of not converging.
+    trials_, trial_counts_ : DataFrame and array
+        The different fitted trials, and how often each occurred. ``intervals`` refits them.
 
     Examples
     --------
@@ -127,17 +127,20 @@ class Observer(BaseEstimator):
         return self
 
     def _fit(self, trials: pd.DataFrame) -> Self:
-        if "subject" in check_table(trials) and (people := trials["subject"].dropna().unique()).size > 1:
+        if (
+            "subject" in check_table(trials, self._columns())
+            and (people := trials["subject"].dropna().unique()).size > 1
+        ):
             raise ValueError(
                 f"fit takes one person's trials, but subject has {listed(people)}. Use compare_observers "
                 "to fit each, or drop the column to pool them."
             )
-        table = read_columns(trials, self._columns())
-        spec = self._spec(self._read_responses(table, fitting=True))
-        data = TrialAnswers.read(table, spec.responses, self._columns())
-        best = self._search(spec, data, data.counts())
-        objective, layout = best.objective, best.objective.likelihood.layout
-        self.responses_, self.answers_, self.names_ = spec.responses, data, layout.short_names()
+        spec = self._spec(self._read_responses(trials, fitting=True))
+        distinct, counts = distinct_trials(trials, self._columns())
+        best = self._search(spec, Answers(distinct, spec.responses, self._columns()), counts)
+        objective = best.objective
+        self.responses_, self.trials_, self.trial_counts_ = spec.responses, distinct, counts
+        self.names_ = objective.layout.short_names()
         shown = list(self.names_.values())
         self.params_ = dict(zip(shown, best.values.tolist(), strict=True))
         self.free_ = [shown[k] for k in objective.free]
@@ -149,16 +152,17 @@ class Observer(BaseEstimator):
         self.unconstrained_ = [name for name, is_loose in zip(self.free_, loose, strict=True) if is_loose]
         return self
 
-    def _search(self, spec: ObserverSpec, data: TrialAnswers, counts: Floats) -> fitting.BestFit:
+    def _search(self, spec: ObserverSpec, answers: Answers, weights: np.ndarray) -> fitting.BestFit:
         seed = check_count("random_state", self.random_state, 0)
-        return fitting.fit(spec, data, counts, check_count("n_starts", self.n_starts), seed)
+        return fitting.fit(spec, answers, weights, check_count("n_starts", self.n_starts), seed)
 
-    def _held_out(self, folds: Indices) -> tuple[float, int]:
-        """The fitted trials' log-likelihood when each fold is left out of a fit, and the fits that failed."""
-        spec, data, total, n_failed = self._spec(self.responses_), self.answers_, 0.0, 0
+    def _held_out(self, trials: pd.DataFrame, folds: Indices) -> tuple[float, int]:
+        """The trials' log-likelihood when each fold is left out of a fit, and how many fits failed."""
+        spec, answers = self._spec(self.responses_), Answers(trials, self.responses_, self._columns())
+        total, n_failed = 0.0, 0
         for fold in np.unique(folds):
-            best = self._search(spec, data, data.counts(folds != fold))
-            total += float(data.counts(folds == fold) @ best.predictions())
+            best = self._search(spec, answers, folds != fold)
+            total += float(answers.counts(folds == fold) @ best.predictions())
             n_failed += not best.converged
         return total, n_failed
 
@@ -176,28 +180,25 @@ class Observer(BaseEstimator):
         An end that the data do not set is the end of the parameter's range. This takes as long as a few fits.
         """
         check_is_fitted(self)
-        likelihood = fitting.ReportLikelihood(self._spec(self.responses_), self.answers_)
-        objective = fitting.Objective(likelihood, self.answers_.counts())
-        values, level = (
-            self._values(likelihood.spec, likelihood.layout),
-            check_number("level", level, 0.01, 0.9999),
-        )
-        ends = uncertainty.profile_intervals(objective, values, level)
-        columns = {"estimate": values[objective.free], "low": ends[:, 0], "high": ends[:, 1]}
-        return pd.DataFrame(columns, index=pd.Index(self.free_, name="parameter"))
+        spec, answers = self._spec(self.responses_), Answers(self.trials_, self.responses_, self._columns())
+        objective = fitting.Objective(spec, answers, self.trial_counts_)
+        values = self._values(spec, objective.layout)
+        low, high = uncertainty.profile_intervals(
+            objective, values, check_number("level", level, 0.01, 0.9999)
+        ).T
+        names = pd.Index(objective.layout.short_names().values(), name="parameter")[objective.free]
+        return pd.DataFrame({"estimate": values[objective.free], "low": low, "high": high}, names).loc[
+            self.free_
+        ]
 
     def score_samples(self, trials: pd.DataFrame) -> Floats:
         """The log-probability, or log density, of each trial's reports, (trials,); 0 if it has none."""
-        spec, table = self._ready(trials)
-        asked = answered(table)
-        questions = list(map(np.count_nonzero, asked))
-        if not any(questions) and table.keys() & REPORTS:
+        spec = self._spec_for(trials)
+        if any(name in trials for name in REPORTS) and not answered(trials).any():
             return np.zeros(len(trials))
-        if spec.kind < AVERAGING and any(questions) and not questions[REPORT_COMMON]:
-            return score_linear(table, asked, spec, partial(self._values, spec))
-        data = TrialAnswers.read(table, spec.responses, self._columns())
-        likelihood = fitting.ReportLikelihood(spec, data)
-        return data.per_trial(likelihood(self._values(spec, likelihood.layout)))
+        answers = Answers(trials, spec.responses, self._columns())
+        likelihood = ReportLikelihood(spec, answers)
+        return answers.per_trial(likelihood(self._values(spec, likelihood.layout)))
 
     def score(self, trials: pd.DataFrame, y: None = None) -> float:
         """The log-likelihood of all of the trials."""
@@ -223,11 +224,16 @@ class Observer(BaseEstimator):
         It answers the questions that ``trials`` has answers to. If there are none, it fills the empty report
         columns, or else reports both positions. Without a fit, ``parameters`` must give the noises.
         """
-        spec, table = self._ready(trials)
-        names, reports = draw_reports(table, self.model, spec, partial(self._values, spec), random_state)
-        return with_reports(trials, names, reports, spec.responses)
+        spec, asked = self._spec_for(trials), questions_to_answer(trials)
+        if not asked.any():
+            return trials.copy()
+        conditions = Conditions(trials, asked, self._columns())
+        layout = ParameterLayout(spec, conditions)
+        table = layout.table(self._values(spec, layout))
+        blank = {name: np.nan for name in REPORTS if name in trials}
+        return trials.assign(**blank | draw_reports(spec, table, conditions.of_trial, asked, random_state))
 
-    def _read_responses(self, trials: Columns, fitting: bool = False) -> Responses:
+    def _read_responses(self, trials: pd.DataFrame, fitting: bool = False) -> Responses:
         if self.choices is not None and not (isinstance(self.choices, str) and self.choices == "continuous"):
             return choice_reports(self.choices)
         try:
@@ -252,12 +258,13 @@ class Observer(BaseEstimator):
         """The condition columns that parameters differ by."""
         return [column for columns in by_columns(_mapping("by", self.by)).values() for column in columns]
 
-    def _ready(self, trials: pd.DataFrame) -> tuple[ObserverSpec, Columns]:
-        table = read_columns(trials, self._columns())
-        spec = self._spec(getattr(self, "responses_", None) or self._read_responses(table))
+    def _spec_for(self, trials: pd.DataFrame) -> ObserverSpec:
+        """The observer that scores or simulates these trials, with a fit or without."""
+        check_table(trials, self._columns())
+        spec = self._spec(self.responses_ if hasattr(self, "responses_") else self._read_responses(trials))
         if isinstance(spec.responses, ContinuousReports) and self._known_parameters(spec).get("lapse"):
             spec.responses.check_range()
-        return spec, table
+        return spec
 
     def _known_parameters(self, spec: ObserverSpec) -> dict[str, float]:
         """The parameters that have a value: as fitted, or else as given."""

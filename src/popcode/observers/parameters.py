@@ -7,32 +7,35 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_number, listed, near_names
-from ..fusion.causal import check_proper
+from ..fusion.causal import CausalInference, check_proper
+from ..fusion.forced import ForcedFusion
 from ..fusion.model import FusionModel, check_parameter
-from ..fusion.named import MODEL_NAMES, model_name
-from ..kernels.compiled import compiled
-from . import likelihood as slots
-from .grouping import group_rows
+from ..fusion.named import BUILT_IN, check_model
+from ..fusion.segregation import Segregation
 from .responses import ChoiceReports, Responses
-from .trials import STIMULI, TrialConditions, label
+from .trials import STIMULI, Conditions, group_rows, label
 
 MAX_FREE = 200
 
-SLOTS = {
-    "audio": slots.AUDIO,
-    "visual": slots.VISUAL,
-    "audio_gain": slots.GAIN,
-    "sigma_a": slots.SIGMA_A,
-    "sigma_v": slots.SIGMA_V,
-    "mu_p": slots.MU,
-    "sigma_p": slots.PRIOR,
-    "sigma_d": slots.PRIOR,
-    "p_common": slots.COUPLING,
-    "sigma_o": slots.COUPLING,
-    "sigma_motor": slots.MOTOR,
-    "criterion": slots.CRITERION,
-    "lapse": slots.LAPSE,
+# Every parameter, with its value in a condition in which it has no part. An absent cue has infinite noise.
+_NEUTRAL = {
+    "audio": 0.0,
+    "visual": 0.0,
+    "audio_gain": 1.0,
+    "sigma_a": np.inf,
+    "sigma_v": np.inf,
+    "mu_p": 0.0,
+    "sigma_p": np.inf,
+    "p_common": 0.0,
+    "sigma_d": np.inf,
+    "sigma_o": 0.0,
+    "sigma_motor": 0.0,
+    "criterion": 0.0,
+    "lapse": 0.0,
 }
+FAMILIES = list(_NEUTRAL)
+_ROW = np.dtype([(name, np.float64) for name in FAMILIES])
+
 _RULES: dict[str, dict[str, Any]] = {
     "audio": {},
     "visual": {},
@@ -43,10 +46,8 @@ _RULES: dict[str, dict[str, Any]] = {
     "criterion": {"low": 0},
     "lapse": {"low": 0, "high": 1},
 }
+# The column by which a parameter differs without being asked to
 _OWN_COLUMN = {"audio": "audio", "visual": "visual", "sigma_a": "audio_level", "sigma_v": "visual_level"}
-_NEUTRAL = np.array(slots.NEUTRAL)
-# A condition's roles: its cues, those of them whose position is a parameter, and what it asks.
-_HEARD, _SEEN, _AUDIO_PLACED, _VISUAL_PLACED, _BOTH, _POSITION, _SAME = (1 << bit for bit in range(7))
 
 
 def family(name: str) -> str:
@@ -73,9 +74,12 @@ def check_value(name: str, value: Any) -> float:
 
 @dataclass(frozen=True)
 class ObserverSpec:
-    """A model with the observer's own parameters. ``values`` holds a number, or None for one that is free."""
+    """A model with the observer's own parameters. ``values`` holds a number, or None for one that is free.
 
-    kind: int
+    The model's own parameters are among ``values``, which overrule those of ``model``.
+    """
+
+    model: FusionModel
     values: dict[str, float | None]
     by: dict[str, tuple[str, ...]]
     responses: Responses
@@ -86,15 +90,16 @@ class ObserverSpec:
         cls, model: FusionModel, parameters: Mapping, by: Mapping, responses: Responses, on_posterior: bool
     ) -> "ObserverSpec":
         """The checked arguments of an ``Observer``."""
-        kind, discrete = MODEL_NAMES.index(model_name(model)), isinstance(responses, ChoiceReports)
-        values = own_parameters(model) | ({"sigma_motor": 0.0} if discrete else {})
+        values = own_parameters(check_model(model))
+        if isinstance(responses, ChoiceReports):
+            values["sigma_motor"] = 0.0
         for name in (*parameters, *by):
             if (family(str(name)) if name in parameters else name) not in values:
                 raise ValueError(f"This observer has no parameter {name!r}. {near_names(name, values)}")
         values |= {
             name: value if value is None else check_value(name, value) for name, value in parameters.items()
         }
-        if kind >= slots.AVERAGING:
+        if isinstance(model, CausalInference):
             check_proper(values["sigma_p"])
         if np.inf in (values.get("sigma_p"), values.get("sigma_d")) and values["mu_p"] is None:
             values["mu_p"] = 0.0
@@ -103,82 +108,84 @@ class ObserverSpec:
                 raise ValueError(
                     f"{name} cannot differ by {by[name]!r}, as it is fixed at {values[name]:g}. Free it."
                 )
-        return cls(kind, values, by_columns(by), responses, on_posterior)
+        return cls(model, values, by_columns(by), responses, on_posterior)
 
-    def contained(self) -> Iterator[tuple["ObserverSpec", dict[str, Any]]]:
-        """Simpler observers that this one can equal, each with what makes it so.
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the model's reports have a closed form. A subclass may combine cues in any way."""
+        return type(self.model) in BUILT_IN
 
-        That is a value for some of this one's parameters, or a function of the simpler observer's prior sd.
-        """
+    def contained(self) -> Iterator["ObserverSpec"]:
+        """The simpler observers that this one equals at some values of its free parameters."""
         if self.by and not any("[" in name for name in self.values):
-            yield replace(self, by={}), {}
+            yield replace(self, by={})
         if self.values["audio_gain"] is None:
-            yield self._without("audio_gain", {"audio_gain": 1.0}), {}
+            yield self._without("audio_gain")._with("audio_gain", 1.0)
         if self.values.get("p_common", 0) is None:
-            yield replace(self._without("p_common"), kind=slots.FORCED), {"p_common": 1.0}
-            yield replace(self._without("p_common"), kind=slots.SEGREGATION), {"p_common": 0.0}
+            for model in ForcedFusion(), Segregation():
+                yield replace(self._without("p_common"), model=model)
         if self.values.get("sigma_o", 0) is None:
-            sigma_d, by = self.values["sigma_d"], self.by.get("sigma_d")
-            for kind, ratio in (slots.FORCED, 2**0.5), (slots.SEGREGATION, 1.0):
-                simpler = self._without("sigma_o")._without("criterion")
-                simpler = simpler._without("sigma_d", {"sigma_p": sigma_d and sigma_d / ratio})
-                simpler = replace(simpler, kind=kind, by=simpler.by | ({"sigma_p": by} if by else {}))
-                if kind == slots.FORCED:
-                    yield simpler, {"sigma_o": 0.0, "sigma_d": lambda sigma_p: sigma_p * 2**0.5}
-                else:
-                    yield simpler, {"sigma_o": lambda sigma_p: sigma_p, "criterion": 0.0}
+            sigma_d, unridged = self.values["sigma_d"], self._without("sigma_o", "sigma_d", "criterion")
+            for model, ratio in (ForcedFusion(), 2**0.5), (Segregation(), 1.0):  # sigma_d over sigma_p
+                sigma_p = None if sigma_d is None else sigma_d / ratio
+                yield replace(unridged._with("sigma_p", sigma_p, self.by.get("sigma_d")), model=model)
 
-    def _without(self, dropped: str, added: Mapping[str, float | None] = {}) -> "ObserverSpec":
-        values = {name: value for name, value in self.values.items() if family(name) != dropped}
+    def _without(self, *dropped: str) -> "ObserverSpec":
+        values = {name: value for name, value in self.values.items() if family(name) not in dropped}
         return replace(
-            self, values=values | dict(added), by={k: v for k, v in self.by.items() if k != dropped}
+            self, values=values, by={name: by for name, by in self.by.items() if name not in dropped}
         )
+
+    def _with(self, name: str, value: float | None, by: tuple[str, ...] | None = None) -> "ObserverSpec":
+        return replace(self, values=self.values | {name: value}, by=self.by | ({name: by} if by else {}))
 
 
 class ParameterLayout:
-    """The parameters that some conditions need, and the slots that each one fills.
+    """The parameters that some conditions need, and which one of each family governs each condition.
 
     Attributes
     ----------
     names : list of str
         Each parameter in full, such as ``sigma_v[2]``.
-    index : (conditions, slots) array
-        The parameter in each slot, or -1 where the slot holds a stimulus or has no use.
+    index : (conditions, families) array
+        Places in ``names``. Negative ones count from the end of the constants: the known stimuli, and the
+        neutral values of the families for which a condition has no use.
     """
 
-    def __init__(self, spec: ObserverSpec, grouped: TrialConditions) -> None:
+    def __init__(self, spec: ObserverSpec, conditions: Conditions) -> None:
+        neutral = _NEUTRAL | {"p_common": float(isinstance(spec.model, ForcedFusion))}
+        constants = np.tile(list(neutral.values()), (len(conditions), 1))
+        constants[:, :2] = np.nan_to_num(conditions.stimuli.T)
+        self._constants, index = np.unique(constants, return_inverse=True)
+        self.index: Indices = index.reshape(constants.shape) - len(self._constants)
         self.names: list[str] = []
-        self._constants = np.empty((grouped.asked.shape[1], len(slots.NEUTRAL)))
-        self._constants[:] = _NEUTRAL
-        np.copyto(self._constants.T[:2], grouped.stimuli, where=grouped.stimuli == grouped.stimuli)
-        roles = _roles(grouped.asked, grouped.present, grouped.stimuli, spec.responses.sets_the_axis)
-        found, masks = int(np.bitwise_or.reduce(roles)), _governed(spec)
-        plain, by_level = np.zeros((2, len(_NEUTRAL)), dtype=np.intp), []
-        for name, mask in masks.items():
-            if mask & found:
+        for name, governed in _governed(spec, conditions).items():
+            if governed.any():
                 columns = dict.fromkeys((_OWN_COLUMN.get(name, ""), *spec.by.get(name, ())))
-                if levels := [grouped.levels[column] for column in columns if column in grouped.levels]:
-                    used = (roles & mask).nonzero()[0]
-                    by_level.append((used, SLOTS[name], self._add(name, used, levels)))
-                else:
-                    plain[0, SLOTS[name]], plain[1, SLOTS[name]] = mask, len(self.names)
-                    self.names.append(name)
-        self.index: Indices = np.where(roles[:, None] & plain[0], plain[1], -1)
-        for used, slot, places in by_level:
-            self.index[used, slot] = places
+                levels = [conditions.levels[column] for column in columns if column in conditions.levels]
+                self._add(name, governed, [(codes[governed], values) for codes, values in levels])
 
-    def _add(self, name: str, used: Indices, levels: list[tuple[Any, Indices]]) -> Indices:
-        """Add a parameter for each combination of levels. Returns that of each of the conditions ``used``."""
-        groups, first = group_rows(*(codes[used] for _, codes in levels))
-        groups += len(self.names)
-        for c in used[first]:
-            shown = (label(values[codes[c] - 1]) if codes[c] else "blank" for values, codes in levels)
+    def _add(self, name: str, governed: np.ndarray, levels: list[tuple[Indices, np.ndarray]]) -> None:
+        """Add one parameter, or one for each combination of the levels."""
+        if not levels:
+            self.index[governed, FAMILIES.index(name)] = len(self.names)
+            self.names.append(name)
+            return
+        groups, examples = group_rows(*(codes for codes, _ in levels))
+        self.index[governed, FAMILIES.index(name)] = len(self.names) + groups
+        for row in examples:
+            shown = (label(values[codes[row]]) if codes[row] >= 0 else "blank" for codes, values in levels)
             self.names.append(f"{name}[{', '.join(shown)}]")
-        return groups
 
-    def table(self, values: Floats) -> Floats:
-        """A row of slots for each condition, from a value for each of ``names``."""
-        return _filled(self._constants, self.index, values)
+    def table(self, values: Floats, index: Indices | None = None) -> np.ndarray:
+        """A record for each condition with a field for each family, from a value for each of ``names``.
+
+        Several rows of values, with a (tables, conditions, families) ``index``, give several tables.
+        """
+        numbers = np.concatenate([values.ravel(), self._constants]).take(
+            self.index if index is None else index
+        )
+        return numbers.view(_ROW)[..., 0]
 
     def short_names(self) -> dict[str, str]:
         """Each name as it is shown: a noise with only one level needs no brackets."""
@@ -205,41 +212,24 @@ class ParameterLayout:
         return given
 
 
-@compiled
-def _filled(constants: Floats, index: Indices, values: Floats) -> Floats:
-    table = np.empty(constants.shape)
-    for c in range(len(index)):
-        for slot in range(index.shape[1]):
-            table[c, slot] = constants[c, slot] if index[c, slot] < 0 else values[index[c, slot]]
-    return table
-
-
-@compiled
-def _roles(asked: np.ndarray, present: np.ndarray, stimuli: Floats, sets_the_axis: bool) -> Indices:
-    """The bits that describe each condition. One that asks nothing has none."""
-    roles = np.zeros(asked.shape[1], dtype=np.intp)
-    for c in range(len(roles)):
-        questions = _POSITION * (asked[0, c] | asked[1, c]) + _SAME * asked[slots.REPORT_COMMON, c]
-        if questions:
-            roles[c] = questions + _BOTH * (present[0, c] & present[1, c])
-            for k in range(2):
-                placed = sets_the_axis | np.isnan(stimuli[k, c])
-                roles[c] += present[k, c] * (_HEARD + _AUDIO_PLACED * placed) << k
-    return roles
-
-
-def _governed(spec: ObserverSpec) -> dict[str, int]:
-    """For each parameter, the roles of which a condition needs one for the parameter to have a part in it."""
+def _governed(spec: ObserverSpec, conditions: Conditions) -> dict[str, np.ndarray]:
+    """For each of the observer's families of parameters, the conditions in whose reports it has a part."""
+    asks_position, asks_same = conditions.asked[:2].any(axis=0), conditions.asked[2]
+    asks = asks_position | asks_same
+    heard, seen = conditions.present & asks
+    unplaced = np.isnan(conditions.stimuli) | spec.responses.sets_the_axis
     special = {
-        "audio": _AUDIO_PLACED,
-        "visual": _VISUAL_PLACED,
-        "audio_gain": _HEARD,
-        "sigma_a": _HEARD,
-        "sigma_v": _SEEN,
-        "p_common": _BOTH,
+        "audio": heard & unplaced[0],
+        "visual": seen & unplaced[1],
+        "audio_gain": heard,
+        "sigma_a": heard,
+        "sigma_v": seen,
+        "p_common": heard & seen,
         # With a finite sigma_d, the ridge's width is part of the prior that a single cue meets.
-        "sigma_o": _BOTH | _POSITION * (spec.values.get("sigma_d") != np.inf),
-        "sigma_motor": _POSITION,
-        "criterion": _SAME,
+        "sigma_o": heard & seen if spec.values.get("sigma_d") == np.inf else asks,
+        "sigma_motor": asks_position,
+        "criterion": asks_same,
     }
-    return {name: special.get(name, _POSITION | _SAME) for name in spec.values if name in SLOTS}
+    if not spec.is_built_in:  # a subclass may use these with one cue too
+        special |= {name: asks for name in ("p_common", "sigma_o") if name not in spec.by}
+    return {name: special.get(name, asks) for name in spec.values if name in FAMILIES}

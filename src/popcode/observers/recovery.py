@@ -31,7 +31,7 @@ def recover_parameters(
     jobs = [(truth, [random_state, repeat]) for repeat in range(check_count("n_repeats", n_repeats))]
     work = partial(_simulate_and_fit, trials, [observer or truth])
     fits = parallel_map(work, jobs, n_jobs=n_jobs, progress=progress, description="Recovering parameters")
-    known = truth._known_parameters(truth._ready(trials)[0])
+    known = truth._known_parameters(truth._spec_for(trials))
     rows = [
         (repeat, name, known.get(name, np.nan), fit.params_[name])
         for repeat, (fit,) in enumerate(fits)

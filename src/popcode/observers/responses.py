@@ -3,37 +3,23 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, as_floats, check_range, listed
-from ..kernels.compiled import compiled
 
 FEW_VALUES = 15  # with no more different reports than this, each given many times, they are choices
 
 
-class Column(NamedTuple):
-    """What is read of a Series, which would take longer to build than to use."""
-
-    name: str
-    values: Any
-
-
-def as_numbers(column: Column | pd.Series) -> Floats:
+def as_numbers(column: pd.Series) -> Floats:
     """A column as finite numbers, with NaN for its blanks."""
-    given = column.values
-    values = np.asarray(
-        given if given.dtype.kind == "f" else pd.to_numeric(given, errors="coerce"), np.float64
-    )
-    if (
-        np.count_nonzero(finite := np.isfinite(values)) < len(values)
-        and (wrong := ~finite & pd.notna(given)).any()
-    ):
+    values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if (wrong := ~np.isfinite(values) & column.notna().to_numpy()).any():
         raise ValueError(
-            f"{column.name} must hold finite numbers or blanks, but has {listed(pd.unique(given[wrong]))}."
+            f"{column.name} must hold finite numbers or blanks, but has {listed(column[wrong].unique())}."
         )
     return values
 
@@ -58,16 +44,20 @@ class ContinuousReports:
         if self.low == self.high:
             raise ValueError("A lapse needs a lapse_range, or reports that vary to take the range from.")
 
-    def answers(self, column: Column | pd.Series) -> Floats:
-        """Each report as (low, high, density under a lapse)."""
-        return _as_answers(np.array(as_numbers(column)), float(self.low), float(self.high))
+    def spans_and_guesses(self, reports: pd.Series) -> tuple[Floats, Floats]:
+        """Each report as a (low, high) of no width, and its density on a lapse."""
+        values = as_numbers(reports)
+        density = 1 / (self.high - self.low) if self.high > self.low else 0.0
+        return np.column_stack([values, values]), np.where(
+            (self.low <= values) & (values <= self.high), density, 0.0
+        )
 
     def report(self, positions: Floats) -> np.ndarray:
         """The report for each perceived position."""
         return positions
 
-    def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """The reports of ``n`` lapses."""
+    def guess(self, n: int, rng: np.random.Generator) -> Floats:
+        """The positions that ``n`` lapses land on."""
         return rng.uniform(self.low, self.high, n)
 
 
@@ -98,62 +88,38 @@ class ChoiceReports:
         """The boundaries between the choices, from -inf to inf."""
         return np.concatenate([[-np.inf], (self.positions[1:] + self.positions[:-1]) / 2, [np.inf]])
 
-    def index(self, column: Column | pd.Series) -> Indices:
+    def nearest(self, positions: Floats) -> Indices:
+        """Which choice is nearest to each position."""
+        return self.edges[1:-1].searchsorted(positions)
+
+    def index(self, reports: pd.Series) -> Indices:
         """Which choice each report is."""
         if self.labeled:
-            index = pd.Index(self.choices).get_indexer(column.values)
+            index = pd.Index(self.choices).get_indexer(reports)
         else:
-            values, positions = as_numbers(column), self.positions
-            index = self.edges[1:-1].searchsorted(values)
-            index[~(abs(values - positions[index]) <= 1e-6 * (positions[-1] - positions[0]))] = -1
+            index = self.nearest(values := as_numbers(reports))
+            index[~(abs(values - self.positions[index]) <= 1e-6 * np.ptp(self.positions))] = -1
         if (index < 0).any():
-            came = listed(pd.unique(column.values[index < 0]))
+            came = listed(reports[index < 0].unique())
             raise ValueError(
-                f"{column.name} must be one of the choices {listed(self.choices)}, but has {came}."
+                f"{reports.name} must be one of the choices {listed(self.choices)}, but has {came}."
             )
         return index
 
-    def answers(self, column: Column | pd.Series) -> Floats:
-        """Each report as (low, high, probability under a lapse)."""
-        index, edges = self.index(column), self.edges
-        return np.column_stack([edges[index], edges[index + 1], np.full(len(index), 1 / len(self.choices))])
+    def spans_and_guesses(self, reports: pd.Series) -> tuple[Floats, Floats]:
+        """The (low, high) of the positions that give each report, and its probability on a lapse."""
+        index = self.index(reports)
+        return np.column_stack([self.edges[index], self.edges[index + 1]]), np.full(
+            len(index), 1 / len(self.choices)
+        )
 
     def report(self, positions: Floats) -> np.ndarray:
-        """The position of the choice that is nearest to each perceived position."""
-        return _nearest(np.ascontiguousarray(positions, dtype=np.float64), self.edges, self.positions)
+        """The choice that is nearest to each perceived position."""
+        return np.array(self.choices, dtype=object if self.labeled else float)[self.nearest(positions)]
 
-    def guess(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """The positions of the choices of ``n`` lapses."""
-        return self.positions[(rng.random(n) * len(self.choices)).astype(np.intp)]
-
-    def labels(self, positions: Floats) -> np.ndarray:
-        """The label at each of the choices' positions, and NaN for NaN."""
-        if np.isnan(positions).all():  # a column that is left blank
-            return positions
-        index = np.nan_to_num(positions - self.positions[0], nan=-1).astype(np.intp)
-        return np.array([*self.choices, np.nan], dtype=object)[index]
-
-
-@compiled
-def _as_answers(values: Floats, low: float, high: float) -> Floats:
-    answers, guess = np.empty((len(values), 3)), 1 / (high - low) if high > low else 0.0
-    for i in range(len(values)):
-        answers[i, 0] = answers[i, 1] = values[i]
-        answers[i, 2] = guess * ((values[i] >= low) & (values[i] <= high))
-    return answers
-
-
-@compiled
-def _nearest(positions: Floats, edges: Floats, values: Floats) -> Floats:
-    """The value of the span between edges that holds each position. A search would mispredict branches."""
-    found = np.empty(len(positions))
-    for start in range(0, len(found), 512):
-        own, part = positions[start : start + 512], found[start : start + 512]
-        for k in range(len(values)):
-            edge, value = edges[k], values[k]
-            for i in range(len(own)):
-                part[i] = value if k == 0 or own[i] > edge else part[i]
-    return found
+    def guess(self, n: int, rng: np.random.Generator) -> Floats:
+        """The positions that ``n`` lapses land on."""
+        return rng.choice(self.positions, n)
 
 
 Responses = ContinuousReports | ChoiceReports
@@ -162,20 +128,14 @@ Responses = ContinuousReports | ChoiceReports
 def choice_reports(choices: Sequence) -> ChoiceReports:
     """Checked choices: numbers in any order, or labels in theirs."""
     given = [] if isinstance(choices, str) or np.ndim(choices) != 1 else list(choices)
-    if len(set(given)) == len(given) > 1 and (reports := _choice_reports(*given)):
-        return reports
+    if len(set(given)) == len(given) > 1:
+        if all(isinstance(each, str) for each in given):
+            return ChoiceReports(tuple(map(str, given)))
+        if all(isinstance(each, numbers.Real) for each in given):
+            return ChoiceReports(tuple(np.sort(check_range("choices", given)).tolist()))
     raise ValueError(
         f"choices must be None, 'continuous' or two or more different numbers or labels, but got {choices!r}."
     )
-
-
-@lru_cache(maxsize=8, typed=True)
-def _choice_reports(*given: Any) -> ChoiceReports | None:
-    if all(isinstance(each, str) for each in given):
-        return ChoiceReports(tuple(map(str, given)))
-    if all(isinstance(each, numbers.Real) for each in given):
-        return ChoiceReports(tuple(np.sort(check_range("choices", given)).tolist()))
-    return None
 
 
 def continuous_reports(lapse_range: Sequence[float] | None, reports: list[Floats]) -> ContinuousReports:

@@ -1,22 +1,17 @@
 """The coordinates in which a fit moves, with bounds and starting points on the data's own scale."""
 
-import math
-
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from ..core.checks import Floats, Indices
-from ..kernels.compiled import compiled
-from . import likelihood as slots
-from .parameters import SLOTS, ParameterLayout, family
+from ..core.checks import Floats
+from ..kernels.reports import REPORT_COMMON
+from .parameters import family
 from .responses import ChoiceReports, Responses
-from .trials import STIMULI, TrialAnswers
+from .trials import STIMULI, Answers
 
-# An sd is searched as its log, but as a variance when it is small and as a precision when it is large. A
-# probability is searched as its logit, but linearly near 0 and 1. So no gradient vanishes at the ends. A
-# position is searched as its asinh, which straightens the valley along which all of them grow together.
-_SMALL, _LARGE, _EDGE = 0.05, 10.0, 0.01
-POSITION, SPREAD, CHANCE = range(3)
+POSITION, SD, PROBABILITY = range(3)  # the kinds of parameter
+_SMALL_SD, _LARGE_SD = 0.05, 10.0  # in units of the data's scale
+_NEAR_CERTAIN = 0.01
 
 # The least noise, in a category's widths. Less only lets a stimulus sit on a boundary and act as a coin toss.
 _NOISE_IN_CATEGORIES = 0.08
@@ -29,24 +24,27 @@ _RANGES = {
     "sigma_p": (2e-3, 1.5, 1e3),
     "sigma_d": (2e-3, 2.0, 1e3),
     "sigma_motor": (2e-3, 0.1, 1e3),
-    SPREAD: (2e-3, 0.4, 1e3),
+    SD: (2e-3, 0.4, 1e3),
     POSITION: (-30.0, 0.0, 30.0),
 }
 
 
 def _kind(name: str) -> int:
     if name in ("p_common", "lapse"):
-        return CHANCE
-    return SPREAD if name.startswith(("sigma", "criterion")) else POSITION
+        return PROBABILITY
+    return SD if name.startswith(("sigma", "criterion")) else POSITION
 
 
 class SearchSpace:
     """Maps the free parameters to coordinates in which a step of 1 is a large but sensible change.
 
+    An sd is searched as its log, but as a variance when it is small and as a precision when it is large. A
+    probability is searched as its logit, but linearly near 0 and 1. So no gradient vanishes at the ends. A
+    position is searched as its asinh, which straightens the valley along which all of them grow together.
+
     Attributes
     ----------
-    kinds : (free,) array
-        POSITION, SPREAD or CHANCE.
+    families, kinds : (free,) list and array
     origin, unit : (free,) arrays
         The center and spread of the stimuli, for the parameters that are measured in their units.
     low, start, high : (free,) arrays
@@ -54,46 +52,48 @@ class SearchSpace:
     """
 
     def __init__(
-        self,
-        layout: ParameterLayout,
-        free: np.ndarray,
-        data: TrialAnswers,
-        counts: Floats,
-        responses: Responses,
+        self, names: list[str], governs: np.ndarray, answers: Answers, counts: Floats, responses: Responses
     ) -> None:
-        self.families = [family(layout.names[k]) for k in free]
+        """``governs``, (free, answers), marks the answers in which each named parameter has a part."""
+        self.families = [family(name) for name in names]
         self.kinds = np.array([_kind(name) for name in self.families], dtype=np.intp)
-        reports = _reported_positions(data, responses)
-        weights = counts * (data.question != slots.REPORT_COMMON)
-        center, scale = _center_and_scale(data, reports, weights, responses)
-        self.origin, self.unit, ranges = np.zeros(len(free)), np.ones(len(free)), np.empty((3, len(free)))
-        for i, (k, name) in enumerate(zip(free, self.families, strict=True)):
-            if name != "audio_gain" and self.kinds[i] != CHANCE:
-                self.origin[i], self.unit[i] = center * (self.kinds[i] == POSITION), scale
-            ranges[:, i] = self.origin[i] + self.unit[i] * np.array(
-                _RANGES.get(name) or _RANGES[self.kinds[i]]
-            )
-            if name in STIMULI and (own := weights * (layout.index[data.condition, SLOTS[name]] == k)).any():
-                ranges[1, i] = own @ reports / own.sum()
+        reports, counts = (
+            _reported_positions(answers, responses),
+            counts * (answers.question != REPORT_COMMON),
+        )
+        center, scale = _center_and_scale(answers.conditions.stimuli, reports[counts > 0], responses)
+        self.origin, self.unit, ranges = np.zeros(len(names)), np.ones(len(names)), np.empty((3, len(names)))
+        low, start, _ = ranges
+        for i, (name, kind) in enumerate(zip(self.families, self.kinds, strict=True)):
+            if name != "audio_gain" and kind != PROBABILITY:
+                self.origin[i], self.unit[i] = center if kind == POSITION else 0, scale
+            ranges[:, i] = self.origin[i] + self.unit[i] * np.array(_RANGES.get(name) or _RANGES[kind])
+            if name in STIMULI and (own := counts * governs[i]).any():
+                start[i] = own @ reports / own.sum()
             if name in ("sigma_a", "sigma_v") and responses.sets_the_axis:
-                ranges[0, i] = _NOISE_IN_CATEGORIES
+                low[i] = _NOISE_IN_CATEGORIES
             if name == "sigma_motor" and not isinstance(responses, ChoiceReports):
                 # Rounded reports repeat, and a narrow enough spike on one would have any likelihood at all.
-                rounding = np.diff(np.unique(reports[weights > 0])).min(initial=scale) / np.sqrt(12)
-                ranges[0, i] = max(ranges[0, i], rounding)
-        self.low, start, self.high = map(self.coordinates, ranges)
-        self.start = start.clip(self.low, self.high)
+                rounding_sd = np.diff(np.unique(reports[counts > 0])).min(initial=scale) / np.sqrt(12)
+                low[i] = max(low[i], rounding_sd)
+        self.low, self.start, self.high = self.coordinates(ranges)
+        self.start = self.start.clip(self.low, self.high)
 
     def coordinates(self, values: Floats) -> Floats:
         """The coordinates of parameter values."""
         scaled = ((values - self.origin) / self.unit).clip(-1e9, 1e9)
-        spread = np.log((scaled**2 + _SMALL**2) / (scaled**2 + _LARGE**2)) / 2
-        chance = logit((scaled + _EDGE) / (1 + 2 * _EDGE))
-        return np.choose(self.kinds, [np.arcsinh(scaled), spread, chance])
+        sd = np.log((scaled**2 + _SMALL_SD**2) / (scaled**2 + _LARGE_SD**2)) / 2
+        probability = logit((scaled + _NEAR_CERTAIN) / (1 + 2 * _NEAR_CERTAIN))
+        return self.kinds.choose([np.arcsinh(scaled), sd, probability])
 
     def values(self, point: Floats) -> Floats:
-        """The parameter values at a point."""
-        return _values(point, self.kinds, self.origin, self.unit)
+        """The reverse of `coordinates`."""
+        ratio = np.exp(2 * point)
+        with np.errstate(invalid="ignore", divide="ignore"):  # at the coordinates that aren't an sd's
+            sd = np.sqrt((ratio * _LARGE_SD**2 - _SMALL_SD**2) / (1 - ratio))
+        probability = (1 + 2 * _NEAR_CERTAIN) * expit(point) - _NEAR_CERTAIN
+        probability[probability < 1e-12] = 0  # the lower bound, but for rounding
+        return self.origin + self.unit * self.kinds.choose([np.sinh(point), sd, probability])
 
     def inside(self, values: Floats) -> Floats:
         """The point nearest to the values that is within the bounds."""
@@ -112,36 +112,15 @@ class SearchSpace:
         return (self.start + rng.uniform(-1, 1, len(self.start))).clip(self.low, self.high)
 
 
-@compiled
-def _values(point: Floats, kinds: Indices, origin: Floats, unit: Floats) -> Floats:
-    values = np.empty(len(point))
-    for i in range(len(point)):
-        if kinds[i] == SPREAD:
-            ratio = math.exp(2 * point[i])
-            scaled = math.sqrt((ratio * _LARGE**2 - _SMALL**2) / (1 - ratio))
-        elif kinds[i] == CHANCE:
-            scaled = (1 + 2 * _EDGE) / (1 + math.exp(-point[i])) - _EDGE
-            scaled = scaled if scaled > 1e-12 else 0.0
-        else:
-            scaled = math.sinh(point[i])
-        values[i] = origin[i] + unit[i] * scaled
-    return values
-
-
-def _reported_positions(data: TrialAnswers, responses: Responses) -> Floats:
+def _reported_positions(answers: Answers, responses: Responses) -> Floats:
     if isinstance(responses, ChoiceReports):
-        return responses.positions[np.searchsorted(responses.edges[1:-1], data.rows[:, 0], side="right")]
-    return data.rows[:, 0]
+        return responses.positions[responses.nearest(answers.spans[:, 1])]
+    return answers.spans[:, 1]
 
 
-def _center_and_scale(
-    data: TrialAnswers, reports: Floats, weights: Floats, responses: Responses
-) -> tuple[float, float]:
+def _center_and_scale(stimuli: Floats, reports: Floats, responses: Responses) -> tuple[float, float]:
     """Of the stimuli where they are positions that vary, and otherwise of the reports."""
-    stimuli = data.conditions.stimuli[~np.isnan(data.conditions.stimuli)]
-    if stimuli.size and np.ptp(stimuli) > 0 and not responses.sets_the_axis:
-        return float(stimuli.mean()), float(stimuli.std())
-    if isinstance(responses, ChoiceReports):
-        return float(responses.positions.mean()), float(responses.positions.std())
-    positions = reports[weights > 0] if weights.any() else np.zeros(1)
-    return float(positions.mean()), float(positions.std()) or 1.0
+    positions = stimuli[~np.isnan(stimuli)]
+    if not positions.size or np.ptp(positions) == 0 or responses.sets_the_axis:
+        positions = responses.positions if isinstance(responses, ChoiceReports) else reports
+    return (float(positions.mean()), float(positions.std()) or 1.0) if positions.size else (0.0, 1.0)

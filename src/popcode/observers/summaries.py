@@ -6,7 +6,7 @@ import pandas as pd
 from ..core.checks import Floats, check_count
 from .observer import Observer
 from .responses import ChoiceReports, Responses, as_numbers
-from .trials import REPORTS, STIMULI, answered, conditions, label, position_reports, read_columns
+from .trials import REPORTS, STIMULI, answered, condition_numbers, label, position_reports
 
 _BINS, _POINTS_IN_A_BIN = 40, 9
 
@@ -18,7 +18,7 @@ def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int 
     ``max_groups`` values is cut into that many ranges. Levels are pooled. Continuous reports are binned, and
     ``value`` is then the middle of a bin.
     """
-    responses = observer._ready(trials)[0].responses
+    responses = observer._spec_for(trials).responses
     scored = answered(trials)
     groups = pd.DataFrame(
         {name: _grouped(trials[name], check_count("max_groups", max_groups)) for name in STIMULI}
@@ -58,7 +58,7 @@ def disparity_curves(observer: Observer, trials: pd.DataFrame, max_groups: int =
     the mean is the bias: the report less the correct one. For ``report_common`` it is the share of "same".
     Stimuli that are labels or lie on an axis of categories have no disparity, and give an empty table.
     """
-    spec, scored = observer._ready(trials)[0], answered(trials)
+    spec, scored = observer._spec_for(trials), answered(trials)
     stimuli = trials[list(STIMULI)].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
     disparity = (stimuli[:, 1] - stimuli[:, 0]).round(9)
     scored &= ~np.isnan(disparity) & (not spec.responses.sets_the_axis)
@@ -89,13 +89,13 @@ def _predicted(
 ) -> tuple[Floats, Floats]:
     """Positions that span the reports of ``trials``, and their probabilities on each trial of ``own``."""
     _, examples, condition = np.unique(
-        conditions(own, observer._columns()), return_index=True, return_inverse=True
+        condition_numbers(own, observer._columns()), return_index=True, return_inverse=True
     )
     if isinstance(responses, ChoiceReports):
         return responses.positions, observer.distribution(own.iloc[examples], report, responses.choices)[
             condition
         ]
-    reports = np.concatenate([*map(as_numbers, position_reports(read_columns(trials)))])
+    reports = np.concatenate([*map(as_numbers, position_reports(trials))])
     margin = 0.05 * np.ptp(reports) or 1.0
     points, step = np.linspace(
         reports.min() - margin, reports.max() + margin, _BINS * _POINTS_IN_A_BIN, retstep=True

@@ -1,24 +1,18 @@
-"""A table of trials, grouped so that each different trial and answer is computed once."""
+"""A table of trials, grouped so that each different condition and answer is computed once."""
 
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, listed, near_names
-from ..kernels.compiled import compiled
-from .grouping import any_in_group, coded, group_rows, is_given
-from .likelihood import REPORT_COMMON
-from .responses import Column, Responses, as_numbers
+from ..kernels.reports import REPORT_COMMON
+from .responses import Responses, as_numbers
 
 STIMULI = ("audio", "visual")
 LEVELS = ("audio_level", "visual_level")
-REPORTS = ("report_audio", "report_visual", "report_common")
-_BLANK = np.array([np.nan])
-
-Columns = dict[str, Any]  # each column's array
+REPORTS = ("report_audio", "report_visual", "report_common")  # the answers to the questions 0, 1 and 2
 
 
 def usual_name(column: Hashable) -> Hashable:
@@ -29,60 +23,38 @@ def usual_name(column: Hashable) -> Hashable:
 
 def check_table(trials: Any, columns: Iterable[str] = ()) -> pd.DataFrame:
     """``trials``, if it is a table with both stimuli and with ``columns``."""
-    _checked_names(trials, columns)
-    return trials
-
-
-def _checked_names(trials: object, columns: Iterable[str]) -> list[Hashable]:
     if not isinstance(trials, pd.DataFrame):
         raise ValueError(
             f"trials must be a pandas DataFrame with one row a trial, but got {type(trials).__name__}."
         )
-    names = np.asarray(trials.columns).tolist()
-    if len(set(names)) < len(names):
-        raise ValueError(
-            f"trials has more than one column named {listed(trials.columns[trials.columns.duplicated()])}."
-        )
+    names = trials.columns
+    if names.has_duplicates:
+        raise ValueError(f"trials has more than one column named {listed(names[names.duplicated()])}.")
     for name in (*STIMULI, *columns):
         if name not in names:
             raise ValueError(f"trials needs a column {name!r}. {near_names(name, names)}")
     for name in names:
         if (meant := usual_name(name)) != name:
             raise ValueError(f"The column {name!r} would be ignored. Name it {meant!r} to use it.")
-    return names
+    return trials
 
 
-def read_columns(trials: Any, columns: Collection[str] = ()) -> Columns:
-    """The checked table's columns that have a meaning, and ``columns``."""
-    names = _checked_names(trials, columns)
-    return {name: trials[name].values for name in (*STIMULI, *LEVELS, *columns, *REPORTS) if name in names}
-
-
-def answerable(trials: Columns | pd.DataFrame) -> np.ndarray:
+def answerable(trials: pd.DataFrame) -> np.ndarray:
     """Which questions each trial has the cues for, (3, trials)."""
-    audio, visual = is_given(trials["audio"]), is_given(trials["visual"])
-    return np.concatenate([audio, visual, audio & visual]).reshape(3, -1)
+    audio, visual = (trials[name].notna().to_numpy() for name in STIMULI)
+    return np.array([audio, visual, audio & visual])
 
 
-def answered(trials: Columns | pd.DataFrame) -> np.ndarray:
+def answered(trials: pd.DataFrame) -> np.ndarray:
     """Which reports are scored, (3, trials). A report of an absent cue is not."""
-    scored = answerable(trials)
-    for question, name in enumerate(REPORTS):
-        if name in trials:
-            scored[question] &= is_given(trials[name])
-        else:
-            scored[question] = False
-    return scored
+    given = [trials[name].notna() if name in trials else np.zeros(len(trials), bool) for name in REPORTS]
+    return answerable(trials) & np.array(given)
 
 
-def position_reports(trials: Columns) -> list[Column]:
+def position_reports(trials: pd.DataFrame) -> list[pd.Series]:
     """The scored reports of each sense's position."""
-    if not trials.keys() & REPORTS:
-        return []
     return [
-        Column(name, trials[name] if count == len(rows) else trials[name][rows])
-        for name, rows in zip(REPORTS[:2], answered(trials), strict=False)
-        if (count := np.count_nonzero(rows))
+        trials[name][rows] for name, rows in zip(REPORTS[:2], answered(trials)[:2], strict=True) if rows.any()
     ]
 
 
@@ -91,130 +63,118 @@ def label(value: object) -> str:
     return f"{float(value):.12g}" if isinstance(value, int | float | np.number | np.bool_) else str(value)
 
 
-@dataclass
-class TrialConditions:
-    """The different combinations of stimuli, levels and the columns that parameters differ by.
+def coded(column: pd.Series) -> tuple[Indices, np.ndarray]:
+    """Each row's place among the column's sorted values, or -1 for a blank; and those values."""
+    codes, values = pd.factorize(column, sort=True)
+    return codes, np.asarray(values)
+
+
+def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
+    """Number the different rows of some `coded` columns in order. Returns those, and an example of each."""
+    groups = np.zeros(len(codes[0]), dtype=np.intp)
+    for code in codes:
+        groups, distinct = pd.factorize(groups * (code.max(initial=0) + 2) + code, sort=True)
+    examples = np.empty(len(distinct), dtype=np.intp)
+    examples[groups] = np.arange(len(groups))
+    return groups, examples
+
+
+def distinct_trials(trials: pd.DataFrame, by: Iterable[str]) -> tuple[pd.DataFrame, Indices]:
+    """The different rows of the columns that an observer reads, and how often each occurs."""
+    used = trials[[name for name in dict.fromkeys([*STIMULI, *LEVELS, *by, *REPORTS]) if name in trials]]
+    groups, examples = group_rows(*(pd.factorize(column)[0] for _, column in used.items()))
+    return used.iloc[examples].reset_index(drop=True), np.bincount(groups)
+
+
+class Conditions:
+    """The different combinations of stimuli, levels and the columns ``by`` which parameters differ.
 
     Attributes
     ----------
-    condition : (trials,) array
+    of_trial : (trials,) array
+        Each trial's condition.
     asked : (3, conditions) array
-        Whether any trial of the condition asks each question.
-    present : (2, conditions) array
-        Whether there is an audio and a visual cue.
-    stimuli : (2, conditions) array
-        Their values; NaN for an absent cue or a label.
+        Whether any trial of the condition asks each question, as marked in the (3, trials) argument.
+    present, stimuli : (2, conditions) arrays
+        Whether there is an audio and a visual cue, and their values: NaN for an absent cue or a label.
     levels : dict
-        For each column, its different values, and which of them each condition has, from 1; 0 is blank.
+        For each column, the conditions' codes and the values that these stand for, as from `coded`.
     """
 
-    condition: Indices
-    asked: np.ndarray
-    present: np.ndarray
-    stimuli: Floats
-    levels: dict[str, tuple[Any, Indices]]
+    def __init__(self, trials: pd.DataFrame, asked: np.ndarray, by: Iterable[str]) -> None:
+        columns = {name: coded(trials[name]) for name in (*STIMULI, *LEVELS, *by) if name in trials}
+        self.of_trial, examples = group_rows(*(codes for codes, _ in columns.values()))
+        self.levels = {name: (codes[examples], values) for name, (codes, values) in columns.items()}
+        self.asked = np.array([np.bincount(self.of_trial, each, len(examples)) > 0 for each in asked])
+        self.present = np.array([self.levels[name][0] >= 0 for name in STIMULI])
+        self.stimuli = np.array([_positions(name, *self.levels[name]) for name in STIMULI])
 
-    @classmethod
-    def read(
-        cls, trials: Columns, asked: np.ndarray, columns: Iterable[str], at_zero: Collection[str] = ()
-    ) -> "TrialConditions":
-        """The conditions of trials that ask the questions marked in ``asked``, (3, trials).
-
-        The stimuli named in ``at_zero`` count as 0 wherever they are present.
-        """
-        read = {
-            name: (is_given(trials[name]), np.zeros(1)) if name in at_zero else coded(trials[name])
-            for name in dict.fromkeys([*STIMULI, *LEVELS, *columns])
-            if name in trials
-        }
-        condition, examples = group_rows(*(codes for codes, _ in read.values()))
-        levels = {name: (values, codes[examples].astype(np.intp)) for name, (codes, values) in read.items()}
-        stimuli, present = np.empty((2, len(examples))), np.empty((2, len(examples)), dtype=bool)
-        for k, name in enumerate(STIMULI):
-            values, codes = levels[name]
-            stimuli[k], present[k] = np.concatenate([_BLANK, _positions(Column(name, values))])[codes], codes
-        return cls(condition, any_in_group(asked, condition, len(examples)), present, stimuli, levels)
+    def __len__(self) -> int:
+        return self.asked.shape[1]
 
 
-def conditions(trials: pd.DataFrame, columns: Collection[str]) -> Indices:
+def condition_numbers(trials: pd.DataFrame, by: Iterable[str]) -> Indices:
     """A number for each trial's condition."""
-    table = read_columns(trials, columns)
-    return TrialConditions.read(table, answered(table), columns).condition
+    return Conditions(trials, answered(trials), by).of_trial
 
 
-def _positions(stimuli: Column) -> Floats:
-    """Numbers, or all NaN for labels. A mix of the two is a typing error."""
-    if stimuli.values.dtype.kind in "biuf" or pd.notna(pd.to_numeric(stimuli.values, errors="coerce")).any():
-        return as_numbers(stimuli)
-    return np.full(len(stimuli.values), np.nan)
+def _positions(name: str, codes: Indices, values: np.ndarray) -> Floats:
+    """Stimuli as numbers, or all NaN if they are labels. A mix of the two is a typing error."""
+    if pd.isna(pd.to_numeric(values, errors="coerce")).all():
+        return np.full(len(codes), np.nan)
+    return np.append(as_numbers(pd.Series(values, name=name)), np.nan)[codes]
 
 
-@dataclass
-class TrialAnswers:
+class Answers:
     """The different answers to each question in each condition, in that order.
 
     Attributes
     ----------
-    conditions : TrialConditions
-    rows : (answers, 3) array
-        The low and high end of each answer, and its probability under a lapse.
+    conditions : Conditions
     question, condition : (answers,) arrays
-    answer : (3, trials) array
+    spans : (answers, 2) array
+        The lowest and highest position that gives each answer. They are equal for a continuous report, and
+        both 1 or 0 for "same" or "different".
+    guess : (answers,) array
+        Each answer's probability, or density, on a lapse.
+    of_trial : (3, trials) array
         Each trial's answer to each question; -1 where there is none.
     """
 
-    conditions: TrialConditions
-    rows: Floats
-    question: Indices
-    condition: Indices
-    answer: np.ndarray
-
-    @classmethod
-    def read(cls, trials: Columns, responses: Responses, columns: Iterable[str]) -> "TrialAnswers":
-        """The scored reports of ``trials``."""
+    def __init__(self, trials: pd.DataFrame, responses: Responses, by: Iterable[str]) -> None:
         asked = answered(trials)
         if not asked.any():
             raise ValueError(f"trials has no report of a cue that was present, in any of {listed(REPORTS)}.")
-        grouped, answer = TrialConditions.read(trials, asked, columns), np.full(asked.shape, -1, np.int32)
-        parts: list[tuple[Floats, Indices, Indices]] = []
-        for k in np.flatnonzero(asked.any(axis=1)):
-            own = slice(None) if asked[k].all() else asked[k]
-            condition, (codes, values) = grouped.condition[own], coded(trials[REPORTS[k]][own])
-            reports = Column(REPORTS[k], values)
-            rows = _same_or_different(reports) if k == REPORT_COMMON else responses.answers(reports)
-            groups, examples = group_rows(condition, codes)
-            groups += sum(len(part[0]) for part in parts)
-            answer[k, own] = groups
-            parts.append((rows[codes[examples] - 1], np.full(len(examples), k), condition[examples]))
-        rows, question, condition = map(np.concatenate, zip(*parts, strict=True))
-        return cls(grouped, rows, question, condition, answer)
+        self.conditions, self.of_trial = Conditions(trials, asked, by), np.full(asked.shape, -1)
+        parts = []
+        for question in np.flatnonzero(asked.any(axis=1)):
+            reports, condition = (
+                trials[REPORTS[question]][asked[question]],
+                self.conditions.of_trial[asked[question]],
+            )
+            answer, examples = group_rows(condition, coded(reports)[0])
+            self.of_trial[question, asked[question]] = answer + self.of_trial.max() + 1
+            read = _same_or_different if question == REPORT_COMMON else responses.spans_and_guesses
+            parts.append(
+                (np.full(len(examples), question), condition[examples], *read(reports.iloc[examples]))
+            )
+        self.question, self.condition, self.spans, self.guess = map(np.concatenate, zip(*parts, strict=True))
 
-    def counts(self, trials: np.ndarray | slice = slice(None)) -> Floats:
-        """How often the given trials have each answer."""
-        return np.bincount(self.answer[:, trials].ravel() + 1, minlength=len(self.rows) + 1)[1:].astype(float)
+    def counts(self, weights: np.ndarray) -> Floats:
+        """How often each answer is given, if each trial counts ``weights`` times."""
+        return np.bincount(self.of_trial.ravel() + 1, np.tile(weights, 3), len(self.spans) + 1)[1:].astype(
+            float
+        )
 
-    def per_trial(self, values: Floats, trials: np.ndarray | slice = slice(None)) -> Floats:
-        """The sum, over each trial's answers, of a value or a row of values for each answer."""
-        columns = values if values.ndim == 2 else values[:, None]
-        sums = _sums(np.ascontiguousarray(columns), np.ascontiguousarray(self.answer[:, trials], np.int32))
-        return sums if values.ndim == 2 else sums[:, 0]
-
-
-@compiled
-def _sums(values: Floats, answer: np.ndarray) -> Floats:
-    sums = np.zeros((answer.shape[1], values.shape[1]))
-    for j in range(values.shape[1]):
-        for i in range(answer.shape[1]):
-            for k in range(3):
-                if answer[k, i] >= 0:
-                    sums[i, j] += values[np.uintp(answer[k, i]), j]
-    return sums
+    def per_trial(self, values: Floats) -> Floats:
+        """The sum over each trial's answers, of values whose last axis is the answers'."""
+        return np.insert(values, 0, 0, axis=-1)[..., self.of_trial + 1].sum(axis=-2)
 
 
-def _same_or_different(column: Column) -> Floats:
-    values = as_numbers(column)
+def _same_or_different(reports: pd.Series) -> tuple[Floats, Floats]:
+    values = as_numbers(reports)
     if (wrong := ~np.isin(values, (0, 1))).any():
         raise ValueError(
             f"report_common must be 1 for same and 0 for different, but has {listed(set(values[wrong]))}."
         )
-    return np.column_stack([values, values, np.full(len(values), 0.5)])
+    return np.column_stack([values, values]), np.full(len(values), 0.5)

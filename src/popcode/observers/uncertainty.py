@@ -5,21 +5,18 @@ from scipy.special import ndtri
 
 from ..core.checks import Floats
 from .fitting import NUDGE, Objective
-from .grouping import group_rows
 from .optimizer import maximize
-from .search import CHANCE, POSITION
+from .search import POSITION, PROBABILITY
 
 
 def _covariances(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
     """The inverse information, and that corrected for reports that share a trial's noise (the sandwich)."""
-    scores = objective.scores(point)[1]
-    data, floor = objective.likelihood.data, 1e-4 * np.eye(len(point))
-    alike, examples = group_rows(*(data.answer + 1).astype(np.intp))
-    by_trial = data.per_trial(scores, examples)
+    by_answer, floor = objective.scores(point)[1], 1e-4 * np.eye(len(point))
+    by_trial = objective.likelihood.answers.per_trial(by_answer)
     inverse: np.ndarray = np.linalg.pinv(
-        (scores.T * objective.counts) @ scores + floor, rcond=0, hermitian=True
+        (by_answer * objective.counts) @ by_answer.T + floor, rcond=0, hermitian=True
     )
-    return inverse, inverse @ ((by_trial.T * np.bincount(alike)) @ by_trial + floor) @ inverse
+    return inverse, inverse @ ((by_trial * objective.weights) @ by_trial.T + floor) @ inverse
 
 
 def unconstrained(objective: Objective, values: Floats) -> np.ndarray:
@@ -30,8 +27,9 @@ def unconstrained(objective: Objective, values: Floats) -> np.ndarray:
     slope = (space.values(point + NUDGE) - here) / NUDGE
     error = slope * np.sqrt(np.abs(np.diag(_covariances(objective, point)[1])))
     # An sd near zero has a well-behaved error only as a variance.
-    wide = np.sqrt(here**2 + 4 * np.abs(here) * error) > 1.7 * here + 0.3 * space.unit
-    return np.choose(space.kinds, [error > space.unit + np.abs(here - space.origin) / 2, wide, error > 0.25])
+    loose_sd = np.sqrt(here**2 + 4 * np.abs(here) * error) > 1.7 * here + 0.3 * space.unit
+    loose_position = error > space.unit + np.abs(here - space.origin) / 2
+    return space.kinds.choose([loose_position, loose_sd, error > 0.25])
 
 
 def profile_intervals(objective: Objective, values: Floats, level: float) -> Floats:
@@ -41,19 +39,25 @@ def profile_intervals(objective: Objective, values: Floats, level: float) -> Flo
     top, (plain, corrected) = objective(point)[0], _covariances(objective, point)
     ends = np.empty((2, len(point)))
     for k in range(len(point)):
+        # The likelihood-ratio interval is widened, up to a limit, as the sandwich widens the standard error.
         target = ndtri((1 + level) / 2) * np.sqrt(np.clip(corrected[k, k] / plain[k, k], 1, 3))
         guess = min(target * np.sqrt(abs(plain[k, k])), 1.0)
         for side, bound in enumerate((space.low[k], space.high[k])):
             ends[side, k] = _profile_end(objective, point, top, k, bound, target, guess)
     low = np.where(ends[0] > space.low, space.values(ends[0]), np.where(space.kinds == POSITION, -np.inf, 0))
-    high = np.where(ends[1] < space.high, space.values(ends[1]), np.where(space.kinds == CHANCE, 1, np.inf))
+    high = np.where(
+        ends[1] < space.high, space.values(ends[1]), np.where(space.kinds == PROBABILITY, 1, np.inf)
+    )
     return np.column_stack([low, high])
 
 
 def _profile_end(
     objective: Objective, point: Floats, top: float, k: int, bound: float, target: float, distance: float
 ) -> float:
-    """The coordinate toward ``bound`` at which the root of twice the drop in log-likelihood is ``target``."""
+    """The coordinate toward ``bound`` at which the root of twice the drop in log-likelihood is ``target``.
+
+    That root is nearly linear in the distance, so it is found by extrapolation, and then by false position.
+    """
     origin, side, room = point[k], np.sign(bound - point[k]), abs(bound - point[k])
     (near, near_root), far = (0.0, 0.0), None
     for _ in range(12):
@@ -61,7 +65,7 @@ def _profile_end(
         distance = min(distance, room)
         start, low, high = point.copy(), objective.space.low.copy(), objective.space.high.copy()
         start[k] = low[k] = high[k] = bound if at_bound else origin + side * distance
-        found = maximize(objective, start, low, high)
+        (found,) = maximize(objective, [start], low, high)
         root = np.sqrt(2 * max(top - found.value, 0))
         if root > target:
             far = distance, root

@@ -35,6 +35,8 @@ def _restore(fields: Fields) -> AudiovisualDecoder:
             columns = fields.indices(f"{sense}_columns_", str(single.n_features_in_), into="neurons")
             vars(decoder).update({f"{sense}_decoder_": single, f"{sense}_columns_": columns})
         decoder.space_ = decoder.audio_decoder_.space_
+        if decoder.visual_decoder_.space_ != decoder.space_:
+            raise ValueError(f"{fields.path} has two senses with different spaces")
     return decoder
 
 

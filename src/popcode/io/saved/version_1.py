@@ -109,10 +109,43 @@ def _sequence_decoder(old: Members) -> Members:
     return old | powers | {"dynamics_": old["chain_"]["dynamics"], "prior_": old["chain_"]["prior"]}
 
 
+def _observer(old: Members) -> Members:
+    """Format 1 kept each trial's condition and answers as numbers. Format 2 keeps the distinct trials."""
+    if "answers_" not in old:
+        return old
+    answers, responses = old["answers_"], old["responses_"]
+    conditions, choices = answers["conditions"], responses.get("choices")
+    columns = {
+        name: (np.asarray(values), codes[conditions["condition"]] - 1)
+        for name, (values, codes) in conditions["levels"].items()
+    }
+    for question, name in enumerate(("report_audio", "report_visual", "report_common")):
+        # An answer was the (low, high) of the positions that give it. Labels lie one unit apart around 0.
+        reports = answers["rows"][:, 0]
+        if choices and name != "report_common":
+            labeled = isinstance(choices[0], str)
+            positions = np.arange(len(choices)) - (len(choices) - 1) / 2 if labeled else choices
+            reports = np.array(choices).take(np.searchsorted(positions, reports), mode="clip")
+        if (own := answers["question"] == question).any():
+            values = np.unique(reports[own])
+            columns[name] = values, np.append(values.searchsorted(reports), -1)[answers["answer"][question]]
+    distinct, counts = np.unique([index for _, index in columns.values()], axis=1, return_counts=True)
+    return old | {
+        "choices_": choices and list(choices),
+        "lapse_range_": None if choices else np.array([responses["low"], responses["high"]], dtype=float),
+        "trial_counts_": counts,
+        "trials_": [
+            {"name": name, "values": columns[name][0], "index": index}
+            for name, index in zip(columns, distinct, strict=True)
+        ],
+    }
+
+
 _MIGRATIONS: dict[str, Callable[[Members], Members]] = {
     "DiscreteDecoder": _bayes_decoder,
     "ContinuousDecoder": _bayes_decoder,
     "SequenceDecoder": _sequence_decoder,
+    "Observer": _observer,
     "LinearDecoder": lambda old: old | {"n_lags": len(old.get("coef_", ()))},
     "PseudoPopulation": lambda old: old | {"activity": old["_activity"], "trials": old["_trials"]},
     "Posterior": lambda old: old | {"log_likelihood": old["_log_likelihood"]},
