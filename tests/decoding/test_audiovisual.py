@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.special import softmax
 from scipy.stats import poisson
 from scipy.stats import t as student
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 
@@ -147,6 +148,16 @@ def test_a_users_noise_is_fused_exactly():
         cues.append(pc.Posterior.from_log_likelihood(DATA.space, logs))
     percept = quick(decoder=pair).fit(X, DATA.y[:50]).percept(X)
     pd.testing.assert_frame_equal(percept.to_frame(), MODEL.combine(*cues).to_frame())
+
+
+def test_any_classifier_can_decode_the_senses():
+    decoder = quick(decoder=pc.ClassifierDecoder(LinearDiscriminantAnalysis(), pc.Line(-60, 60, 25)))
+    y = np.where(np.arange(1000)[:, None] < [0, 100], np.nan, DATA.y)
+    decoder.fit(DATA.X[:800], y[:800], groups=np.arange(800) // 10, duration=0.2)
+    assert (
+        decoder.score(DATA.X[800:], y[800:])
+        > quick().fit(DATA.X[:800], y[:800]).score(DATA.X[800:], y[800:]) - 0.1
+    )
 
 
 class KnownPoisson:
