@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge, RidgeCV
 
 import popcode as pc
 from popcode.core.activity import Activity
-from popcode.decoding.motor.state_space import estimate_states, join_states
+from popcode.dynamics.kalman import estimate_states, join_states
 from popcode.prosthetics import VelocityTuning
 
 from .harness import Comparison, Figure

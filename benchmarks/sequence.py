@@ -32,16 +32,19 @@ def close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
-def against_dynamax(job, space, n_bins, target=None, form=("", np.asarray)):
+def against_dynamax(job, space, n_bins, target=None, form=("", np.asarray), as_matrix=False):
     tuning = pc.VonMisesTuning if space.ndim == 1 else pc.GaussianTuning
     population = pc.Population(tuning.tile(space, N_NEURONS, baseline=1))
     walk = pc.RandomWalk(STEP_SD * space.axes[0].step)
     counts = population.sample(walk.sample(space, n_bins, random_state=0), BIN_WIDTH, random_state=0)
     single = pc.ContinuousDecoder.from_population(population, space, BIN_WIDTH)
-    decoder, X = pc.SequenceDecoder.from_parts(single, walk, job != "filter"), form[1](counts)
 
     means = population.rates(space.points).T * BIN_WIDTH
     transition = softmax(-0.5 * (space.distance(space.points[None], space.points[:, None]) / walk.sd) ** 2, 1)
+    if as_matrix:  # nothing about it that a band or a jump could use
+        transition = (transition + np.random.default_rng(0).dirichlet(np.ones(space.size), space.size)) / 2
+    dynamics = pc.Transitions(transition) if as_matrix else walk
+    decoder, X = pc.SequenceDecoder.from_parts(single, dynamics, job != "filter"), form[1](counts)
     model = [
         jax.numpy.asarray(each) for each in (single.prior_, transition, np.log(means), means.sum(axis=0))
     ]
@@ -55,7 +58,7 @@ def against_dynamax(job, space, n_bins, target=None, form=("", np.asarray)):
         return space.points[result] if job == "most likely path" else result
 
     grid = " × ".join(map(str, space.shape))
-    work = f"Sequence {job}, {counted(n_bins, 'bin')}, {grid} points{form[0]}"
+    work = f"Sequence {job}, {counted(n_bins, 'bin')}, {grid} points{form[0]}{', a dense matrix' * as_matrix}"
     return Comparison(work, "dynamax", ours, theirs, target, close)
 
 
@@ -84,14 +87,16 @@ def comparisons() -> Iterator[Comparison | Figure]:
     yield against_dynamax("smoother", coarse, 10_000, target=4)
     yield against_dynamax("smoother", fine, 2_000, target=15)
     yield against_dynamax("smoother", pc.Line(0, 100, 30) * pc.Line(0, 100, 30), 2_000)
-    for n_bins in 1, 5, 100, 100_000:
+    for n_bins in 100, 100_000:
         yield against_dynamax("smoother", coarse, n_bins)
     for form in (", DataFrame", pd.DataFrame), (", sparse", sparse.csr_array), (", uint8", np.uint8):
         yield against_dynamax("smoother", coarse, 10_000, form=form)
     for job in "filter", "most likely path":
-        yield against_dynamax(job, coarse, 1)
         yield against_dynamax(job, coarse, 10_000)
         yield against_dynamax(job, fine, 1_000)
+    for job in PEERS:
+        for n_points in 8, 180:
+            yield against_dynamax(job, pc.Circle(360, n_points), 10_000, as_matrix=True)
     for n_trials in 1, 10_000, 100_000:
         yield audiovisual(n_trials)
     for kind in "track", "arena":

@@ -17,13 +17,16 @@ from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
 from .decoding.classifier import ClassifierDecoder as ClassifierDecoder
 from .decoding.continuous import ContinuousDecoder as ContinuousDecoder
 from .decoding.discrete import DiscreteDecoder as DiscreteDecoder
-from .decoding.dynamics import RandomWalk as RandomWalk
 from .decoding.gaussian_posterior import GaussianPosterior as GaussianPosterior
 from .decoding.kalman import KalmanDecoder as KalmanDecoder
 from .decoding.linear import LinearDecoder as LinearDecoder
 from .decoding.population_vector import PopulationVectorDecoder as PopulationVectorDecoder
 from .decoding.sequence import SequenceDecoder as SequenceDecoder
+from .decoding.streaming import StatelessStream as StatelessStream
 from .decoding.streaming import Stream as Stream
+from .dynamics.transitions import Dynamics as Dynamics
+from .dynamics.transitions import RandomWalk as RandomWalk
+from .dynamics.transitions import Transitions as Transitions
 from .encoding.noise import GaussianNoise as GaussianNoise
 from .encoding.noise import NegativeBinomialNoise as NegativeBinomialNoise
 from .encoding.noise import Noise as Noise

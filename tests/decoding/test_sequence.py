@@ -228,6 +228,8 @@ def test_it_is_a_scikit_learn_estimator():
             ValueError,
             "ContinuousDecoder",
         ),
+        (lambda: pc.SequenceDecoder(pc.KalmanDecoder()).fit(COUNTS, HEADING), ValueError, "log_likelihood"),
+        (lambda: pc.SequenceDecoder.from_parts(SINGLE, np.eye(60)), ValueError, r"Transitions\(matrix\)"),
         (lambda: learner(smooth="yes").fit(COUNTS, HEADING), ValueError, "True or False"),
         (lambda: pc.SequenceDecoder.from_parts(SINGLE, WALK).predict(COUNTS, [0, 1]), ValueError, "groups"),
         (lambda: pc.SequenceDecoder.from_parts(SINGLE, WALK).predict(-COUNTS), ValueError, "Negative"),
@@ -268,7 +270,7 @@ def test_a_few_bins_get_what_they_would_in_a_long_series(fitted, groups, smooth)
 
 
 def test_the_dynamics_of_a_very_long_path_come_from_stretches_of_it(monkeypatch):
-    monkeypatch.setattr("popcode.decoding.sequence._MOST_STEPS", 2560)
+    monkeypatch.setattr("popcode.dynamics.learning._MOST_STEPS", 2560)
     walk = learner().fit(COUNTS, np.where(np.arange(6000) < 2000, np.nan, HEADING)).dynamics_
     assert walk.sd.ravel() == pytest.approx([8], rel=0.05)
     assert walk.jump < 0.002

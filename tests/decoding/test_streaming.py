@@ -4,6 +4,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
+import popcode as pc
 from popcode.decoding.streaming import StatelessStream
 
 X = pd.DataFrame(np.random.default_rng(0).poisson(3, (30, 3)), columns=["a", "b", "c"])
@@ -36,3 +37,23 @@ def test_a_wrong_bin_is_refused(x, message):
 def test_a_stream_needs_a_fit():
     with pytest.raises(NotFittedError):
         StatelessStream(Ridge())
+
+
+class Nearest:
+    def __init__(self, space):
+        self.space_ = space
+
+    def log_likelihood(self, X, duration=None):
+        return -((np.asarray(X["a"])[:, None] - np.arange(3)) ** 2)
+
+
+def test_a_bare_likelihood_gets_bins_as_they_came():
+    live = StatelessStream(Nearest(pc.Categories(["none", "one", "more"])))
+    expected = np.array(["none", "one", "more"])[X["a"].clip(upper=2)]
+    assert live.step(X.iloc[0]) == expected[0]
+    for n in (0, 7):
+        np.testing.assert_array_equal(live.step(X[:n]), expected[:n])
+    on_line = Nearest(pc.Line(0, 2, 3))
+    np.testing.assert_allclose(
+        StatelessStream(on_line).step(X), pc.Posterior.from_likelihood(on_line, X).mean
+    )

@@ -129,25 +129,29 @@ class Activity:
         self,
         job_for: Callable[[int, int], Callable[["Activity"], Result]],
         merge: Callable[[Result, Result], Result],
+        overlap: int = 0,
     ) -> Result:
         """One pass: ``job_for(start, stop)`` gives the work on a block of rows, and the results are merged.
 
-        For a Dask array, the work is done where the chunks are.
+        The work also gets up to ``overlap`` rows before ``start``. For a Dask array, it is done where the
+        chunks are.
         """
+        if self.in_memory:
+            return job_for(0, len(self))(self)
+        jobs = ((job_for(a, b), max(a - overlap, 0), b) for a, b in pairwise(self.block_edges().tolist()))
         if not self.is_dask:
-            return reduce(
-                merge, (job_for(first, first + len(block))(block) for first, block in self.blocks())
-            )
+            return reduce(merge, (job(self.load(first, stop)) for job, first, stop in jobs))
         from dask import delayed
 
-        chunks = self.values.rechunk({1: -1}).to_delayed().ravel()
-        spans = pairwise(np.cumsum((0, *self.values.chunks[0])).tolist())
-        parts = [
-            delayed(job_for(start, stop))(delayed(Activity)(chunk, self.columns))
-            for chunk, (start, stop) in zip(chunks, spans, strict=True)
-            if stop > start
-        ]
+        parts = [delayed(job)(self.delayed(first, stop)) for job, first, stop in jobs]
         return merged_in_pairs(parts, merge).compute()
+
+    def delayed(self, start: int, stop: int) -> Any:
+        """`load`, as a Dask task. Of a neighboring chunk, only the rows that are needed travel."""
+        from dask import delayed
+
+        rows = self.values[start:stop].rechunk(-1).to_delayed(optimize_graph=False).item()
+        return delayed(Activity)(rows, self.columns)
 
     def _tile_rows(self, n_points: int) -> int:
         """A tile's activity and results should stay in the cache, but BLAS wants 256 rows for its speed."""
@@ -157,7 +161,7 @@ class Activity:
     def _map_lazily(self, function: Callable, duration: Any, like: np.ndarray, n_points: int) -> Any:
         import dask.array as da
 
-        values, columns = self.values.rechunk({1: -1}), self.columns
+        values, columns = self.values.rechunk((np.diff(self.block_edges()).tolist(), -1)), self.columns
 
         def on_chunk(x: np.ndarray, duration: Any) -> np.ndarray:
             return Activity(x, columns).map(function, duration, like, n_points)

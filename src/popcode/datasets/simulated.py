@@ -10,7 +10,7 @@ import pandas as pd
 from popcode.core.checks import Floats, check_count, check_number, check_option
 from popcode.core.grids import Circle, Line
 from popcode.core.spaces import Space
-from popcode.decoding.dynamics import RandomWalk
+from popcode.dynamics.transitions import RandomWalk
 from popcode.encoding.noise import GaussianNoise, NegativeBinomialNoise, Noise, PoissonNoise
 from popcode.encoding.population import Population
 from popcode.encoding.tuning import GaussianTuning, SigmoidTuning, VonMisesTuning

@@ -19,7 +19,6 @@ from ..fusion.causal import CausalInference
 from ..fusion.model import FusionModel, random_generator, read_cues, with_parameters
 from ..fusion.percept import Percept
 from .continuous import ContinuousDecoder
-from .lazy import by_chunk
 from .streaming import check_fitted
 from .targets import r_squared, space_around
 
@@ -130,10 +129,8 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         activity = self._read(X)
         if not activity.is_dask:
             return self._estimates(activity, duration)
-        from dask import delayed
-
-        task = delayed(copy(self)._estimates)
-        return by_chunk(activity, (2,), lambda rows, own: task(own, _seconds(duration, len(activity), rows)))
+        frozen, seconds = copy(self), _seconds(duration, len(activity), slice(None))
+        return activity.map(lambda x, own: frozen._estimates(Activity(x), own), seconds, np.empty((1, 2)), 1)
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None

@@ -1,7 +1,6 @@
 """The Kalman decoder."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,19 @@ from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_count, check_number, check_option
 from ..core.parallel import single_threaded_blas
+from ..dynamics.kalman import KalmanFilter, estimate_states, join_states
 from .gaussian_posterior import GaussianPosterior
-from .motor.base import MovementDecoder, MovementStream
+from .motor.base import MotorDecoder, MotorStream
 from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
-from .motor.kalman_readout import SpeedReadout
-from .motor.state_space import KalmanFilter, StateSpaceModel, estimate_states, join_states
+from .motor.kalman_readout import fit_readout
 from .motor.training import TrainingSet, chunk_rows, each_fold
 from .runs import Runs
 
 MAX_DIMS = 32
 MAX_NEURONS = 6_000  # the sums of their products then take 3 GiB
-CALIBRATION_BINS = 1_000  # from each block of the training data
-WARM_UP = 50  # bins around a block, so that the filter has settled as it will have in use
 
 
-class KalmanDecoder(MovementDecoder):
+class KalmanDecoder(MotorDecoder):
     """A Kalman filter for movement, with calibrated covariances (after Wu et al. 2006).
 
     The state holds the movement and its speed over a window of past and future bins, placed by the
@@ -72,11 +69,8 @@ class KalmanDecoder(MovementDecoder):
         """The mean and covariance of the movement in each bin."""
         return self._gaussians(*join_states(self._states(self._read(X, groups))))
 
-    def _stream_suffices(self, with_sd: bool) -> bool:
-        return not (with_sd or self.smooth)
-
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
-        if self._stream_suffices(with_sd=len(outputs) > 1):
+        if len(outputs) == 1 and not self.smooth:
             super()._write(runs, outputs)
             return
         for rows, *states in self._states(runs):
@@ -86,7 +80,7 @@ class KalmanDecoder(MovementDecoder):
 
     def _states(self, runs: Runs) -> Iterator[tuple[slice, Floats, Floats]]:
         chunk, n_states = chunk_rows(self.n_features_in_), len(self.readout_.offset) + 1
-        return estimate_states(self.model_, runs.activity, runs.marks(), chunk, n_states, self.smooth)
+        return estimate_states(self.model_, runs.X, runs.borders, chunk, n_states, self.smooth)
 
     def _gaussians(self, means: Floats, covariances: Floats) -> GaussianPosterior:
         readout = (self.smooth and self.smoothed_readout_) or self.readout_
@@ -109,9 +103,9 @@ class KalmanDecoder(MovementDecoder):
         )
         with single_threaded_blas():  # NumPy's and SciPy's pools of threads would fight over small matrices
             self.model_, models = sums.model(), each_fold(sums.model)
-        self.readout_ = _fit_readout(training, models, y, False).rescaled(center, scale)
+        self.readout_ = fit_readout(training, models, y, False).rescaled(center, scale)
         self.smoothed_readout_ = (
-            _fit_readout(training, models, y, True).rescaled(center, scale) if self.smooth else None
+            fit_readout(training, models, y, True).rescaled(center, scale) if self.smooth else None
         )
 
     def _check(self, training: TrainingSet) -> None:
@@ -128,22 +122,7 @@ class KalmanDecoder(MovementDecoder):
             )
 
 
-def _fit_readout(
-    training: TrainingSet, models: list[StateSpaceModel], y: Floats, smooth: bool
-) -> SpeedReadout:
-    """Decode each block with the model that did not see it."""
-    parts, bins, marks = [], training.bins, training.runs.marks()
-    for fold, (start, stop) in training.blocks:
-        rows = bins.rows(start, min(stop, start + CALIBRATION_BINS))
-        first, last = bins.shifted(rows[[0, -1]], np.array([-WARM_UP, WARM_UP * smooth])).diagonal()
-        activity, starts = bins.activity.load(first, last + 1), marks[first : last + 1]
-        chunks = estimate_states(models[fold], activity, starts, len(starts), y.shape[1] + 1, smooth)
-        means, covariances = join_states(chunks)
-        parts.append((means[rows - first], covariances[rows - first], y[rows]))
-    return SpeedReadout.fit(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-class KalmanStream(MovementStream):
+class KalmanStream(MotorStream):
     """The causal filter, a bin at a time."""
 
     def __init__(self, decoder: KalmanDecoder) -> None:
@@ -153,10 +132,5 @@ class KalmanStream(MovementStream):
     def reset(self) -> None:
         self.filter.reset()
 
-    def decode(self, X: Floats, starts: np.ndarray) -> Floats:
-        return self.readout.mean(self.filter.advance(X, starts, keep=False).means)
-
-    def __copy__(self) -> "KalmanStream":
-        twin = object.__new__(KalmanStream)
-        vars(twin).update(vars(self), filter=copy(self.filter))
-        return twin
+    def decode(self, X: Any, starts: np.ndarray) -> Floats:
+        return self.readout.mean(self.filter.advance(X, starts).means)

@@ -1,21 +1,21 @@
 """The population vector."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..core.checks import Floats, Indices, check_number
 from ..core.grids import Axis, Circle
-from .motor.base import MovementDecoder, MovementStream
-from .motor.bins import Bins
-from .motor.projection import Projection
+from ..core.projection import Projection
+from .motor.base import MotorDecoder, MotorStream
+from .motor.bins import Bins, by_piece
 from .motor.regression import NeuronRegression
-from .motor.summing import by_piece
 from .motor.training import TrainingSet
 from .targets import check_targets
 
 
-class PopulationVectorDecoder(MovementDecoder):
+class PopulationVectorDecoder(MotorDecoder):
     """Each neuron votes for its preferred direction with its activity above baseline.
 
     ``y = center + gain * Σ_i w_i (x_i - baseline_i) preferred_i`` (Georgopoulos, Schwartz & Kettner 1986).
@@ -53,16 +53,17 @@ class PopulationVectorDecoder(MovementDecoder):
 
     def _fit(self, training: TrainingSet) -> None:
         y = training.y if self.period is None else self._unit_vectors(training)
-        center = training.center(y) * (self.period is None)
+        center = training.known_part(y).mean(axis=0) * (self.period is None)
         y = y - center
         regression = training.sum(by_piece(_regress), y)
-        power, count = regression.squares, regression.counts
         slopes, intercepts = regression.solve(ridge=1e-9)
 
         self.center_, self.baseline_ = center, training.mean + intercepts
         self.depth_ = np.linalg.norm(slopes, axis=1)
         self.preferred_ = slopes / np.where(self.depth_ > 0, self.depth_, 1)[:, None]
-        self.weights_ = self.depth_ * count / np.where(power > 0, power, 1)
+        self.weights_ = (
+            self.depth_ * regression.counts / np.where(regression.squares > 0, regression.squares, 1)
+        )
         agreement, size = training.sum(by_piece(partial(_vote, self._projection())), y)
         self.weights_ *= abs(agreement) / (size or 1)
 
@@ -90,15 +91,17 @@ def _regress(bins: Bins, rows: Indices) -> NeuronRegression:
 
 
 def _vote(project: Projection, bins: Bins, rows: Indices) -> tuple[float, float]:
+    """The two sums whose ratio is the least-squares gain."""
     votes = project(bins.read(rows))[0]
     return float(np.vdot(votes, bins.targets(rows))), float(np.vdot(votes, votes))
 
 
 def _scale_up(votes: Floats, influence: Floats, missing: np.ndarray) -> Floats:
+    """The votes, scaled up by the share of all neurons' influence that the missing ones had."""
     return votes * (influence.sum() / (influence[~missing].sum() or np.inf))
 
 
-class VectorStream(MovementStream):
+class VectorStream(MotorStream):
     """The population vector has no memory."""
 
     def __init__(self, decoder: PopulationVectorDecoder) -> None:
@@ -108,7 +111,7 @@ class VectorStream(MovementStream):
     def reset(self) -> None:
         """There is nothing to forget."""
 
-    def decode(self, X: Floats, starts: np.ndarray) -> Floats:
+    def decode(self, X: Any, starts: np.ndarray) -> Floats:
         vectors = self.project(X)[0] + self.center
         if self.period is None:
             return vectors

@@ -1,15 +1,10 @@
 """Runs of consecutive time bins."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.activity import Activity
-from ..core.checks import Floats, Indices
 from ..core.runs import mark_borders, run_starts
 
 
@@ -20,27 +15,17 @@ def runs_of(X: Any, groups: ArrayLike | None) -> ArrayLike | None:
     return groups
 
 
-@dataclass(slots=True)
-class Runs:
-    """Checked time bins, with the first row of each run and, if a decoder needs them, their lengths."""
+def borders_of(X: Any, groups: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """(rows + 1,), true before the first row of each run and after the last row."""
+    return mark_borders(run_starts(runs_of(X, groups), n_rows), n_rows)
 
-    activity: Activity
-    starts: Indices
-    seconds: Any = None
 
-    @classmethod
-    def of(
-        cls, activity: Activity, X: Any, groups: ArrayLike | None, seconds: Floats | None = None
-    ) -> "Runs":
-        return cls(activity, run_starts(runs_of(X, groups), len(activity)), seconds)
+class Runs(NamedTuple):
+    """Time bins, with their `borders_of` and any durations.
 
-    def marks(self) -> np.ndarray:
-        """Whether each row is the first of a run."""
-        return mark_borders(self.starts, len(self.activity))[:-1]
+    ``X`` is an `Activity`, unless a user's own likelihood reads it.
+    """
 
-    def cut(self, start: int, stop: int) -> Callable[[Activity], "Runs"]:
-        """What makes a range of rows into runs, once their activity is at hand."""
-        starts = self.starts[self.starts.searchsorted(start) : self.starts.searchsorted(stop)] - start
-        return partial(
-            Runs, starts=starts, seconds=None if self.seconds is None else self.seconds[start:stop]
-        )
+    X: Any
+    borders: np.ndarray
+    duration: Any = None

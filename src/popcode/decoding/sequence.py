@@ -1,69 +1,67 @@
-"""Decoding through time: a decoder's likelihoods, chained by how the stimulus moves."""
+"""Decoding through time: any likelihood, chained by how the stimulus moves."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from copy import copy
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
-from ..core.activity import label_neurons, read_activity
-from ..core.checks import Floats, Indices, as_floats, check_option
-from ..core.grids import check_grid
+from ..core.categories import Categories
+from ..core.checks import Floats, check_paired, row_weights
+from ..core.grids import Grid
+from ..core.likelihood import LogLikelihoods, check_likelihood, prior_of
 from ..core.parallel import allocate
 from ..core.posterior import Posterior
-from ..core.runs import run_starts
-from ..core.spaces import ESTIMATES, Space
+from ..core.spaces import Space
+from ..dynamics.calibration import calibrate
+from ..dynamics.hmm import HiddenMarkovModel, InverseTemperatures
+from ..dynamics.learning import Path, known_rows, learn_dynamics
+from ..dynamics.momentum import MomentumWalk
+from ..dynamics.recursions import Emit
+from ..dynamics.transitions import Dynamics
 from .continuous import ContinuousDecoder
-from .dynamics import RandomWalk, SwitchingWalk
-from .markov.calibration import fit_powers, hold_out
-from .markov.chain import Chain
-from .markov.recursions import (
-    Series,
-    TileWork,
-    best_path,
-    filter_series,
-    smooth_series,
-)
-from .markov.stream import SequenceStream
-from .markov.tempering import Powers, scaled_softmax, temper
+from .cross_fitting import CrossFit
+from .discrete import DiscreteDecoder
 from .run_decoder import RunDecoder
-from .runs import Runs, runs_of
-from .streaming import check_fitted
-from .targets import r_squared
+from .runs import Runs, borders_of, runs_of
+from .streaming import Stream, check_fitted, count_rows, estimate_of, takes_arrays
+from .targets import accuracy, r_squared
 
-Dynamics = RandomWalk | SwitchingWalk
 Result = TypeVar("Result")
 
-_MOST_STEPS, _STRETCHES = 2**19, 128
+_EXACT = InverseTemperatures()
 
 
 class SequenceDecoder(RunDecoder):
-    """A hidden Markov model over a `ContinuousDecoder`'s grid. Rows are consecutive time bins.
+    """A hidden Markov model over a likelihood's space. Rows are consecutive time bins.
 
     The filter is ``p(s_t | r_1..t) ∝ p(r_t | s_t) Σ p(s_t | s_t-1) p(s_t-1 | r_1..t-1)``, and the smoother
-    also uses the later bins of the run.
+    also uses the later bins of the run. Over classes this is a classifier, and otherwise a regressor.
 
     Parameters
     ----------
-    decoder : ContinuousDecoder, default ContinuousDecoder()
-        Gives each bin's likelihood, the prior at the start of a run, and the ``estimate``. If it
-        calibrates, so does this decoder.
-    dynamics : RandomWalk, optional
-        By default a walk with momentum is learned from the training path.
+    decoder : estimator or Likelihood, default ContinuousDecoder()
+        Anything that has ``space_`` and ``log_likelihood(X, duration=None)`` once it is fitted. It gives each
+        bin's likelihood, the prior at the start of a run, and the ``estimate``. A fit calibrates, unless the
+        decoder's ``calibrate`` is False or it has no ``fit``.
+    dynamics : RandomWalk, Transitions or Dynamics, optional
+        By default they are learned from the training path: a walk with momentum on a grid, the transitions
+        between classes, and a random walk in any other space.
     smooth : bool
         False makes every estimate causal. ``stream()`` always is.
 
     Attributes
     ----------
-    decoder_ : ContinuousDecoder
-    dynamics_ : RandomWalk or SwitchingWalk
+    decoder_ : Likelihood
+    dynamics_ : the dynamics in use
     space_ : Space
-    filter_powers_, smoother_powers_ : (evidence, posterior)
-        The exponents on each bin's likelihood and on the result, fitted on held-out blocks.
+    classes_ : (classes,) array
+        The labels, if the space is one of classes.
+    filter_inverse_temperatures_, smoother_inverse_temperatures_ : (likelihood, posterior)
+        The factors on each bin's log-likelihood and on the log posterior, fitted on held-out blocks.
 
     Examples
     --------
@@ -78,27 +76,26 @@ class SequenceDecoder(RunDecoder):
     (True, True)
     """
 
-    __metadata_request__fit = __metadata_request__predict = __metadata_request__score = {  # noqa: RUF012
-        "groups": True,
-        "duration": True,
-    }
+    __metadata_request__fit = __metadata_request__score = {"groups": True, "duration": True}  # noqa: RUF012
+    __metadata_request__predict = __metadata_request__predict_proba = __metadata_request__fit
 
-    def __init__(
-        self, decoder: ContinuousDecoder | None = None, dynamics: Dynamics | None = None, smooth: bool = True
-    ) -> None:
+    def __init__(self, decoder: Any = None, dynamics: Any = None, smooth: bool = True) -> None:
         self.decoder = decoder
         self.dynamics = dynamics
         self.smooth = smooth
 
     @classmethod
-    def from_parts(cls, decoder: ContinuousDecoder, dynamics: Dynamics, smooth: bool = True) -> Self:
-        """Exact Bayes from a ready or fitted decoder and given dynamics, with no fit."""
+    def from_parts(cls, decoder: Any, dynamics: Any, smooth: bool = True) -> Self:
+        """Exact Bayes from any ready `Likelihood`, such as a fitted decoder, and given dynamics."""
         self = cls(decoder, dynamics, smooth)
-        self._check_parts()
+        self._check_settings()
         if decoder is None or dynamics is None:
             raise ValueError("from_parts needs a decoder and dynamics, but got None. To learn them, use fit.")
-        check_fitted(decoder)
-        return self._adopt(copy(decoder), Chain(copy(dynamics), decoder.space_, decoder.prior_))
+        if hasattr(decoder, "__sklearn_is_fitted__"):
+            check_fitted(decoder)
+        check_likelihood(decoder, "decoder")
+        model = HiddenMarkovModel(copy(dynamics), decoder.space_, prior_of(decoder))
+        return self._adopt(copy(decoder), model)
 
     def fit(
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -108,7 +105,7 @@ class SequenceDecoder(RunDecoder):
         Parameters
         ----------
         X : (bins, neurons) array_like
-            As for `ContinuousDecoder.fit`.
+            Or whatever else the decoder takes.
         y : (bins,) or (bins, dims) array_like
             NaN where it is not known.
         groups : (bins,) array_like, optional
@@ -117,40 +114,39 @@ class SequenceDecoder(RunDecoder):
         duration : float or (bins,) array_like, optional
             Each bin's length in seconds, in place of the decoder's own.
         """
-        self._check_parts()
-        decoder, groups = clone(self.decoder or ContinuousDecoder()), runs_of(X, groups)
-        if decoder.calibrate:
-            folds, others = decoder._fit_with_folds(X, y, groups, duration)
-        else:
-            decoder, others = decoder.fit(X, y, groups=groups, duration=duration), {}
-        path = as_floats("y", y).reshape(-1, decoder.space_.ndim)
-        starts = run_starts(groups, len(path))
-        rows = _enough_steps(path)
-        steps, firsts = path[rows], np.flatnonzero(np.isin(rows, starts) | (np.diff(rows, prepend=-2) > 1))
-        chain = self._learn_chain(decoder, steps, firsts)
-        if not others:
-            return self._adopt(decoder, chain)
+        self._check_settings()
+        if y is None:
+            raise ValueError("SequenceDecoder requires y to be passed, but the target y is None.")
+        fits = CrossFit(self._estimator(), X, y, runs_of(X, groups), duration)
+        decoder = fits.likelihood
+        path = Path.of(decoder.space_, y, borders_of(X, groups, len(fits.folds)))
+        dynamics = learn_dynamics(path) if self.dynamics is None else copy(self.dynamics)
+        model = HiddenMarkovModel(dynamics, path.space, prior_of(decoder))
+        if not fits.without:
+            return self._adopt(decoder, model)
 
-        chains = dict.fromkeys(others, chain)
-        for fold, other in others.items():
-            with suppress(ValueError):  # this fold holds every step that there is
-                chains[fold] = self._learn_chain(
-                    other, np.where(folds[rows, None] == fold, np.nan, steps), firsts
-                )
-        activity, seconds = read_activity(decoder, X), decoder._seconds(duration, len(path))
-        stretches = hold_out(activity, seconds, path, starts, folds, others, chains)
-        powers = [fit_powers(method, stretches) for method in (filter_series, smooth_series)]
-        return self._adopt(decoder, chain, *powers)
+        def dynamics_without(rows: np.ndarray) -> Any:
+            rest = path.without(rows)
+            return learn_dynamics(rest) if self.dynamics is None and len(rest.steps()) else dynamics
+
+        stretches = fits.held_out(path, dynamics_without)
+        return self._adopt(decoder, model, *(calibrate(stretches, smooth) for smooth in (False, True)))
 
     def posterior(
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> Posterior:
         """The probability of each point in each bin. Its ``log_likelihood`` is that less the prior."""
         runs = self._read(X, groups, duration)
-        series = self._series(runs, self._powers())
-        series.store = allocate(series.n_rows, series.n_points)
-        self._decode(series, lambda *_: None)
-        return self.chain_.posterior(series.store)
+        probability = allocate(len(runs.borders) - 1, self.space_.size)
+        self._decode(runs, probability.__setitem__, room=probability)
+        return self.model_.as_posterior(probability)
+
+    @available_if(lambda self: self._is_classifier())
+    def predict_proba(
+        self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Floats:
+        """The probability of each of ``classes_`` in each bin, (bins, classes)."""
+        return self.posterior(X, groups, duration).probability
 
     def predict(
         self,
@@ -159,25 +155,26 @@ class SequenceDecoder(RunDecoder):
         duration: ArrayLike | None = None,
         return_std: bool = False,
     ) -> Any:
-        """Each bin's ``estimate``, (bins,) or (bins, dims); with ``return_std``, also its sd.
+        """Each bin's ``estimate`` or most probable label; with ``return_std``, also an estimate's sd.
 
         The posterior is never held whole, and an ``X`` on disk is read a block at a time. A Dask array gives
         a lazy result, whose chunks are whole runs.
         """
+        if return_std and self._is_classifier():
+            raise ValueError("Classes have no sd, so return_std must be False. Use predict_proba.")
         return self._predict(self._read(X, groups, duration), bool(return_std))
 
     def most_likely_path(
         self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
-    ) -> Floats:
-        """The one sequence of grid points with the highest probability: (bins,) or (bins, dims).
+    ) -> np.ndarray:
+        """The one sequence of points or labels with the highest probability: (bins,) or (bins, dims).
 
-        It uses all bins of a run, whatever ``smooth`` is. Jumps and modes count as part of the sequence.
+        It uses all bins of a run, whatever ``smooth`` is. Regimes, and a grid's jumps, count as part of it.
         """
-        runs = self._read(X, groups, duration)
-        path = np.empty(len(runs.activity), dtype=np.intp)
-        series = self._series(runs, self.smoother_powers_)
-        self.chain_.run(lambda motion: best_path(motion, series, path))
-        return self.chain_.space.points[path]
+        runs, temperatures = self._read(X, groups, duration), self.smoother_inverse_temperatures_
+        return self.space_.points[
+            self.model_.most_likely_path(self._scored(runs), runs.borders, temperatures)
+        ]
 
     def score(
         self,
@@ -187,79 +184,95 @@ class SequenceDecoder(RunDecoder):
         groups: ArrayLike | None = None,
         duration: ArrayLike | None = None,
     ) -> float:
-        """R², averaged over axes, with errors wrapped on a circle. Bins whose ``y`` is NaN are left out."""
-        estimates = np.asarray(self.predict(X, groups, duration))
-        return r_squared(self.space_, y, estimates, sample_weight)
+        """The accuracy for classes, or else R² as `ContinuousDecoder.score` has it.
 
-    def stream(self) -> SequenceStream:
+        Bins whose ``y`` is NaN are left out.
+        """
+        estimates = np.asarray(self.predict(X, groups, duration))
+        if not self._is_classifier():
+            return r_squared(self.space_, y, estimates, sample_weight)
+        check_paired(labels := np.asarray(y).ravel(), len(estimates))
+        known = known_rows(labels)
+        return accuracy(
+            self.classes_, labels[known], estimates[known], row_weights(sample_weight, len(known))[known]
+        )
+
+    def stream(self) -> "SequenceStream":
         """The live filter: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
+        check_fitted(self)
         return SequenceStream(self)
 
     @property
-    def dynamics_(self) -> Dynamics:
+    def dynamics_(self) -> Any:
         """The dynamics in use, given or learned."""
-        return self.chain_.dynamics
+        return self.model_.dynamics
 
     @property
     def space_(self) -> Space:
-        """The decoder's grid."""
-        return self.chain_.space
+        """The decoder's space."""
+        return self.model_.space
 
-    def _check_parts(self) -> None:
-        if not isinstance(self.decoder, ContinuousDecoder | None):
-            raise ValueError(f"decoder must be a ContinuousDecoder, but got {self.decoder!r}.")
-        if not isinstance(self.dynamics, Dynamics | None):
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, in the order of the columns of `predict_proba`."""
+        if not isinstance(self.space_, Categories):
+            raise AttributeError(f"A SequenceDecoder on {self.space_} has no classes_.")
+        return self.space_.points
+
+    def _estimator(self) -> Any:
+        return ContinuousDecoder() if self.decoder is None else self.decoder
+
+    def _is_classifier(self) -> bool:
+        decoder = getattr(self, "decoder_", self.decoder)
+        if (space := getattr(decoder, "space_", getattr(decoder, "space", None))) is not None:
+            return isinstance(space, Categories)
+        return hasattr(decoder, "__sklearn_tags__") and get_tags(decoder).estimator_type == "classifier"
+
+    def _check_settings(self) -> None:
+        if isinstance(self.decoder, type) or not hasattr(self._estimator(), "log_likelihood"):
             raise ValueError(
-                f"dynamics must be a RandomWalk, or None to learn them, but got {self.dynamics!r}."
+                "decoder must be a ContinuousDecoder(), a DiscreteDecoder() or another object with "
+                f"log_likelihood(X, duration), but got {self.decoder!r}."
+            )
+        if isinstance(self.dynamics, type) or not isinstance(self.dynamics, Dynamics | MomentumWalk | None):
+            raise ValueError(
+                "dynamics must be a RandomWalk(sd), Transitions(matrix), another object with "
+                f"transition_matrix(space), or None to learn them, but got {self.dynamics!r}."
             )
         if not isinstance(self.smooth, bool | np.bool_):
             raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
 
-    def _learn_chain(self, decoder: ContinuousDecoder, path: Floats, starts: Indices) -> Chain:
-        dynamics = copy(self.dynamics) or SwitchingWalk.from_path(
-            check_grid(decoder.space_, "A learned walk"), path, starts
-        )
-        return Chain(dynamics, decoder.space_, decoder.prior_)
-
-    def _adopt(self, decoder: ContinuousDecoder, chain: Chain, *powers: Powers) -> Self:
-        chain.motion  # noqa: B018  dynamics that don't suit the space should fail here
-        self.decoder_, self.chain_ = decoder, chain
-        self.filter_powers_, self.smoother_powers_ = powers or (Powers(), Powers())
-        label_neurons(self, decoder.n_features_in_, decoder.neuron_labels_)
+    def _adopt(
+        self,
+        decoder: Any,
+        model: HiddenMarkovModel,
+        of_filter: InverseTemperatures = _EXACT,
+        of_smoother: InverseTemperatures = _EXACT,
+    ) -> Self:
+        self.decoder_, self.model_ = decoder, model
+        self.filter_inverse_temperatures_, self.smoother_inverse_temperatures_ = of_filter, of_smoother
+        for name in "n_features_in_", "neuron_labels_", "feature_names_in_":
+            self.__dict__.pop(name, None)
+            if hasattr(decoder, name):
+                setattr(self, name, getattr(decoder, name))
         return self
-
-    def _powers(self) -> Powers:
-        return self.smoother_powers_ if self.smooth else self.filter_powers_
 
     def _read(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None = None) -> Runs:
         check_fitted(self)
-        activity = read_activity(self, X)
-        return Runs.of(activity, X, groups, self.decoder_._seconds(duration, len(activity)))
+        scored = LogLikelihoods(self.decoder_, X, duration)
+        if not len(scored):
+            raise ValueError("X has no rows, and a run needs at least one time bin.")
+        rows = scored.rows if takes_arrays(self.decoder_) else X
+        return Runs(rows, borders_of(X, groups, len(scored)), scored.duration)
 
-    def _series(self, runs: Runs, powers: Powers) -> Series:
-        activity, seconds = runs.activity.buffered(), runs.seconds
+    def _scored(self, runs: Runs) -> LogLikelihoods:
+        return LogLikelihoods(self.decoder_, runs.X, runs.duration).buffered()
 
-        def fill(start: int, stop: int, tile: Floats) -> None:
-            rows = slice(start, stop)
-            scaled_softmax(
-                self.decoder_.log_likelihood(activity.take(rows), seconds[rows]), powers.evidence, tile
-            )
-
-        return Series(len(activity), len(self.chain_.prior), runs.starts, fill)
-
-    def _decode(self, series: Series, use: TileWork) -> None:
-        power = self._powers().posterior
-
-        def emit(start: int, stop: int, tile: Floats) -> None:
-            temper(tile, power)
-            use(start, stop, tile)
-
-        if not self.smooth or series.n_rows == len(series.run_starts):  # no bin has a later one
-            filter_series(self.chain_.motion, series, emit)
-        elif power == 1:
-            self.chain_.run(lambda motion: smooth_series(motion, series, emit))
-        else:  # tempering raises the tails, so they must be exact too
-            smooth_series(self.chain_.motion, series, emit)
+    def _decode(self, runs: Runs, emit: Emit, room: Floats | None = None) -> None:
+        temperatures = (
+            self.smoother_inverse_temperatures_ if self.smooth else self.filter_inverse_temperatures_
+        )
+        self.model_.decode(self._scored(runs), runs.borders, temperatures, self.smooth, emit, room)
 
     def _map_posterior(
         self, summary: Callable[[slice, Posterior], Result], X: Any, groups: Any = None, duration: Any = None
@@ -267,35 +280,66 @@ class SequenceDecoder(RunDecoder):
         """``summary(rows, their posterior)`` for each block of bins, in order. No more is ever held."""
         results = {}
 
-        def summarize(start: int, stop: int, tile: Floats) -> None:
-            results[start] = summary(slice(start, stop), self.chain_.posterior(tile))
+        def summarize(rows: slice, probability: Floats) -> None:
+            results[rows.start] = summary(rows, self.model_.as_posterior(probability))
 
-        self._decode(self._series(self._read(X, groups, duration), self._powers()), summarize)
+        self._decode(self._read(X, groups, duration), summarize)
         return [results[start] for start in sorted(results)]
 
     def _estimate_shape(self) -> tuple[int, ...]:
         return self.space_.points.shape[1:]
 
+    def _outputs(self, n_rows: int, with_sd: bool) -> list[np.ndarray]:
+        kind, shape = self.classes_.dtype if self._is_classifier() else np.float64, self._estimate_shape()
+        sd_shape = shape if isinstance(self.space_, Grid) else ()  # without axes, there is one sd
+        return [np.empty((n_rows, *shape), kind), np.empty((n_rows, *sd_shape))][: 1 + with_sd]
+
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
-        space, estimate = self.space_, check_option("estimate", self.decoder_.estimate, ESTIMATES)
+        summaries = getattr(self.space_, estimate_of(self.decoder_)), self.space_.sd
 
-        def summarize(start: int, stop: int, tile: Floats) -> None:
-            for k, summary in enumerate([getattr(space, estimate), space.sd][: len(outputs)]):
-                outputs[k][start:stop] = summary(tile)
+        def summarize(rows: slice, probability: Floats) -> None:
+            for output, summary in zip(outputs, summaries, strict=False):
+                output[rows] = summary(probability)
 
-        self._decode(self._series(runs, self._powers()), summarize)
+        self._decode(runs, summarize)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "chain_")
+        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Tags:
-        return get_tags(self.decoder or ContinuousDecoder())
+        """The decoder's own or, if it doesn't say what it is, those of ours for the same kind of space."""
+        tags = get_tags(DiscreteDecoder() if self._is_classifier() else ContinuousDecoder())
+        if not hasattr(self.decoder, "__sklearn_tags__"):
+            return tags
+        own = get_tags(self.decoder)
+        return own if own.estimator_type == tags.estimator_type else tags
 
 
-def _enough_steps(path: Floats) -> Indices:
-    """The rows that dynamics are learned from: all or, of very many, evenly spread stretches."""
-    known = np.flatnonzero(~np.isnan(path).any(axis=1))
-    if len(known) <= _MOST_STEPS:
-        return np.arange(len(path))
-    firsts = np.arange(_STRETCHES) * len(known) // _STRETCHES
-    return known[(firsts[:, None] + np.arange(_MOST_STEPS // _STRETCHES)).ravel()]
+class SequenceStream(Stream):
+    """A `SequenceDecoder`'s causal filter, a bin at a time."""
+
+    def __init__(self, decoder: SequenceDecoder) -> None:
+        super().__init__(decoder, decoder.decoder_)
+        self._likelihood, self._model = decoder.decoder_, decoder.model_
+        self._temperatures = decoder.filter_inverse_temperatures_
+        self._estimate = getattr(decoder.space_, estimate_of(self._likelihood))
+        self.reset()
+
+    @property
+    def posterior(self) -> Posterior:
+        """The posterior of the last bin, or the prior if there has been none."""
+        return self._model.as_posterior(self._last)
+
+    def reset(self) -> None:
+        self._message, self._last = self._model.chain.start.copy(), self._model.prior[None]
+
+    def _advance(self, X: Any) -> np.ndarray:
+        if not count_rows(X):
+            return self._model.space.points[:0]
+        if self._takes_arrays:
+            logs = self._likelihood.log_likelihood(X)
+        else:  # this also checks what a user's own returns
+            logs = LogLikelihoods(self._likelihood, X)[:]
+        probability = self._model.step(self._message, logs, self._temperatures)
+        self._last = probability[-1:]
+        return self._estimate(probability)

@@ -1,6 +1,7 @@
 """Live decoding: bins come one at a time, and each gets its estimate at once."""
 
 from abc import ABC, abstractmethod
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,33 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import read_activity
-from ..core.checks import Floats
+from ..core.categories import Categories
+from ..core.checks import check_option
+from ..core.likelihood import LogLikelihoods, check_likelihood
+from ..core.spaces import ESTIMATES
 
 
 def check_fitted(decoder: Any) -> None:
     """``check_is_fitted``, which by itself takes longer than decoding a bin."""
     if not getattr(decoder, "__sklearn_is_fitted__", bool)():
         check_is_fitted(decoder)
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def takes_arrays(likelihood: Any) -> bool:
+    """Whether it is ours. A user's own ``log_likelihood`` gets ``X`` as it came, live as in a batch."""
+    return getattr(likelihood.log_likelihood, "takes_tiles", False)
+
+
+def estimate_of(likelihood: Any) -> str:
+    """The summary of a posterior that stands for it: the likelihood's ``estimate``, or else the mean."""
+    if isinstance(likelihood.space_, Categories):
+        return "mode"
+    name = getattr(likelihood, "estimate", "mean")
+    return "mean" if callable(name) else check_option("estimate", name, ESTIMATES)
 
 
 class Stream(ABC):
@@ -26,11 +47,14 @@ class Stream(ABC):
     A subclass gives ``reset`` and ``_advance``.
     """
 
-    def __init__(self, decoder: Any) -> None:
-        check_fitted(decoder)
+    def __init__(self, decoder: Any, likelihood: Any = None) -> None:
+        """``likelihood`` is what scores the bins, if anything does."""
+        if likelihood is None:
+            check_fitted(decoder)
         self.decoder = decoder
-        self.n_features_in_ = decoder.n_features_in_
+        self.n_features_in_: Any = getattr(decoder, "n_features_in_", None)
         self.neuron_labels_ = getattr(decoder, "neuron_labels_", getattr(decoder, "feature_names_in_", None))
+        self._takes_arrays = likelihood is None or takes_arrays(likelihood)
 
     def step(self, x: Any) -> Any:
         """Decode the next bin, or the next few.
@@ -39,37 +63,53 @@ class Stream(ABC):
         ----------
         x : (neurons,) or (bins, neurons) array_like
             Activity in the units of the fit; NaN where a neuron was not recorded. The labels of a Series
-            or a DataFrame are matched to the fit's.
+            or a DataFrame are matched to the fit's. For your own likelihood, a number or a row of numbers is
+            one bin, and anything else is a slice of its ``X``.
 
         Returns
         -------
         One estimate, a scalar or (dims,), for one bin. Otherwise a row for each bin.
         """
-        if type(x) is np.ndarray and x.shape == (self.n_features_in_,) and x.dtype.kind in "biuf":
-            row = x.astype(np.float64)
-            if x.dtype.kind != "f" or not np.isinf(row).any():
-                return self._advance(row[None])[0]
-        if np.ndim(x) < 2:
-            row = x.to_frame().T if isinstance(x, pd.Series) else np.reshape(x, (1, -1))
-            return self._advance(read_activity(self, row).rows())[0]
-        if np.shape(x)[0] == 0:
-            return self._advance(np.empty((0, self.n_features_in_)))
-        return self._advance(read_activity(self, x).rows())
+        is_row = type(x) is np.ndarray and x.shape == (self.n_features_in_,) and x.dtype.kind in "biuf"
+        if is_row and self._takes_arrays and (x.dtype.kind != "f" or not np.isinf(x).any()):
+            return self._advance(x.astype(np.float64)[None])[0]
+        if isinstance(x, pd.Series):
+            return self._advance(self._checked(x.to_frame().T))[0]
+        if self._takes_arrays and np.ndim(x) < 2:
+            return self._advance(self._checked(np.reshape(x, (1, -1))))[0]
+        if _is_one_bin(x):
+            return self._advance(np.asarray(x)[None])[0]
+        return self._advance(self._checked(x))
 
     @abstractmethod
     def reset(self) -> None:
         """Forget every bin so far: the next one starts a new run."""
 
     @abstractmethod
-    def _advance(self, X: Floats) -> np.ndarray:
-        """An estimate for each of the next bins: checked, C-ordered, in the fit's order, maybe none."""
+    def _advance(self, X: Any) -> np.ndarray:
+        """An estimate for each of the next bins, of which there may be none."""
+
+    def _checked(self, X: Any) -> Any:
+        """Bins as C-ordered floats, in the fit's order of neurons, unless the likelihood is a user's."""
+        if not self._takes_arrays:
+            return X
+        if not count_rows(X):
+            return np.empty((0, self.n_features_in_))
+        return read_activity(self, X).rows()
 
     def __repr__(self) -> str:
         return f"<Stream of {type(self.decoder).__name__}>"
 
 
+def _is_one_bin(x: Any) -> bool:
+    """Whether ``x`` is a number, or a row of numbers."""
+    if isinstance(x, list | tuple):
+        return len(x) > 0 and all(isinstance(each, Number | np.generic) for each in x)
+    return isinstance(x, Number) or (getattr(x, "ndim", 2) < 2 and x.dtype.kind in "biuf")
+
+
 class StatelessStream(Stream):
-    """A stream over any fitted estimator's ``predict``, which sees each bin alone.
+    """A stream that sees each bin alone: over any fitted estimator's ``predict``, or any `Likelihood`.
 
     Examples
     --------
@@ -79,12 +119,20 @@ class StatelessStream(Stream):
     6.0
     """
 
+    def __init__(self, decoder: Any) -> None:
+        self._is_likelihood = hasattr(decoder, "log_likelihood") or not hasattr(decoder, "predict")
+        super().__init__(decoder, check_likelihood(decoder, "decoder") if self._is_likelihood else None)
+
     def reset(self) -> None:
         """There is nothing to forget."""
 
     def _advance(self, X: Any) -> np.ndarray:
-        if not X.shape[0]:
-            return self._advance(np.zeros((1, X.shape[1])))[:0]
-        if self.neuron_labels_ is not None and not hasattr(self.decoder, "neuron_labels_"):
+        decoder = self.decoder
+        if not count_rows(X):
+            like = decoder.space_.points if self._is_likelihood else self._advance(np.zeros((1, X.shape[1])))
+            return like[:0]
+        if not hasattr(decoder, "predict"):
+            return LogLikelihoods(decoder, X).estimate(estimate_of(decoder))
+        if not self._is_likelihood and hasattr(decoder, "feature_names_in_"):
             X = pd.DataFrame(X, columns=self.neuron_labels_)  # scikit-learn warns without them
-        return np.asarray(self.decoder.predict(X))
+        return np.asarray(decoder.predict(X))

@@ -50,7 +50,8 @@ def predict_chunks(
         per_row["groups"] = samples.groups
         runs = run_starts(samples.groups, n_rows)
         longest = LONG_RUN if n_jobs == 1 else 32 * LONG_RUN  # sharing runs out is worth some memory
-        if isinstance(decoder, RunDecoder) and np.diff(runs, append=n_rows).max() > longest:
+        is_regressor = isinstance(decoder, RunDecoder) and not hasattr(decoder, "classes_")
+        if is_regressor and np.diff(runs, append=n_rows).max() > longest:
             yield from _through_a_file(decoder, samples, folder)
             return
         firsts = runs[np.diff(runs // step, prepend=-1) > 0]

@@ -17,7 +17,7 @@ from .neurons import Drift, as_pairs, as_population
 from .plugging import connect, train
 from .screen import Screen
 from .session import Session
-from .tasks import CenterOut, Task
+from .tasks import CenterOut, CursorTask
 from .user import Frame, Pilot, User
 
 LONGEST_STEP = 0.02
@@ -57,12 +57,12 @@ class ClosedLoop:
         self,
         population: Population | Tuning | int = 192,
         *,
-        task: Task | None = None,
+        task: CursorTask | None = None,
         user: User | None = None,
         bin_width: float = 0.02,
     ) -> None:
         self.population, self.task, self.user = as_population(population), task or CenterOut(), user or User()
-        if not isinstance(self.task, Task) or not isinstance(self.user, User):
+        if not isinstance(self.task, CursorTask) or not isinstance(self.user, User):
             raise ValueError(
                 f"task and user must be like CenterOut() and User(), but got {task!r}, {user!r}."
             )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .tasks import Task
+from .tasks import CursorTask
 from .user import Frame
 
 
@@ -24,7 +24,7 @@ class Screen:
     target: complex
     held: int
 
-    def __init__(self, task: Task, targets: Iterator[complex], step: float, smoothing: float) -> None:
+    def __init__(self, task: CursorTask, targets: Iterator[complex], step: float, smoothing: float) -> None:
         self.task, self.targets, self.step = task, targets, step
         self.inertia = math.exp(-step / smoothing) if smoothing else 0.0
         self.hold_steps = math.ceil(task.hold / step - 1e-9)

@@ -10,7 +10,7 @@ from ..core.checks import Floats
 from ..encoding.population import Population
 from .neurons import as_pairs
 from .screen import Trial
-from .tasks import Task
+from .tasks import CursorTask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +27,7 @@ class Session:
         The neurons as they were at the end, after any drift.
     """
 
-    task: Task
+    task: CursorTask
     step: float
     bin_width: float
     gain: float

@@ -10,7 +10,7 @@ from ..core.checks import check_count, check_number
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(ABC):
+class CursorTask(ABC):
     """A trial succeeds when the cursor has stayed in the target for an unbroken hold.
 
     The next target appears at once. After a failure, the cursor is first put on the missed one.
@@ -39,7 +39,7 @@ class Task(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CenterOut(Task):
+class CenterOut(CursorTask):
     """Reaches out to ``n_targets`` points on a circle, in shuffled rounds, and back to the center.
 
     Each way is a trial. ``distance`` is the circle's radius, and ``radius`` a target's, in cm. ``hold``
@@ -60,7 +60,7 @@ class CenterOut(Task):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RandomTargets(Task):
+class RandomTargets(CursorTask):
     """Targets anywhere within ``distance`` cm of the center along each axis, clear of the last one.
 
     ``radius`` is a target's, in cm. ``hold`` and ``time_limit`` are in seconds.

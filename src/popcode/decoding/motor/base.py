@@ -8,24 +8,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils import Tags
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags, gen_batches
 
 from ...core.activity import Activity, read_activity
 from ...core.checks import Floats, as_floats, check_paired
 from ...core.grids import Axis, Line
-from ..lazy import in_turn
 from ..run_decoder import RunDecoder
-from ..runs import Runs
+from ..runs import Runs, borders_of
 from ..streaming import Stream, check_fitted
 from ..targets import r_squared
 from .training import TrainingSet, chunk_rows
 
 
-class MovementStream(Stream):
+class MotorStream(Stream):
     """A stream that can also be told where new runs start, so that ``predict`` is its ``step``."""
 
     @abstractmethod
-    def decode(self, X: Floats, starts: np.ndarray) -> Floats:
+    def decode(self, X: Any, starts: np.ndarray) -> Floats:
         """(bins, outputs) estimates, with a reset before each bin where ``starts`` is true."""
 
     def _advance(self, X: Floats) -> Floats:
@@ -33,7 +33,7 @@ class MovementStream(Stream):
         return estimates if self.decoder.target_shape_ else estimates[:, 0]
 
 
-class MovementDecoder(RunDecoder):
+class MotorDecoder(RegressorMixin, RunDecoder):
     """A regressor on consecutive time bins. A subclass gives ``_fit`` and ``stream``."""
 
     __metadata_request__fit = __metadata_request__predict = __metadata_request__score = {"groups": True}  # noqa: RUF012
@@ -53,11 +53,11 @@ class MovementDecoder(RunDecoder):
             TsdFrame's epochs are its runs, and any other ``X`` is one run.
         """
         fitted = copy(self)  # a fit that fails leaves the decoder as it was
-        runs = Runs.of(read_activity(fitted, X, reset=True), X, groups)
-        training = TrainingSet(runs, y, type(self).__name__)
+        activity = read_activity(fitted, X, reset=True)
+        training = TrainingSet(Runs(activity, borders_of(X, groups, len(activity))), y, type(self).__name__)
         fitted._fit(training)
         fitted.target_shape_ = training.target_shape
-        fitted.n_without_target_ = len(training.y) - training.n_known
+        fitted.n_without_target_ = training.n_without_target
         self.__dict__ = fitted.__dict__
         return self
 
@@ -80,7 +80,7 @@ class MovementDecoder(RunDecoder):
         return float(np.mean([r_squared(self._axis(), *pair, sample_weight) for pair in pairs]))
 
     @abstractmethod
-    def stream(self) -> MovementStream:
+    def stream(self) -> MotorStream:
         """A live decoder: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
 
     @abstractmethod
@@ -92,22 +92,16 @@ class MovementDecoder(RunDecoder):
 
     def _read(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None = None) -> Runs:
         check_fitted(self)
-        return Runs.of(read_activity(self, X), X, groups)
+        activity = read_activity(self, X)
+        return Runs(activity, borders_of(X, groups, len(activity)))
 
     def _estimate_shape(self) -> tuple[int, ...]:
         return self.target_shape_
 
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
-        _decode_chunks(self.stream(), runs, outputs[0])
-
-    def _lazily(self, runs: Runs, with_sd: bool) -> Any:
-        if self._stream_suffices(with_sd):
-            return in_turn(runs, self.stream(), _advanced, self.target_shape_)
-        return super()._lazily(runs, with_sd)
-
-    def _stream_suffices(self, with_sd: bool) -> bool:
-        """Whether ``stream()`` gives all that ``predict`` was asked for."""
-        return not with_sd
+        live = self.stream()
+        for rows, x in _chunks(runs.X):
+            outputs[0][rows] = live.decode(x, runs.borders[rows]).reshape(-1, *self.target_shape_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "target_shape_")
@@ -119,29 +113,10 @@ class MovementDecoder(RunDecoder):
 
 
 def _chunks(activity: Activity) -> Iterator[tuple[slice, Any]]:
-    """Each chunk's rows, with their values. Sparse and column-major ones keep their layout."""
+    """Each chunk's rows, with their activity. Sparse and column-major ones keep their layout."""
     values, step = activity.values, chunk_rows(activity.shape[1])
     by_column = isinstance(values, np.ndarray) and values.dtype == np.float64 and np.isfortran(values)
     if activity.columns is None and (by_column or sparse.issparse(values)):
-        step *= 8
-        for start in range(0, len(activity), step):
-            rows = slice(start, start + step)
-            yield rows, values[rows] if len(activity) > step else values
-        return
-    for first, block in activity.blocks():
-        for start in range(0, len(block), step):
-            values = block.take(slice(start, start + step))
-            yield slice(first + start, first + start + len(values)), values
-
-
-def _decode_chunks(live: MovementStream, runs: Runs, out: Any) -> None:
-    starts = runs.marks()
-    for rows, values in _chunks(runs.activity):
-        out[rows] = live.decode(values, starts[rows]).reshape(-1, *out.shape[1:])
-
-
-def _advanced(live: MovementStream, runs: Runs) -> tuple[MovementStream, Floats]:
-    live = copy(live)  # a Dask task may run twice, and must leave its input as it was
-    estimates = np.empty((len(runs.activity), *live.decoder.target_shape_))
-    _decode_chunks(live, runs, estimates)
-    return live, estimates
+        return ((rows, values[rows]) for rows in gen_batches(len(activity), 8 * step))
+    source = activity.buffered()
+    return ((rows, source.take(rows)) for rows in gen_batches(len(activity), step))

@@ -1,86 +1,92 @@
-"""Training bins as a worker sees them: all of them, or the stretch that one chunk's sums need."""
+"""Training bins, and the sums that are taken over them a piece at a time."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...core.activity import Activity
 from ...core.checks import Floats, Indices
-from ...kernels.compiled import compiled
 
+Sums = TypeVar("Sums")
 Gaps = dict[int, np.ndarray]  # for each neuron that has NaN in a piece, where it has them
 
 
-@dataclass
+@dataclass(frozen=True)
 class Bins:
-    """Activity with its targets ``y`` (bins, dims). Methods take the rows of a piece: rising, and close.
+    """Activity, its mean, and its targets ``y``, (bins, dims).
 
     ``known`` marks the bins that have a target, and ``edges`` has the first row of each run and the end of
-    the last. In a stretch, rows keep their numbers: ``y`` and ``known`` begin at the row ``first``, and
-    ``activity`` at ``first_read``.
+    the last. Methods take the rows of a piece, which rise and lie close together.
     """
 
     activity: Activity
+    mean: Floats
     y: Floats
     known: np.ndarray
     edges: Indices
-    mean: Floats
-    first: int = 0
-    first_read: int = 0
 
-    def stretch(self, start: int, stop: int, reach: int, history: int) -> "Bins":
-        """For work on these rows, which looks at targets within ``reach``. It has no activity yet."""
-        low, runs = max(start - reach, 0), self.edges.searchsorted([start - reach, stop + reach])
-        own = slice(low, stop + reach)
-        edges = self.edges[max(runs[0] - 1, 0) : runs[1] + 1]
-        return Bins(
-            Activity(np.empty((0, 0))),
-            self.y[own],
-            self.known[own],
-            edges,
-            self.mean,
-            low,
-            max(start - history, 0),
-        )
-
-    def rows(self, start: int, stop: int) -> Indices:
-        """The rows in a range that have a target."""
-        return start + self.known[start - self.first : stop - self.first].nonzero()[0]
-
-    def run(self, rows: Indices) -> Indices:
-        """Each row's place in ``edges``."""
-        return self.edges.searchsorted(rows, side="right") - 1
+    def known_rows(self, start: int, stop: int) -> Indices:
+        return start + np.flatnonzero(self.known[start:stop])
 
     def age(self, rows: Indices) -> Indices:
         """How many bins of its run come before each row."""
-        return rows - self.edges[self.run(rows)]
+        return rows - self.edges[self._run(rows)]
 
     def shifted(self, rows: Indices, shifts: Indices) -> Indices:
         """Each row plus each shift, (rows, shifts), held at the ends of its run."""
-        run = self.run(rows)[:, None]
+        run = self._run(rows)[:, None]
         return np.clip(rows[:, None] + shifts, self.edges[run], self.edges[run + 1] - 1)
 
     def targets(self, rows: Indices) -> Floats:
         """``y`` at rows of any shape, with a row for each of their first axis."""
-        return self.y.take(rows - self.first, axis=0).reshape(len(rows), -1)
+        return self.y.take(rows, axis=0).reshape(len(rows), -1)
 
     def read(self, rows: Indices) -> Floats:
         """A piece's activity. It may be the user's own array."""
-        span = self.activity.take(slice(rows[0] - self.first_read, rows[-1] + 1 - self.first_read))
+        span = self.activity.take(slice(rows[0], rows[-1] + 1))
         return span if len(span) == len(rows) else span[rows - rows[0]]
 
     def centered(self, rows: Indices) -> tuple[Floats, Gaps]:
-        """A piece's activity less its mean, with 0 for NaN."""
-        values = self.read(rows)
-        centered, gaps = np.empty(values.shape), np.zeros(values.shape[1])
-        _center(values, self.mean, centered, gaps)
-        return centered, {neuron: np.isnan(values[:, neuron]) for neuron in gaps.nonzero()[0].tolist()}
+        """A piece's activity less its mean, with 0 for NaN. So is an infinity, in a row without a target."""
+        centered, gaps = self.read(rows) - self.mean, {}
+        is_finite = np.isfinite(centered)
+        if not is_finite.all():
+            gaps = {
+                neuron: ~is_finite[:, neuron] for neuron in np.flatnonzero(~is_finite.all(axis=0)).tolist()
+            }
+            centered[~is_finite] = 0
+        return centered, gaps
+
+    def _run(self, rows: Indices) -> Indices:
+        return self.edges.searchsorted(rows, side="right") - 1
 
 
-@compiled
-def _center(values: Floats, mean: Floats, out: Floats, gaps: Floats) -> None:
-    for t in range(len(values)):
-        for i in range(len(mean)):
-            x = values[t, i] - mean[i]
-            out[t, i] = x if abs(x) < np.inf else 0.0
-            gaps[i] += 0.0 if x == x else 1.0
+Work = Callable[[Bins, Iterable[Indices]], Sums]  # from the rows of some pieces to their sums
+
+
+def by_piece(sums_of: Callable[[Bins, Indices], Sums]) -> Work[Sums]:
+    """The work of adding up each piece's sums."""
+    return partial(_add_pieces, sums_of)
+
+
+def _add_pieces(sums_of: Callable[[Bins, Indices], Sums], bins: Bins, pieces: Iterable[Indices]) -> Sums:
+    return reduce(add, (sums_of(bins, rows) for rows in pieces))
+
+
+def add(a: Any, b: Any) -> Any:
+    """Add sums: arrays, or tuples and dicts of them. A class may say how with ``merge``."""
+    if hasattr(a, "merge"):
+        return a.merge(b)
+    if isinstance(a, tuple):
+        return getattr(a, "_make", tuple)(map(add, a, b))
+    if isinstance(a, dict):
+        return a | b | {key: add(a[key], b[key]) for key in a.keys() & b.keys()}
+    return a + b
+
+
+def total(folds: list[Sums], without: int | None = None) -> Sums:
+    """The sums of every fold, or of all but one."""
+    return reduce(add, (sums for fold, sums in enumerate(folds) if fold != without))

@@ -7,17 +7,16 @@ import numpy as np
 from scipy.linalg import block_diag, eigh
 
 from ...core.checks import Floats, Indices
-from .bins import Bins
+from ...dynamics.kalman import StateSpaceModel
+from .bins import Bins, by_piece, total
 from .regression import NeuronRegression
-from .state_space import StateSpaceModel
-from .summing import by_piece, total
 from .training import TrainingSet
 
 MAX_LEAD = 128
 LEADS = np.array(
     sorted({sign * k for k in [*range(17), 20, 24, 32, 48, 64, 96, MAX_LEAD] for sign in (-1, 1)})
 )
-MAX_FACTORS = 16
+MAX_FACTORS = 16  # a step costs the square of the number of states
 TUNING_RIDGE = 1e-3  # neighboring bins of a smooth movement are nearly the same predictor
 STARTS_PRIOR = 5  # the prior of a run's first bin leans on all bins as much as on this many runs
 
@@ -27,8 +26,8 @@ def find_lead(training: TrainingSet, y: Floats) -> int:
 
     A rhythmic movement matches at several leads, so this is the nearest peak that is almost the highest.
     """
-    cross, power = total(training.sum_folds(by_piece(_lead_sums), y, MAX_LEAD))
-    match = (cross**2 / (power + 1e-300)).reshape(len(LEADS), -1).sum(axis=1)
+    cross, squares = total(training.sum_folds(by_piece(_lead_sums), y, MAX_LEAD))
+    match = (cross**2 / (squares + 1e-300)).reshape(len(LEADS), -1).sum(axis=1)
     around = np.pad(match, 1)
     peaks = LEADS[(match >= around[:-2]) & (match >= around[2:]) & (match >= 0.7 * match.max())]
     return int(peaks[np.abs(peaks).argmin()])
@@ -40,7 +39,10 @@ def _lead_sums(bins: Bins, rows: Indices) -> tuple[Floats, Floats]:
 
 
 def window(lead: int) -> Indices:
-    """The bins, counted from now, whose movement is in the state. Now comes first."""
+    """The bins, counted from now, whose movement is in the state. Now comes first.
+
+    They are dense up to the lead, where the neurons say most, and sparse around it.
+    """
     reach = max(4, 2 * abs(lead))
     near = np.linspace(0, lead, min(abs(lead), 8) + 1)
     far = reach * np.array([-2, -1, -0.5, -0.25, 0.25, 0.5, 1])
@@ -55,12 +57,12 @@ class _Factors(NamedTuple):
 
 
 class _MovementSums(NamedTuple):
-    """Of activity on the state, of a state on the last, of runs' first states, and of activity⁴."""
+    """Sums over bins, where the state is the movement in the window."""
 
-    regression: NeuronRegression
-    steps: Floats
-    firsts: Floats
-    fourths: Floats
+    regression: NeuronRegression  # of activity on the state
+    steps: Floats  # the products of [the last state, 1, this state] with itself
+    firsts: Floats  # those of [state, 1], in the first bin of each run
+    fourths: Floats  # each neuron's centered activity⁴
 
     @classmethod
     def of(cls, shifts: Indices, bins: Bins, rows: Indices) -> "_MovementSums":
@@ -76,7 +78,11 @@ class _MovementSums(NamedTuple):
 def _noise_sums(
     shifts: Indices, near: int, slopes: Floats, intercepts: Floats, bins: Bins, rows: Indices
 ) -> tuple[Floats, int]:
-    """Products of the residuals with themselves, with the stride before, and with three more strides."""
+    """The residuals' (neurons, neurons) products, at three lags, and how many bins have the longest.
+
+    A bin is paired with itself, with the mean of the ``near`` bins before it, and with the mean of the three
+    times as many before those.
+    """
     residuals, gaps = bins.centered(rows)
     residuals -= bins.targets(bins.shifted(rows, shifts)) @ slopes.T + intercepts
     for neuron, missing in gaps.items():
@@ -125,6 +131,7 @@ class ModelSums:
         )
 
     def _noise(self, counts: Floats, products: Floats, pairs: int) -> tuple[Floats, _Factors]:
+        """The residuals' covariance, shrunk toward its diagonal, and the slow factors in it."""
         counts, all_counts = np.maximum(counts, 1), np.maximum(self.whole.regression.counts, 1)
         squares, fourths = self.whole.regression.squares, self.whole.fourths
         n_bins, n_states = counts.max(), len(self.whole.firsts)
@@ -132,7 +139,8 @@ class ModelSums:
         # Each neuron's own scale comes from all folds, since it may be silent in some.
         variances = (sum(each[0].diagonal() for each, _ in self.noises) + 1e-6 * squares) / all_counts
         variances[variances == 0] = 1
-        # Its tuning is known as well as its number of spikes allows, and the error acts as more noise.
+        # The error of its fitted tuning acts as more noise. That grows with the number of weights over the
+        # number of bins that effectively bear on them, which for a sparse neuron is about its spike count.
         events = np.maximum(squares**2 / np.maximum(fourths, 1e-300) * counts / all_counts, 1)
         shrinkage = min(0.02 + len(counts) / (len(counts) + n_bins), 1)
         noise = (1 - shrinkage) * products[0] + np.diag(variances * (shrinkage + 3 * n_states / events))
@@ -146,7 +154,10 @@ def _moments(gram: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit_dynamics(steps: Floats, gram: Floats) -> tuple[Floats, Floats, Floats]:
-    """Regress each state on the last, adding steps between unrelated states until the result is stable."""
+    """The transition, the drift and the process noise, by regressing each state on the last.
+
+    Imaginary steps between independent states are added, twice as many each time, until the model is stable.
+    """
     n = len(gram)
     mean, covariance = _moments(gram)
     means = np.concatenate([mean, [1], mean])
@@ -170,9 +181,11 @@ def _find_factors(noise: Floats, lagged: Floats, n_pairs: float, stride: int) ->
     strengths, patterns = eigh(
         near + far, noise, subset_by_index=[max(len(noise) - MAX_FACTORS, 0), len(noise) - 1]
     )
+    # A little above the largest eigenvalue that white noise would give, by Wigner's semicircle law
     chance = np.sqrt(4 / 3 / stride) * (np.sqrt(2 * len(noise)) + 3) / np.sqrt(max(n_pairs, 1))
     patterns = patterns[:, strengths > chance]
     near, far = (np.einsum("ik,ik->k", patterns, each @ patterns).clip(1e-9) for each in (near, far))
+    # The limits keep each factor stationary, and leave the white noise a tenth of each pattern's variance.
     persistence = (far / near).clip(0.1, 0.94) ** (1 / (2 * stride))
     share = (near / persistence ** ((stride + 1) / 2)).clip(0, 0.9)
     return _Factors(noise @ patterns * np.sqrt(share), persistence)

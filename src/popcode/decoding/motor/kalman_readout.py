@@ -8,9 +8,13 @@ from scipy.optimize import nnls
 from scipy.special import chdtri
 
 from ...core.checks import Floats
-from ...kernels.compiled import compiled
+from ...dynamics.kalman import StateSpaceModel, estimate_states, join_states
+from ...kernels.kalman import apply_gain
+from .training import TrainingSet
 
-PRIOR_BINS = 50  # the pull toward leaving the filter's output as it is
+CALIBRATION_BINS = 1_000  # from each block of the training data: plenty for a few weights
+WARM_UP = 50  # bins around a block, so that the filter has settled as it will have in use
+PRIOR_BINS = 50  # a ridge penalty, worth this many bins, on any change to the filter's output
 LEVEL = 0.9  # of the regions whose coverage is made exact
 
 
@@ -30,6 +34,7 @@ class SpeedReadout:
 
     @classmethod
     def fit(cls, states: Floats, covariances: Floats, y: Floats) -> Self:
+        """Ridge regression of what the filter leaves of ``y``, (bins, dims), and then the spread."""
         dims = y.shape[1]
         sizes = np.column_stack([states[:, dims], np.linalg.norm(states[:, :dims], axis=1)])
         weights = np.empty((dims, 4))
@@ -43,7 +48,7 @@ class SpeedReadout:
 
     def mean(self, states: Floats) -> Floats:
         estimates = np.empty((len(states), len(self.offset)))
-        _apply_gain(states, self.offset, self.gain, self.limits, estimates)
+        apply_gain(states, self.offset, self.gain, self.limits, estimates)
         return estimates
 
     def covariance(self, states: Floats, covariances: Floats) -> Floats:
@@ -59,17 +64,18 @@ class SpeedReadout:
 
     def _spread_terms(self, states: Floats, covariances: Floats) -> Floats:
         dims = len(self.offset)
-        power = states[:, : dims + 1] ** 2 + np.einsum("tkk->tk", covariances)
+        squares = states[:, : dims + 1] ** 2 + np.einsum("tkk->tk", covariances)
         speed = states[:, dims] - self.limits[0, 0]
-        return np.column_stack([np.ones(len(states)), speed.clip(0) ** 2, power[:, :dims].sum(axis=1)])
+        return np.column_stack([np.ones(len(states)), speed.clip(0) ** 2, squares[:, :dims].sum(axis=1)])
 
     def _calibrated(self, states: Floats, covariances: Floats, errors: Floats) -> Self:
+        """With the spread that fits the squared errors, scaled so that the ellipses cover their `LEVEL`."""
         terms, dims = self._spread_terms(states, covariances), errors.shape[1]
         spread = np.empty((dims, 3))
         for k in range(dims):
             ratio = errors[:, k] ** 2 / covariances[:, k, k] + 1e-12
             spread[k] = ratio.mean(), 0, 0
-            for _ in range(3):  # a squared error's own noise grows with its mean
+            for _ in range(3):  # reweighted least squares, since a squared error's noise grows with its mean
                 expected = terms @ spread[k]
                 spread[k] = nnls(terms / expected[:, None], ratio / expected)[0]
                 spread[k, 0] = max(spread[k, 0], 0.02 * ratio.mean())
@@ -80,16 +86,16 @@ class SpeedReadout:
         )
 
 
-@compiled
-def _apply_gain(states: Floats, offset: Floats, gain: Floats, limits: Floats, out: Floats) -> None:
-    dims = len(offset)
-    for t in range(len(states)):
-        power = 0.0
-        for k in range(dims):
-            power += states[t, k] * states[t, k]
-        speed = min(max(states[t, dims], limits[0, 0]), limits[1, 0])
-        length = min(np.sqrt(power), limits[1, 1])
-        for k in range(dims):
-            out[t, k] = offset[k] + states[t, k] * max(
-                gain[k, 0] + gain[k, 1] * speed + gain[k, 2] * length, 0.0
-            )
+def fit_readout(
+    training: TrainingSet, models: list[StateSpaceModel], y: Floats, smooth: bool
+) -> SpeedReadout:
+    """Fit on the start of each block of bins, decoded by the model that lacks that block's fold."""
+    parts, bins = [], training.bins()
+    for fold, start, stop in training.blocks:
+        rows = bins.known_rows(start, min(stop, start + CALIBRATION_BINS))
+        first, last = bins.shifted(rows[[0, -1]], np.array([-WARM_UP, WARM_UP * smooth])).diagonal()
+        activity, starts = bins.activity.load(first, last + 1), training.borders[first : last + 1]
+        chunks = estimate_states(models[fold], activity, starts, len(starts), y.shape[1] + 1, smooth)
+        means, covariances = join_states(chunks)
+        parts.append((means[rows - first], covariances[rows - first], y[rows]))
+    return SpeedReadout.fit(*map(np.concatenate, zip(*parts, strict=True)))

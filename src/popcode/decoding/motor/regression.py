@@ -9,7 +9,11 @@ from .bins import Gaps
 
 
 class NeuronRegression(NamedTuple):
-    """The sums of some bins. ``missed`` has a neuron's share of ``gram`` from the bins without it."""
+    """Sums over some bins, for a design of the predictors and a 1, and centered activity x.
+
+    ``gram`` is ``design.T @ design`` and ``cross`` is ``design.T @ x``. ``counts`` and ``squares`` are each
+    neuron's number of bins and sum of x². ``missed`` has the part of ``gram`` from the bins that it lacks.
+    """
 
     gram: Floats
     cross: Floats
@@ -30,9 +34,9 @@ class NeuronRegression(NamedTuple):
         )
 
     def solve(self, ridge: float) -> tuple[Floats, Floats]:
-        """Slopes, (neurons, predictors), and intercepts. ``ridge`` is a share of each predictor's power."""
-        power = np.where(np.diag(self.gram) > 0, np.diag(self.gram), 1)
-        system = self.gram + np.diag(np.append(ridge * power[:-1], 1e-9))
+        """Slopes, (neurons, predictors), and intercepts. ``ridge`` is a share of each predictor's squares."""
+        squares = np.where(np.diag(self.gram) > 0, np.diag(self.gram), 1)
+        system = self.gram + np.diag(np.append(ridge * squares[:-1], 1e-9))
         weights = np.asarray(np.linalg.solve(system, self.cross).T)
         for neuron, missed in self.missed.items():
             weights[neuron] = np.linalg.solve(system - missed, self.cross[:, neuron])

@@ -3,11 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from ...decoding.kalman import KalmanDecoder
 from ...decoding.linear import LinearDecoder
 from ...decoding.motor.kalman_readout import SpeedReadout
-from ...decoding.motor.state_space import StateSpaceModel
 from ...decoding.population_vector import PopulationVectorDecoder
+from ...dynamics.kalman import StateSpaceModel
 from .fields import Fields, Group, arguments, attributes
 from .schema import Schema
 
@@ -46,6 +48,8 @@ def _start(cls: type, fields: Fields) -> Any:
         decoder.target_shape_ = shape = fields.get("target_shape_", tuple)
         decoder.n_without_target_ = fields.number("n_without_target_", 0)
         is_angle = getattr(decoder, "period", None) is not None  # read as a cosine and a sine
+        if len(shape) > 1 or not all(type(n) is int and n > 0 for n in shape) or (is_angle and shape > (1,)):
+            raise ValueError(f"{fields.path}/target_shape_ can't be {shape}")
         fields.size("dims", 2 if is_angle else shape[0] if shape else 1)
     return decoder
 
@@ -64,18 +68,22 @@ def _store_kalman(decoder: KalmanDecoder, _keep_rows: bool) -> dict[str, Any]:
 
 def _restore_kalman(fields: Fields) -> KalmanDecoder:
     decoder = _start(KalmanDecoder, fields)
-    if fields.has("target_shape_"):
-        decoder.lead_, decoder.window_ = fields.number("lead_"), fields.array("window_", "shifts", int)
-        decoder.model_ = StateSpaceModel(**_arrays(fields.group("model_"), _STATE_SPACE))
-        if fields.sizes["states"] < max(len(decoder.window_), 1) * (fields.sizes["dims"] + 1):
-            raise ValueError("KalmanDecoder/model_ has too few states for its window_ and dimensions")
-        decoder.readout_, decoder.smoothed_readout_ = (
-            SpeedReadout(**_arrays(fields.group("readout_"), _READOUT)),
-            None,
-        )
-        if fields.get("smoothed_readout_") is not None:
-            decoder.smoothed_readout_ = SpeedReadout(**_arrays(fields.group("smoothed_readout_"), _READOUT))
+    if not fields.has("target_shape_"):
+        return decoder
+    decoder.lead_, decoder.window_ = fields.number("lead_"), fields.array("window_", "shifts", int)
+    decoder.model_ = model = StateSpaceModel(**_arrays(fields.group("model_"), _STATE_SPACE))
+    # The movement's states come first. Any others are factors of noise, each of which follows only itself.
+    n_moving = len(decoder.window_) * (fields.sizes["dims"] + 1)
+    if not 0 < n_moving <= len(model.transition) or np.tril(model.transition, -1)[n_moving:].any():
+        raise ValueError("KalmanDecoder/model_ doesn't have the states of its window_ and dimensions")
+    decoder.readout_, decoder.smoothed_readout_ = _readout(fields, "readout_"), None
+    if fields.get("smoothed_readout_") is not None:
+        decoder.smoothed_readout_ = _readout(fields, "smoothed_readout_")
     return decoder
+
+
+def _readout(fields: Fields, name: str) -> SpeedReadout:
+    return SpeedReadout(**_arrays(fields.group(name), _READOUT))
 
 
 def _store_linear(decoder: LinearDecoder, _keep_rows: bool) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _KINDS_BY_MODULE = {
         "StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
     ),
     "bayes": "DiscreteDecoder ContinuousDecoder",
-    "sequence": "SequenceDecoder RandomWalk SwitchingWalk",
+    "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk",
     "movement": "KalmanDecoder LinearDecoder PopulationVectorDecoder",
     "fusion": "ForcedFusion Segregation RidgePrior CausalInference AudiovisualDecoder Estimate Percept",
     "observers": "Observer",

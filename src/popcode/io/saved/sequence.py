@@ -1,55 +1,101 @@
 """The schemas of `SequenceDecoder` and its dynamics."""
 
+import numbers
 from typing import Any
 
-from ...decoding.continuous import ContinuousDecoder
-from ...decoding.dynamics import RandomWalk, SwitchingWalk
-from ...decoding.markov.chain import Chain
-from ...decoding.markov.tempering import Powers
+import numpy as np
+from scipy import sparse
+
+from ...core.checks import check_range
+from ...core.likelihood import check_likelihood
 from ...decoding.sequence import SequenceDecoder
-from .fields import Fields, arguments, attributes
+from ...dynamics.hmm import HiddenMarkovModel, InverseTemperatures
+from ...dynamics.momentum import MomentumWalk
+from ...dynamics.transitions import RandomWalk, Transitions, check_transitions
+from .fields import Fields, Group, arguments, attributes
 from .parts import by_arguments
 from .schema import Schema
 
-_POWERS = "filter_powers_", "smoother_powers_"
+_TEMPERATURES = "filter_inverse_temperatures_", "smoother_inverse_temperatures_"
 
 
 def _store(decoder: SequenceDecoder, _keep_rows: bool) -> dict[str, Any]:
-    if not hasattr(decoder, "decoder_"):
+    if not hasattr(decoder, "model_"):
         return arguments(decoder)
-    fitted = attributes(decoder, "decoder_", "dynamics_", "space_", "n_features_in_", "neuron_labels_")
-    powers = {name: tuple(map(float, getattr(decoder, name))) for name in _POWERS}
-    return arguments(decoder) | fitted | powers | {"prior_": decoder.chain_.prior}
+    fitted = attributes(decoder, "decoder_", "dynamics_", "space_")
+    fitted["prior_"] = decoder.model_.prior
+    fitted |= {name: getattr(decoder, name, None) for name in ("n_features_in_", "neuron_labels_")}
+    return arguments(decoder) | fitted | {name: tuple(getattr(decoder, name)) for name in _TEMPERATURES}
 
 
 def _restore(fields: Fields) -> SequenceDecoder:
     decoder = fields.construct(SequenceDecoder)
     if not fields.has("decoder_"):
         return decoder
-    single, dynamics = (
-        fields.get("decoder_", ContinuousDecoder),
-        fields.get("dynamics_", RandomWalk, SwitchingWalk),
-    )
+    single = check_likelihood(fields.get("decoder_"), "SequenceDecoder/decoder_")
     fields.size("points", single.space_.size)
-    if any(len(fields.get(name, tuple)) != 2 for name in _POWERS):
-        raise ValueError("SequenceDecoder must have two powers for its filter, and two for its smoother")
-    chain = Chain(dynamics, single.space_, fields.array("prior_", "points"))
-    return decoder._adopt(single, chain, *(Powers(*fields.get(name)) for name in _POWERS))
+    fields.size("neurons", single.n_features_in_)
+    fields.label_neurons(decoder)
+    if fields.get("space_") != single.space_:
+        raise ValueError("SequenceDecoder/space_ is not that of its decoder_")
+    prior = _probabilities(fields, "prior_", "points")
+    model = HiddenMarkovModel(
+        fields.get("dynamics_", RandomWalk, Transitions, MomentumWalk), single.space_, prior
+    )
+    return decoder._adopt(single, model, *(_inverse_temperatures(fields, name) for name in _TEMPERATURES))
 
 
-def _restore_walk(fields: Fields) -> SwitchingWalk:
-    shapes = {
-        "drift": "modes dims",
-        "sd": "modes dims",
-        "switch": "modes modes",
-        "preference": "modes points",
+def _inverse_temperatures(fields: Fields, name: str) -> InverseTemperatures:
+    pair = fields.get(name, tuple)
+    if len(pair) != 2 or not all(
+        isinstance(each, numbers.Real) and 0 < float(each) < np.inf for each in pair
+    ):
+        raise ValueError(f"{fields.path}/{name} must be two positive numbers")
+    return InverseTemperatures(*pair)
+
+
+def _probabilities(fields: Fields, name: str, shape: str) -> Any:
+    """An array that sums to 1 over its first axis."""
+    array = fields.array(name, shape)
+    if (array < 0).any() or not np.allclose(array.sum(axis=0), 1):
+        raise ValueError(f"{fields.path}/{name} must hold probabilities that sum to 1")
+    return array
+
+
+def _restore_walk(fields: Fields) -> MomentumWalk:
+    return MomentumWalk(
+        fields.array("drift", "regimes dims"),
+        check_range("MomentumWalk/sd", fields.array("sd", "regimes dims"), 0),
+        check_transitions("MomentumWalk/switch", fields.array("switch", "regimes regimes")),
+        _probabilities(fields, "preference", "regimes points"),
+        fields.number("jump", 0, 1),
+    )
+
+
+def _store_transitions(dynamics: Transitions, _keep_rows: bool) -> dict[str, Any]:
+    if not sparse.issparse(dynamics.matrix):
+        return arguments(dynamics)
+    entries = sparse.coo_array(dynamics.matrix)
+    return {
+        "matrix": Group(
+            n_points=entries.shape[0], row=entries.row, column=entries.col, chance=1.0 * entries.data
+        )
     }
-    arrays = {name: fields.array(name, shape) for name, shape in shapes.items()}
-    return SwitchingWalk(**arrays, jump=fields.number("jump", 0, 1))
+
+
+def _restore_transitions(fields: Fields) -> Transitions:
+    if not isinstance(fields.get("matrix"), dict):
+        return fields.construct(Transitions)
+    stored = fields.group("matrix")
+    chance = stored.array("chance", "entries")
+    stored.size("points", n_points := stored.number("n_points", 1, len(chance)))  # each row has an entry
+    places = tuple(stored.indices(name, "entries", into="points") for name in ("row", "column"))
+    return Transitions(sparse.csr_array((chance, places), (n_points, n_points)))
 
 
 SCHEMAS = [
     Schema(SequenceDecoder, _store, _restore),
-    Schema(SwitchingWalk, arguments, _restore_walk),
+    Schema(MomentumWalk, arguments, _restore_walk),
+    Schema(Transitions, _store_transitions, _restore_transitions),
     *by_arguments(RandomWalk),
 ]

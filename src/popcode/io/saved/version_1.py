@@ -30,12 +30,14 @@ _PRIVATE_CLASSES = {
     *("Chain", "Powers", "StateSpaceModel", "SpeedReadout"),
     *("TrialAnswers", "TrialConditions", "ChoiceReports", "ContinuousReports"),
 }
+_RENAMED = {"SwitchingWalk": "MomentumWalk"}
 
 
 def restore(kind: str, members: Members) -> Any:
     """The object that a group of a version 1 file stands for."""
     if kind in _PRIVATE_CLASSES:
         return members
+    kind = _RENAMED.get(kind, kind)
     members = _MIGRATIONS.get(kind, dict)(members)
     if found := schema.find_schema(kind):  # an argument that came later has its default
         parameters = inspect.signature(found.cls).parameters.values()
@@ -102,11 +104,11 @@ def _training(old: Members) -> Members:
 def _sequence_decoder(old: Members) -> Members:
     if "chain_" not in old:
         return old
-    powers = {
-        name: (old[name]["evidence"], old[name]["posterior"])
-        for name in ("filter_powers_", "smoother_powers_")
-    }
-    return old | powers | {"dynamics_": old["chain_"]["dynamics"], "prior_": old["chain_"]["prior"]}
+    new = {f"{name}_": old["chain_"][name] for name in ("dynamics", "space", "prior")}
+    for method in "filter", "smoother":
+        powers = old[f"{method}_powers_"]
+        new[f"{method}_inverse_temperatures_"] = powers["evidence"], powers["posterior"]
+    return old | new
 
 
 def _observer(old: Members) -> Members:
@@ -146,7 +148,7 @@ _MIGRATIONS: dict[str, Callable[[Members], Members]] = {
     "ContinuousDecoder": _bayes_decoder,
     "SequenceDecoder": _sequence_decoder,
     "Observer": _observer,
-    "LinearDecoder": lambda old: old | {"n_lags": len(old.get("coef_", ()))},
+    "LinearDecoder": lambda old: old | {"n_lags": old["history"] + 1 if "coef_" in old else None},
     "PseudoPopulation": lambda old: old | {"activity": old["_activity"], "trials": old["_trials"]},
     "Posterior": lambda old: old | {"log_likelihood": old["_log_likelihood"]},
 }

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from popcode.core.activity import Activity
-from popcode.decoding.motor.state_space import StateSpaceModel, estimate_states, join_states
-from popcode.decoding.runs import Runs
+from popcode.decoding.runs import borders_of
+from popcode.dynamics.kalman import StateSpaceModel, estimate_states, join_states
 
 
 def random_model(rng, n_states=3, n_channels=6):
@@ -27,8 +27,8 @@ def random_model(rng, n_states=3, n_channels=6):
 
 
 def ours(model, X, groups=None, chunk=64, smooth=False):
-    runs = Runs.of(Activity(X), X, groups)
-    return join_states(estimate_states(model, runs.activity, runs.marks(), chunk, len(model.drift), smooth))
+    starts = borders_of(X, groups, len(X))
+    return join_states(estimate_states(model, Activity(X), starts, chunk, len(model.drift), smooth))
 
 
 def test_filter_and_smoother_equal_filterpy():

@@ -1,1 +1,0 @@
-"""Markov chains on a grid: motion by convolution, and the recursions that run on it."""

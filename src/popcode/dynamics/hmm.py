@@ -1,0 +1,110 @@
+"""A hidden Markov model: a prior and dynamics on a space, through which any log-likelihoods are chained."""
+
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.checks import Floats, Indices
+from ..core.grids import Grid
+from ..core.naive_bayes import safe_log
+from ..core.posterior import Posterior, without_prior
+from ..core.spaces import Space
+from .matrix_chain import MatrixChain
+from .momentum import MomentumWalk
+from .recursions import Chain, Emit, Series, forward_backward, forward_filter, softmax, viterbi
+from .transitions import RandomWalk, checked_matrix
+
+# Cut at this floor, a Gaussian walk's kernel is a quarter as wide, and so much faster. Rounding its tails up
+# to the floor changes a step by at most floor / that step's chance, which must stay under the tolerance.
+_NARROW_FLOOR, _TOLERANCE = 1e-19, 1e-9
+
+
+class InverseTemperatures(NamedTuple):
+    """The factors on each bin's log-likelihood, and on the resulting log posterior. Exact Bayes has 1."""
+
+    likelihood: float = 1.0
+    posterior: float = 1.0
+
+
+class HiddenMarkovModel:
+    """``dynamics`` on ``space``, with runs that start from ``prior``, (points,).
+
+    Methods take log-likelihoods and borders as a `Series` does.
+    """
+
+    def __init__(self, dynamics: Any, space: Space, prior: Floats) -> None:
+        self.dynamics, self.space, self.prior = dynamics, space, prior
+        # A subclass that has a matrix of its own is not a convolution any more.
+        is_walk = getattr(type(dynamics), "transition_matrix", None) is RandomWalk.transition_matrix
+        self._is_gaussian = is_walk and isinstance(space, Grid)
+        self.chain: Chain
+        if self._is_gaussian or isinstance(dynamics, MomentumWalk):
+            self.chain = dynamics.on_grid(space, prior)
+        else:
+            matrix, n_regimes = checked_matrix(dynamics, space)
+            self.chain = MatrixChain(matrix, np.tile(prior / n_regimes, (n_regimes, 1)))
+
+    def decode(
+        self,
+        log_likelihoods: Any,
+        borders: np.ndarray,
+        inverse_temperatures: InverseTemperatures,
+        smooth: bool,
+        emit: Emit,
+        room: Floats | None = None,
+    ) -> None:
+        """Hand ``emit`` each block's probabilities, as `forward_backward` or `forward_filter` does.
+
+        A block may come twice, and then the second counts.
+        """
+        series = Series(log_likelihoods, borders, inverse_temperatures.likelihood)
+
+        def tempered(rows: slice, probability: Floats) -> None:
+            emit(rows, temper(probability, inverse_temperatures.posterior))
+
+        if not smooth:
+            forward_filter(self.chain, series, tempered)
+            return
+        # Tempering raises the tails, so then they must be exact too.
+        narrow = self._narrow_chain if inverse_temperatures.posterior == 1 else None
+        if not (narrow and _is_exact(forward_backward(narrow, series, tempered, room))):
+            forward_backward(self.chain, series, tempered, room)
+
+    def most_likely_path(
+        self, log_likelihoods: Any, borders: np.ndarray, inverse_temperatures: InverseTemperatures
+    ) -> Indices:
+        """Each bin's point on the one most probable sequence of states."""
+        series = Series(log_likelihoods, borders, inverse_temperatures.likelihood)
+        if self._narrow_chain:
+            path, least_chance = viterbi(self._narrow_chain, series)
+            if _is_exact(least_chance):
+                return path
+        return viterbi(self.chain, series)[0]
+
+    def step(
+        self, message: Floats, log_likelihood: Floats, inverse_temperatures: InverseTemperatures
+    ) -> Floats:
+        """The filter's probabilities in the next bins of a run. ``message`` starts as ``chain.start``."""
+        chain, restarts = self.chain, np.zeros(len(log_likelihood), dtype=bool)
+        evidence = chain.evidence(log_likelihood, inverse_temperatures.likelihood)
+        alpha = chain.sweep(evidence, restarts, message)
+        return temper(chain.filtered(alpha), inverse_temperatures.posterior)
+
+    def as_posterior(self, probability: Floats) -> Posterior:
+        """A result whose ``log_likelihood`` leaves out the prior, so that it can be fused."""
+        return Posterior(self.space, probability, partial(without_prior, probability, safe_log(self.prior)))
+
+    @cached_property
+    def _narrow_chain(self) -> Chain | None:
+        """A faster chain that lacks a Gaussian walk's far tails, to be tried first."""
+        return self.dynamics.on_grid(self.space, self.prior, _NARROW_FLOOR) if self._is_gaussian else None
+
+
+def _is_exact(least_chance: float) -> bool:
+    return _NARROW_FLOOR / least_chance <= _TOLERANCE
+
+
+def temper(probability: Floats, inverse_temperature: float) -> Floats:
+    """Rows of probabilities, raised to a power and normalized again."""
+    return probability if inverse_temperature == 1 else softmax(safe_log(probability), inverse_temperature)

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+import popcode as pc
+from popcode.decoding.runs import borders_of
+from popcode.dynamics.learning import Path, learn_dynamics
+
+LINE = pc.Line(-100, 100, 101)
+
+
+def learn(space, y, groups=None):
+    return learn_dynamics(Path.of(space, y, borders_of(None, groups, len(y))))
+
+
+def simulate(matrix, n_steps):
+    states, cumulative = [0], matrix.cumsum(axis=1)
+    for draw in np.random.default_rng(0).random(n_steps - 1):
+        states.append(cumulative[states[-1]].searchsorted(draw))
+    return np.array(states)
+
+
+def test_a_random_walk_is_learned_as_one_regime_with_its_sd_and_jumps():
+    space = pc.Circle(360)
+    walk = learn(space, pc.RandomWalk(4, jump=0.01).sample(space, 20_000, random_state=0))
+    assert walk.sd.item() == pytest.approx(4, rel=0.08)
+    assert walk.jump == pytest.approx(0.01, rel=0.35)
+
+
+def test_steps_between_runs_and_beside_gaps_are_not_learned():
+    walk = learn(LINE, np.tile([0.0, 1, 2, np.nan, 4, 5], 5), np.arange(30) // 6)
+    assert (walk.drift.item(), walk.sd.item()) == (1, 0)
+    moved = walk.on_grid(LINE, np.full(101, 1 / 101)).moved(np.eye(101)[[50]])[0]
+    assert moved @ LINE.points == pytest.approx(1, rel=0.1)
+
+
+def test_runs_of_one_sample_teach_nothing():
+    with pytest.raises(ValueError, match="every run has just 1 sample"):
+        learn(LINE, np.zeros(5), np.arange(5))
+
+
+def test_a_learned_walk_keeps_to_the_places_that_its_prior_visits():
+    space, time = pc.Line(-1, 1, 24) * pc.Line(-1, 1, 24), np.arange(3000) / 5
+    walk = learn(space, 0.7 * np.column_stack([np.cos(time), np.sin(time)]))
+    ring = abs(np.linalg.norm(space.points, axis=1) - 0.7) < 0.1
+    prior = (ring + 1e-3) / (ring + 1e-3).sum()
+    chain, belief = walk.on_grid(space, prior), walk.preference * prior
+    for _ in range(200):
+        belief = chain.moved(belief)
+    assert belief.sum() == pytest.approx(1)
+    assert belief[:, ring].sum() > 0.97
+
+
+def test_momentum_is_found_under_tracking_that_is_slower_than_the_bins():
+    walk = learn(LINE, (80 * np.sin(np.arange(2000) / 20)).repeat(4))
+    assert np.abs(walk.drift).max() == pytest.approx(1, rel=0.15)
+    assert walk.switch.diagonal().min() > 0.9
+
+
+def test_transitions_between_classes_are_counted_within_runs():
+    space, matrix = pc.Categories(["a", "b", "c"]), np.array([[0.9, 0.1, 0], [0, 0.7, 0.3], [0.5, 0, 0.5]])
+    learned = learn(space, space.points[simulate(matrix, 5000)]).matrix
+    np.testing.assert_allclose(learned, matrix, atol=0.03)
+    assert learned.min() > 0
+    by_trial = learn(space, np.tile(["a", "a", "b", "b", "c", "c"], 100), np.arange(600) // 2).matrix
+    np.testing.assert_allclose(by_trial, np.eye(3), atol=0.01)
+
+
+@pytest.mark.parametrize("sd", [0.2, 1.5])
+def test_a_walks_sd_is_recovered_along_the_distances_of_any_space(sd):
+    class Floor(pc.Space):
+        points = (pc.Line(0, 14, 15) * pc.Line(0, 14, 15)).points
+
+        def distance(self, a, b):
+            return np.abs(np.subtract(a, b)).sum(axis=-1)
+
+    walk = learn(Floor(), Floor.points[simulate(pc.RandomWalk(sd).transition_matrix(Floor()), 8000)])
+    assert walk.sd == pytest.approx(sd, rel=0.06)
+    assert walk.jump < 0.001
