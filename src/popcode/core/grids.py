@@ -271,7 +271,7 @@ class Circle(Axis):
 
     def _from_turns(self, turns: Floats) -> Floats:
         """Angles in [0, period). One that rounding put just below zero is zero."""
-        return np.maximum((turns + _ROUNDING) % 1 - _ROUNDING, 0) * self.period
+        return np.maximum(turns - np.floor(turns + _ROUNDING), 0) * self.period
 
     def __repr__(self) -> str:
         return f"Circle(period={self.period}, n={self.n}{f', offset={self.offset}' if self.offset else ''})"

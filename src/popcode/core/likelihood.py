@@ -62,10 +62,10 @@ def prior_of(likelihood: Likelihood) -> Floats:
 
 
 def takes_tiles(log_likelihood: Method) -> Method:
-    """Marks a ``log_likelihood`` that threads may call at once, on small arrays in the fit's column order.
+    """Marks a ``log_likelihood`` that just checks ``X``, and maps its object's ``_tile_scorer()`` over it.
 
-    Any other, such as a subclass's override, gets the user's ``X`` as it came, in large slices, one at a
-    time.
+    Callers then check ``X`` once, and call that scorer themselves: on small tiles, from several threads. Any
+    other, such as a subclass's override, gets the user's ``X`` as it came, in large slices, one at a time.
     """
     log_likelihood.takes_tiles = True  # type: ignore[attr-defined]
     return log_likelihood
@@ -80,10 +80,8 @@ class LogLikelihoods:
     def __init__(self, likelihood: Any, X: Any, duration: ArrayLike | None = None) -> None:
         self._score: Callable[[Floats, Any], Floats]
         if getattr(likelihood.log_likelihood, "takes_tiles", False):
-            self.rows, self._score = read_activity(likelihood, X), likelihood.log_likelihood
+            self.rows, self._score = read_activity(likelihood, X), likelihood._tile_scorer()
             prior = likelihood.prior_
-            if self.rows.is_dask:  # a lazy result must not change with a later fit
-                self._score = copy(likelihood).log_likelihood
         else:
             self.rows, self._score = Activity(_Slices(likelihood, X, duration)), _already_scored
             prior = prior_of(likelihood)

@@ -60,15 +60,29 @@ class BayesDecoder(BaseEstimator):
     @takes_tiles
     def log_likelihood(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The calibrated evidence without the prior, (samples, points), up to a constant in each row."""
-        activity, model = read_activity(self, X), self.model_
-        seconds = self.duration_ if duration is None else durations_of(duration, len(activity))
-        in_hz = self._in_hz()
+        activity = read_activity(self, X)
+        seconds = duration if duration is None else durations_of(duration, len(activity))
+        return activity.map(self._tile_scorer(), seconds, self.model_.rates, self.space_.size)
 
-        def score(x: Floats, seconds: Floats | float) -> Floats:
-            logs = model.noise.log_likelihood(x, np.full(len(x), seconds), in_hz, model.counts_only)
-            return logs if model.possible.all() else np.where(model.possible, logs, -np.inf)
+    def _tile_scorer(self) -> Callable[[Floats, Any], Floats]:
+        """`log_likelihood` for checked rows, under the present fit and settings."""
+        noise, counts_only, in_hz, usual = (
+            self.model_.noise,
+            self.model_.counts_only,
+            self._in_hz(),
+            self.duration_,
+        )
+        impossible = np.flatnonzero(~self.model_.possible)
 
-        return activity.map(score, seconds, model.rates, self.space_.size)
+        def score(x: Floats, duration: Any) -> Floats:
+            seconds = np.empty(len(x))
+            seconds[:] = usual if duration is None else duration
+            logs = noise.log_likelihood(x, seconds, in_hz, counts_only)
+            if impossible.size:
+                logs[:, impossible] = -np.inf
+            return logs
+
+        return score
 
     def neuron_evidence(
         self, X: Any, y: ArrayLike | None = None, duration: ArrayLike | None = None

@@ -133,18 +133,8 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     ) -> Self:
         """Learn the tuning, the noise and the calibration.
 
-        Parameters
-        ----------
-        X : (samples, neurons) array, DataFrame, sparse matrix, TsdFrame, HDF5 data set or Dask array
-            NaN where a neuron was not recorded.
-        y : (samples,) or (samples, dims) array_like
-        sample_weight : (samples,) array_like, optional
-            A weight of 2 is the row twice.
-        groups : (samples,) array_like, optional
-            Rows that inner splits must keep together, such as one trial's bins. Without it, splits are
-            contiguous blocks.
-        duration : float or (samples,) array_like, optional
-            Each row's length in seconds, in place of the decoder's own ``duration``.
+        ``y`` is (samples,) or (samples, dims), and NaN where it is not known. The other arguments are those
+        of `DiscreteDecoder.fit`.
         """
         self._fit(X, y, sample_weight, groups, duration)
         return self

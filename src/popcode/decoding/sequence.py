@@ -323,6 +323,8 @@ class SequenceStream(Stream):
         self._likelihood, self._model = decoder.decoder_, decoder.model_
         self._temperatures = decoder.filter_inverse_temperatures_
         self._estimate = getattr(decoder.space_, estimate_of(self._likelihood))
+        if self._takes_arrays:
+            self._score = self._likelihood._tile_scorer()
         self.reset()
 
     @property
@@ -337,7 +339,7 @@ class SequenceStream(Stream):
         if not count_rows(X):
             return self._model.space.points[:0]
         if self._takes_arrays:
-            logs = self._likelihood.log_likelihood(X)
+            logs = self._score(X, None)
         else:  # this also checks what a user's own returns
             logs = LogLikelihoods(self._likelihood, X)[:]
         probability = self._model.step(self._message, logs, self._temperatures)
