@@ -338,10 +338,7 @@ class SequenceStream(Stream):
     def _advance(self, X: Any) -> np.ndarray:
         if not count_rows(X):
             return self._model.space.points[:0]
-        if self._takes_arrays:
-            logs = self._score(X, None)
-        else:  # this also checks what a user's own returns
-            logs = LogLikelihoods(self._likelihood, X)[:]
+        logs = self._score(X, None) if self._takes_arrays else LogLikelihoods(self._likelihood, X)[:]
         probability = self._model.step(self._message, logs, self._temperatures)
         self._last = probability[-1:]
         return self._estimate(probability)
