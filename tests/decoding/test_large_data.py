@@ -25,7 +25,7 @@ def test_an_hdf5_data_set_is_read_in_blocks(recording, tmp_path, monkeypatch):
         decoder = pc.ContinuousDecoder(SPACE).fit(stored, y, duration=seconds)
         np.testing.assert_allclose(decoder.predict(stored, seconds), expected.predict(X, seconds), atol=1e-5)
         np.testing.assert_allclose(
-            expected.posterior(stored).log_likelihood, expected.log_likelihood(X), atol=1e-9
+            expected.posterior(stored, seconds).log_likelihood, expected.log_likelihood(X, seconds), atol=1e-9
         )
 
 

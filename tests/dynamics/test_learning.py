@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from scipy import sparse
+from scipy.linalg import fractional_matrix_power
 
 import popcode as pc
 from popcode.decoding.runs import borders_of
 from popcode.dynamics.learning import Path, learn_dynamics
+from popcode.dynamics.momentum import MomentumWalk
 
 LINE = pc.Line(-100, 100, 101)
 
@@ -76,3 +79,22 @@ def test_a_walks_sd_is_recovered_along_the_distances_of_any_space(sd):
     walk = learn(Floor(), Floor.points[simulate(pc.RandomWalk(sd).transition_matrix(Floor()), 8000)])
     assert walk.sd == pytest.approx(sd, rel=0.06)
     assert walk.jump < 0.001
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_transitions_over_other_widths_keep_their_rates(form):
+    space, matrix = pc.Categories(["a", "b"]), np.array([[0.98, 0.02], [0.05, 0.95]])
+    for n_steps, tolerance in (3, 1e-12), (0.1, 3e-4), (2.5, 1e-3):
+        found = pc.Transitions(form(matrix)).rescaled(n_steps, space).matrix
+        expected = fractional_matrix_power(matrix, n_steps)
+        np.testing.assert_allclose(sparse.csr_array(found).toarray(), expected, atol=tolerance)
+
+
+def test_a_wide_bins_momentum_is_that_of_the_steps_within_it():
+    switch, drift, sd = np.array([[0.9, 0.1], [0.3, 0.7]]), np.array([[1.0], [-2]]), np.array([[0.5], [1]])
+    wide = MomentumWalk(drift, sd, switch, np.full((2, 101), 0.5), 0.01).rescaled(5, LINE)
+    regimes = simulate(switch, 100_000).reshape(-1, 5)
+    moved = np.random.default_rng(0).normal(drift[regimes, 0], sd[regimes, 0]).sum(axis=1)
+    for regime in 0, 1:
+        own = moved[regimes[:, -1] == regime]
+        assert (wide.drift[regime, 0], wide.sd[regime, 0]) == pytest.approx((own.mean(), own.std()), rel=0.04)

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 
 from .checks import Floats, Indices, check_number, listed, per_row
+from .durations import own_duration
 from .parallel import allocate, run_tiles, tile_rows
 
 Result = TypeVar("Result")
@@ -30,11 +31,13 @@ class Activity:
     """A checked ``X``, not yet converted or loaded.
 
     ``values`` is a NumPy array of any real type, a CSR matrix, an array on disk (such as an HDF5 data
-    set) or a Dask array. ``columns``, if given, picks and orders its columns to match a fit.
+    set) or a Dask array. ``columns``, if given, picks and orders its columns to match a fit. ``duration``
+    is the seconds in a row, if the input knew them.
     """
 
     values: Any
     columns: Indices | None = None
+    duration: Any = None
 
     def __post_init__(self) -> None:
         n_rows, n_columns = self.values.shape
@@ -239,6 +242,7 @@ def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
         return Activity(X), None  # most calls, and live ones
     if isinstance(X, Activity):
         return X, None
+    duration = own_duration(X)
     if type(X) is not np.ndarray and hasattr(X, "columns"):
         labels = np.fromiter(X.columns, dtype=object, count=len(X.columns))
         X = _table_values(X)
@@ -249,7 +253,7 @@ def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if hasattr(X, "dask") and np.isnan(X.shape).any():
         raise ValueError("X is a Dask array of unknown shape. Call X.compute_chunk_sizes() first.")
-    return Activity(X), labels
+    return Activity(X, None, duration), labels
 
 
 def _table_values(table: Any) -> Any:

@@ -18,6 +18,7 @@ from sklearn.utils import indexable
 from . import naive_bayes
 from .activity import Activity, durations_of, read_activity, take_rows
 from .checks import Floats, Indices, check_option, check_prior, per_row
+from .durations import duration_for
 from .naive_bayes import safe_log
 from .parallel import allocate
 from .posterior import Posterior, check_log_likelihood, without_prior
@@ -39,7 +40,7 @@ class Likelihood(Protocol):
         """``log p(row | point)``, (samples, points), up to a constant in each row.
 
         Each row is scored by itself, so a long ``X`` may come in slices. ``duration`` is the rows' length in
-        seconds, one number or one for each, or None if the caller gave none.
+        seconds, one number or one for each, or None if neither the caller nor ``X`` gave any.
         """
         ...
 
@@ -81,10 +82,12 @@ class LogLikelihoods:
         self._score: Callable[[Floats, Any], Floats]
         if getattr(likelihood.log_likelihood, "takes_tiles", False):
             self.rows, self._score = read_activity(likelihood, X), likelihood._tile_scorer()
-            prior = likelihood.prior_
+            prior, duration = likelihood.prior_, duration_for(likelihood, self.rows, duration)
         else:
+            duration = duration_for(likelihood, X, duration)
             self.rows, self._score = Activity(_Slices(likelihood, X, duration)), _already_scored
             prior = prior_of(likelihood)
+        self._first = 0
         self.space, self.log_prior = likelihood.space_, safe_log(prior)
         self.duration = duration if duration is None else durations_of(duration, len(self.rows))
 
@@ -93,6 +96,8 @@ class LogLikelihoods:
 
     def __getitem__(self, rows: slice) -> Floats:
         """The log-likelihoods of some rows, as a new C-ordered array."""
+        if self._first:
+            rows = slice(self._first + (rows.start or 0), self._first + rows.stop)
         duration = self.duration[rows] if isinstance(self.duration, np.ndarray) else self.duration
         return self._score(self.rows.take(rows), duration)
 
@@ -100,6 +105,12 @@ class LogLikelihoods:
         """For a reader that takes a few rows at a time, from one or two places."""
         twin = copy(self)
         twin.rows = self.rows.buffered()
+        return twin
+
+    def starting_at(self, first: int) -> "LogLikelihoods":
+        """For a reader whose slices count from a later row."""
+        twin = copy(self)
+        twin._first = first
         return twin
 
     def map(self, summary: Callable[[Floats, Floats], np.ndarray], like: np.ndarray) -> Any:

@@ -1,6 +1,7 @@
 """From an auditory and a visual population's spikes to one percept."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
+from ..core.durations import duration_for
 from ..core.grids import Axis
 from ..core.likelihood import check_likelihood
 from ..core.posterior import Posterior
@@ -93,6 +95,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
             _fit_decoder(decoder, _select(activity, own), stimulus, groups, duration)
         space = _shared_space([check_likelihood(each, "decoder").space_ for each in decoders])
 
+        duration = duration_for(decoders[0], activity, duration)
         # A random sample, since every nth trial of a design that repeats would miss some of its conditions
         n_rows = min(len(activity), _CELLS // space.size)
         rows = np.sort(np.random.default_rng(0).choice(len(activity), n_rows, replace=False))
@@ -107,7 +110,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
 
     def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, Posterior]:
         """What the audio and the visual population each say alone. Any fusion model can combine them."""
-        activity = self._read(X)
+        activity, duration = self._read(X, duration)
         return (
             _cue(self.audio_decoder_, self.audio_columns_, activity, duration),
             _cue(self.visual_decoder_, self.visual_columns_, activity, duration),
@@ -126,7 +129,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
 
         The posteriors are never held whole, and a Dask array gives a lazy result.
         """
-        activity = self._read(X)
+        activity, duration = self._read(X, duration)
         if not activity.is_dask:
             return self._estimates(activity, duration)
         frozen, seconds = copy(self), _seconds(duration, len(activity), slice(None))
@@ -140,9 +143,10 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         pairs = zip(_stimuli(y, len(estimates)).T, estimates.T, strict=True)
         return float(np.mean([r_squared(self.space_, *pair, sample_weight) for pair in pairs]))
 
-    def _read(self, X: Any) -> Activity:
+    def _read(self, X: Any, duration: Any) -> tuple[Activity, Any]:
         check_fitted(self)
-        return read_activity(self, X)
+        activity = read_activity(self, X)
+        return activity, duration_for(self.audio_decoder_, activity, duration)
 
     def _estimates(self, activity: Activity, duration: Any) -> Floats:
         """The estimates of `percept`, a few thousand trials at a time."""
@@ -203,6 +207,8 @@ def _fit_decoder(decoder: Any, activity: Activity, y: Floats, groups: Any, durat
         rows, metadata = np.flatnonzero(~np.isnan(y)), {}
         if groups is not None and has_fit_parameter(decoder, "groups"):
             metadata["groups"] = np.asarray(groups)[rows]
+        if duration is None and has_fit_parameter(decoder, "duration"):
+            duration = activity.duration
         if duration is not None:
             metadata["duration"] = _seconds(duration, len(y), rows)
         decoder.fit(activity.pick(rows), y[rows], **metadata)
@@ -245,7 +251,7 @@ def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None,
 
 
 def _select(activity: Activity, columns: Indices) -> Activity:
-    return Activity(activity.values, columns if activity.columns is None else activity.columns[columns])
+    return replace(activity, columns=columns if activity.columns is None else activity.columns[columns])
 
 
 def _seconds(duration: Any, n_rows: int, rows: Indices | slice) -> Any:

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from ..core.activity import Activity, durations_of, label_neurons, read_activity
 from ..core.categories import Categories
 from ..core.checks import Floats, Indices, check_number, check_option, check_paired, per_row, row_weights
+from ..core.durations import are_uneven, duration_for, is_same_length
 from ..core.folds import group_keys, inner_folds
 from ..core.likelihood import LogLikelihoods, takes_tiles
 from ..core.naive_bayes import most_probable
@@ -37,6 +38,9 @@ class BayesDecoder(BaseEstimator):
 
     A subclass's ``_fit`` reads its targets as points, and then calls `_take_batch` and `_learn`. Its
     predictions all come from `log_likelihood` and ``prior_``, so overriding either changes them.
+
+    ``timing_`` says how long the training rows were: "even", "uneven", or "unknown" if nothing said so or if
+    ``duration`` contradicted their timestamps.
     """
 
     noise: str | Noise
@@ -50,6 +54,7 @@ class BayesDecoder(BaseEstimator):
     prior_: Floats
     model_: EncodingModel
     training_: Training
+    timing_: str
     _fit: Callable[..., tuple[Indices, Fit]]
 
     __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
@@ -61,6 +66,7 @@ class BayesDecoder(BaseEstimator):
     def log_likelihood(self, X: Any, duration: ArrayLike | None = None) -> Floats:
         """The calibrated evidence without the prior, (samples, points), up to a constant in each row."""
         activity = read_activity(self, X)
+        duration = duration_for(self, activity, duration)
         seconds = duration if duration is None else durations_of(duration, len(activity))
         return activity.map(self._tile_scorer(), seconds, self.model_.rates, self.space_.size)
 
@@ -72,9 +78,16 @@ class BayesDecoder(BaseEstimator):
             self._in_hz(),
             self.duration_,
         )
+        needs_duration = self.timing_ == "uneven" and self.duration == 1
         impossible = np.flatnonzero(~self.model_.possible)
 
         def score(x: Floats, duration: Any) -> Floats:
+            if duration is None and needs_duration:
+                raise ValueError(
+                    "This decoder was fitted on rows of unequal length, so it needs these rows' duration. "
+                    "Pass duration=, or set one for all rows with set_params(duration=...). scikit-learn's "
+                    "cross_val_predict and named scorers can't pass duration on: use popcode.cross_validate."
+                )
             seconds = np.empty(len(x))
             seconds[:] = usual if duration is None else duration
             logs = noise.log_likelihood(x, seconds, in_hz, counts_only)
@@ -94,6 +107,7 @@ class BayesDecoder(BaseEstimator):
         your own noise class each neuron is scored alone, so the sum holds if neurons are independent.
         """
         activity, prior = read_activity(self, X), self.prior_
+        duration = duration_for(self, activity, duration)
         if y is None:
             points = np.asarray(LogLikelihoods(self, X, duration).map(most_probable, np.zeros(1, np.intp)))
         else:
@@ -107,9 +121,9 @@ class BayesDecoder(BaseEstimator):
         activity.each_tile(fill, self._seconds(duration, len(activity)), activity.shape[1])
         return shares
 
-    def stream(self) -> Stream:
-        """A live decoder, whose ``step`` takes one bin and returns what ``predict`` would."""
-        return StatelessStream(self)
+    def stream(self, duration: float | None = None) -> Stream:
+        """A live decoder, whose ``step`` takes a bin of ``duration`` seconds and returns its ``predict``."""
+        return StatelessStream(self, duration)
 
     @property
     def duration_(self) -> float:
@@ -174,14 +188,11 @@ class BayesDecoder(BaseEstimator):
         are_plain_means: bool = False,
     ) -> tuple[Indices, Splits]:
         """Add rows to ``training_``, or start it with them. Returns their inner folds, and all splits."""
-        if not resume:
-            if not weights.any():
-                raise ValueError(
-                    "There is nothing to fit: every row has a sample_weight of zero, or no target."
-                )
-            self.fit_duration_ = (
-                1.0 if duration is None else float(np.median(self._seconds(duration, len(points))))
-            )
+        if not resume and not weights.any():
+            raise ValueError("There is nothing to fit: every row has a sample_weight of zero, or no target.")
+        duration = (
+            duration_for(self, activity, duration) if resume else self._start_timing(activity, duration)
+        )
         rows = Rows(
             points, np.zeros(len(points), dtype=np.intp), weights, self._seconds(duration, len(points))
         )
@@ -205,7 +216,22 @@ class BayesDecoder(BaseEstimator):
                 from_zero=self.tuning is not None,
                 counts_only=self._counts_only(),
             )
+        if self.training_.samples and duration is not None:
+            self.timing_ = "uneven" if are_uneven(self.training_.sample.rows.seconds) else "even"
         return batch.rows.fold, Splits(self.training_)
+
+    def _start_timing(self, activity: Activity, duration: Any) -> Any:
+        """Set ``fit_duration_`` and ``timing_``. Returns the rows' duration, or None for `duration_`."""
+        self.fit_duration_, self.timing_ = 1.0, "unknown" if self.duration == 1 else "even"
+        if duration is None and activity.duration is not None:
+            # Windows may overlap, or be trials that start at even times, so a stated length comes first.
+            is_stated = self.duration != 1 and not np.ndim(activity.duration)
+            if is_stated and not is_same_length(activity.duration, self.duration_):
+                self.timing_ = "unknown"
+            duration = None if is_stated else activity.duration
+        if duration is not None:
+            self.fit_duration_ = float(np.median(self._seconds(duration, len(activity))))
+        return duration
 
     def _assign_folds(self, batch: Batch) -> int:
         """Write each row's inner fold into the batch, and return the number of folds."""
@@ -272,6 +298,7 @@ class BayesDecoder(BaseEstimator):
         curves, possible = self._known_curves(rates)
         label_neurons(self, len(curves.rates), labels)
         self.model_, self.fit_duration_ = EncodingModel.exact(curves.rates, possible, self.noise), 1.0
+        self.timing_ = "even"
         self.duration_, self._in_hz(), self.prior_
         return self
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from ..core.activity import durations_of, take_rows
 from ..core.categories import Categories, check_are_classes, sorted_labels
 from ..core.checks import Floats, Indices, check_option, check_paired, check_prior
+from ..core.durations import duration_for, is_same_length
 from ..core.folds import group_keys, inner_folds
 from ..core.likelihood import LogLikelihoods
 from ..core.naive_bayes import empirical_prior
@@ -24,8 +25,6 @@ from ..likelihood.classifier_scores import ScoreCalibration
 from ..likelihood.smoothing import choose_occupancy
 from .streaming import StatelessStream, Stream
 from .targets import accuracy, r_squared, read_stimuli
-
-_SAME_LENGTH = 0.01  # windows within this share of each other count as equally long
 
 
 def _has_classes(decoder: "ClassifierDecoder") -> bool:
@@ -118,7 +117,7 @@ class ClassifierDecoder(BaseEstimator):
         """The calibrated evidence without the prior, (samples, points), up to a constant in each row."""
         check_is_fitted(self)
         log_probability = _log_probability(self.classifier_, X, self.space_.size)
-        _one_length(duration, len(log_probability), self.fit_duration_)
+        _one_length(duration_for(self, X, duration), len(log_probability), self.fit_duration_)
         return self.calibration_.log_likelihood(log_probability)
 
     @available_if(_has_classes)
@@ -165,7 +164,7 @@ class ClassifierDecoder(BaseEstimator):
     def _fit(self, X: Any, y: Any, groups: Any, duration: Any) -> None:
         self._check_settings(y)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        self.fit_duration_ = _one_length(duration, n_rows)
+        self.fit_duration_ = _one_length(duration_for(self, X, duration), n_rows)
         points, rows = self._read_targets(y, n_rows)
         X, size = take_rows(X, rows), self.space_.size
         self.classifier_ = clone(self.classifier).fit(X, points)
@@ -264,7 +263,7 @@ def _one_length(duration: ArrayLike | None, n_rows: int, of_fit: float | None = 
         return None
     seconds = durations_of(duration, n_rows)
     usual = of_fit or float(np.median(seconds))
-    if not np.allclose(seconds, usual, rtol=_SAME_LENGTH, atol=0):
+    if not np.all(is_same_length(seconds, usual)):
         raise ValueError(
             f"A classifier can't allow for a window's length, so all rows must cover {usual:g} s, but these "
             f"cover {np.min(seconds):g} to {np.max(seconds):g} s. Use equal windows, or DiscreteDecoder or "

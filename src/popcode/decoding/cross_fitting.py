@@ -63,7 +63,8 @@ class CrossFit:
         @cache
         def model_without(fold: int) -> HiddenMarkovModel:
             prior = _moved_to(space, self.without[fold].space_, prior_of(self.without[fold]), 0)
-            return HiddenMarkovModel(dynamics_without(self.folds == fold), space, prior / prior.sum())
+            model = HiddenMarkovModel(dynamics_without(self.folds == fold), space, prior / prior.sum())
+            return model.at_width(path.bin_width)
 
         stretches = []
         for rows in spread_stretches(truth >= 0, space.size):

@@ -61,13 +61,22 @@ class KalmanDecoder(MotorDecoder):
         self.smooth = smooth
         self.lead = lead
 
-    def predict(self, X: Any, groups: ArrayLike | None = None, return_std: bool = False) -> Any:
+    def predict(
+        self,
+        X: Any,
+        groups: ArrayLike | None = None,
+        return_std: bool = False,
+        *,
+        duration: ArrayLike | None = None,
+    ) -> Any:
         """The estimate for each bin, shaped like the fit's ``y``; with ``return_std``, also its sd."""
-        return self._predict(self._read(X, groups), bool(return_std))
+        return self._predict(self._read(X, groups, duration), bool(return_std))
 
-    def posterior(self, X: Any, groups: ArrayLike | None = None) -> GaussianPosterior:
+    def posterior(
+        self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> GaussianPosterior:
         """The mean and covariance of the movement in each bin."""
-        return self._gaussians(*join_states(self._states(self._read(X, groups))))
+        return self._gaussians(*join_states(self._states(self._read(X, groups, duration))))
 
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
         if len(outputs) == 1 and not self.smooth:

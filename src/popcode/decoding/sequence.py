@@ -1,7 +1,8 @@
 """Decoding through time: any likelihood, chained by how the stimulus moves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..core.categories import Categories
 from ..core.checks import Floats, check_paired, row_weights
+from ..core.durations import duration_for
 from ..core.grids import Grid
 from ..core.likelihood import LogLikelihoods, check_likelihood, prior_of
 from ..core.parallel import allocate
@@ -49,7 +51,8 @@ class SequenceDecoder(RunDecoder):
         decoder's ``calibrate`` is False or it has no ``fit``.
     dynamics : RandomWalk, Transitions or Dynamics, optional
         By default they are learned from the training path: a walk with momentum on a grid, the transitions
-        between classes, and a random walk in any other space.
+        between classes, and a random walk in any other space. Those hold per second, so one fit decodes bins
+        of any width.
     smooth : bool
         False makes every estimate causal. ``stream()`` always is.
 
@@ -112,14 +115,16 @@ class SequenceDecoder(RunDecoder):
             A new value starts a new run, and nothing carries over from one run to the next. Without it, a
             TsdFrame's epochs are its runs, and any other ``X`` is one run.
         duration : float or (bins,) array_like, optional
-            Each bin's length in seconds, in place of the decoder's own.
+            Each bin's length in seconds, in place of a TsdFrame's or the decoder's own.
         """
         self._check_settings()
         if y is None:
             raise ValueError("SequenceDecoder requires y to be passed, but the target y is None.")
         fits = CrossFit(self._estimator(), X, y, runs_of(X, groups), duration)
         decoder = fits.likelihood
-        path = Path.of(decoder.space_, y, borders_of(X, groups, len(fits.folds)))
+        width = _seconds(decoder, duration_for(decoder, X, duration))
+        width = None if width is None else float(np.mean(width))
+        path = Path.of(decoder.space_, y, borders_of(X, groups, len(fits.folds)), width)
         dynamics = learn_dynamics(path) if self.dynamics is None else copy(self.dynamics)
         model = HiddenMarkovModel(dynamics, path.space, prior_of(decoder))
         if not fits.without:
@@ -172,9 +177,11 @@ class SequenceDecoder(RunDecoder):
         It uses all bins of a run, whatever ``smooth`` is. Regimes, and a grid's jumps, count as part of it.
         """
         runs, temperatures = self._read(X, groups, duration), self.smoother_inverse_temperatures_
-        return self.space_.points[
-            self.model_.most_likely_path(self._scored(runs), runs.borders, temperatures)
+        paths = [
+            model.most_likely_path(scored, borders, temperatures)
+            for _, model, scored, borders in self._parts(runs)
         ]
+        return self.space_.points[np.concatenate(paths)]
 
     def score(
         self,
@@ -197,10 +204,13 @@ class SequenceDecoder(RunDecoder):
             self.classes_, labels[known], estimates[known], row_weights(sample_weight, len(known))[known]
         )
 
-    def stream(self) -> "SequenceStream":
-        """The live filter: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
+    def stream(self, duration: float | None = None) -> "SequenceStream":
+        """The live filter, for bins of ``duration`` seconds or else the decoder's own.
+
+        ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run.
+        """
         check_fitted(self)
-        return SequenceStream(self)
+        return SequenceStream(self, duration)
 
     @property
     def dynamics_(self) -> Any:
@@ -265,14 +275,23 @@ class SequenceDecoder(RunDecoder):
         rows = scored.rows if takes_arrays(self.decoder_) else X
         return Runs(rows, borders_of(X, groups, len(scored)), scored.duration)
 
-    def _scored(self, runs: Runs) -> LogLikelihoods:
-        return LogLikelihoods(self.decoder_, runs.X, runs.duration).buffered()
+    def _parts(self, runs: Runs) -> Iterator[tuple[slice, HiddenMarkovModel, LogLikelihoods, np.ndarray]]:
+        """Stretches of runs whose bins are equally wide: their rows, model, log-likelihoods and borders."""
+        scored = LogLikelihoods(self.decoder_, runs.X, runs.duration).buffered()
+        for rows, model in self.model_.by_width(runs.borders, _seconds(self.decoder_, runs.duration)):
+            yield rows, model, scored.starting_at(rows.start), runs.borders[rows.start : rows.stop + 1]
 
     def _decode(self, runs: Runs, emit: Emit, room: Floats | None = None) -> None:
         temperatures = (
             self.smoother_inverse_temperatures_ if self.smooth else self.filter_inverse_temperatures_
         )
-        self.model_.decode(self._scored(runs), runs.borders, temperatures, self.smooth, emit, room)
+
+        def emit_from(first: int, rows: slice, probability: Floats) -> None:
+            emit(slice(first + rows.start, first + rows.stop), probability)
+
+        for rows, model, scored, borders in self._parts(runs):
+            own_room = None if room is None else room[rows]
+            model.decode(scored, borders, temperatures, self.smooth, partial(emit_from, rows.start), own_room)
 
     def _map_posterior(
         self, summary: Callable[[slice, Posterior], Result], X: Any, groups: Any = None, duration: Any = None
@@ -315,12 +334,18 @@ class SequenceDecoder(RunDecoder):
         return own if own.estimator_type == tags.estimator_type else tags
 
 
+def _seconds(likelihood: Any, duration: Any) -> Any:
+    """The bins' ``duration``, or else the one that the likelihood takes them to have, if it says."""
+    return getattr(likelihood, "duration_", None) if duration is None else duration
+
+
 class SequenceStream(Stream):
     """A `SequenceDecoder`'s causal filter, a bin at a time."""
 
-    def __init__(self, decoder: SequenceDecoder) -> None:
-        super().__init__(decoder, decoder.decoder_)
-        self._likelihood, self._model = decoder.decoder_, decoder.model_
+    def __init__(self, decoder: SequenceDecoder, duration: float | None = None) -> None:
+        super().__init__(decoder, decoder.decoder_, duration)
+        self._any_width = decoder.model_
+        self._model = decoder.model_.at_width(_seconds(self._likelihood, self.duration))
         self._temperatures = decoder.filter_inverse_temperatures_
         self._estimate = getattr(decoder.space_, estimate_of(self._likelihood))
         if self._takes_arrays:
@@ -335,10 +360,15 @@ class SequenceStream(Stream):
     def reset(self) -> None:
         self._message, self._last = self._model.chain.start.copy(), self._model.prior[None]
 
-    def _advance(self, X: Any) -> np.ndarray:
+    def _advance(self, X: Any, duration: Any) -> np.ndarray:
         if not count_rows(X):
             return self._model.space.points[:0]
-        logs = self._score(X, None) if self._takes_arrays else LogLikelihoods(self._likelihood, X)[:]
-        probability = self._model.step(self._message, logs, self._temperatures)
+        model = self._model if duration is self.duration else self._any_width.at_width(np.mean(duration))
+        logs = (
+            self._score(X, duration)
+            if self._takes_arrays
+            else LogLikelihoods(self._likelihood, X, duration)[:]
+        )
+        probability = model.step(self._message, logs, self._temperatures)
         self._last = probability[-1:]
         return self._estimate(probability)

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..core.activity import read_activity
 from ..core.categories import Categories
-from ..core.checks import check_option
+from ..core.checks import check_number, check_option
+from ..core.durations import duration_for
 from ..core.likelihood import LogLikelihoods, check_likelihood
 from ..core.spaces import ESTIMATES
 
@@ -47,11 +48,12 @@ class Stream(ABC):
     A subclass gives ``reset`` and ``_advance``.
     """
 
-    def __init__(self, decoder: Any, likelihood: Any = None) -> None:
-        """``likelihood`` is what scores the bins, if anything does."""
+    def __init__(self, decoder: Any, likelihood: Any = None, duration: float | None = None) -> None:
+        """``likelihood`` is what scores the bins, if anything does. ``duration`` is their width."""
         if likelihood is None:
             check_fitted(decoder)
-        self.decoder = decoder
+        self.decoder, self._likelihood = decoder, likelihood
+        self.duration = None if duration is None else check_number("duration", duration, 0, above=True)
         self.n_features_in_: Any = getattr(decoder, "n_features_in_", None)
         self.neuron_labels_ = getattr(decoder, "neuron_labels_", getattr(decoder, "feature_names_in_", None))
         self._takes_arrays = likelihood is None or takes_arrays(likelihood)
@@ -72,22 +74,22 @@ class Stream(ABC):
         """
         is_row = type(x) is np.ndarray and x.shape == (self.n_features_in_,) and x.dtype.kind in "biuf"
         if is_row and self._takes_arrays and (x.dtype.kind != "f" or not np.isinf(x).any()):
-            return self._advance(x.astype(np.float64)[None])[0]
+            return self._advance(x.astype(np.float64)[None], self.duration)[0]
         if isinstance(x, pd.Series):
-            return self._advance(self._checked(x.to_frame().T))[0]
+            return self._advance(self._checked(x.to_frame().T), self.duration)[0]
         if self._takes_arrays and np.ndim(x) < 2:
-            return self._advance(self._checked(np.reshape(x, (1, -1))))[0]
+            return self._advance(self._checked(np.reshape(x, (1, -1))), self.duration)[0]
         if _is_one_bin(x):
-            return self._advance(np.asarray(x)[None])[0]
-        return self._advance(self._checked(x))
+            return self._advance(np.asarray(x)[None], self.duration)[0]
+        return self._advance(self._checked(x), duration_for(self._likelihood, x, self.duration))
 
     @abstractmethod
     def reset(self) -> None:
         """Forget every bin so far: the next one starts a new run."""
 
     @abstractmethod
-    def _advance(self, X: Any) -> np.ndarray:
-        """An estimate for each of the next bins, of which there may be none."""
+    def _advance(self, X: Any, duration: Any) -> np.ndarray:
+        """An estimate for each of the next bins, of which there may be none. ``duration`` may be None."""
 
     def _checked(self, X: Any) -> Any:
         """Bins as C-ordered floats, in the fit's order of neurons, unless the likelihood is a user's."""
@@ -119,20 +121,23 @@ class StatelessStream(Stream):
     6.0
     """
 
-    def __init__(self, decoder: Any) -> None:
+    def __init__(self, decoder: Any, duration: float | None = None) -> None:
         self._is_likelihood = hasattr(decoder, "log_likelihood") or not hasattr(decoder, "predict")
-        super().__init__(decoder, check_likelihood(decoder, "decoder") if self._is_likelihood else None)
+        likelihood = check_likelihood(decoder, "decoder") if self._is_likelihood else None
+        super().__init__(decoder, likelihood, duration)
 
     def reset(self) -> None:
         """There is nothing to forget."""
 
-    def _advance(self, X: Any) -> np.ndarray:
+    def _advance(self, X: Any, duration: Any) -> np.ndarray:
         decoder = self.decoder
         if not count_rows(X):
-            like = decoder.space_.points if self._is_likelihood else self._advance(np.zeros((1, X.shape[1])))
-            return like[:0]
+            if self._is_likelihood:
+                return decoder.space_.points[:0]
+            return self._advance(np.zeros((1, X.shape[1])), None)[:0]
         if not hasattr(decoder, "predict"):
-            return LogLikelihoods(decoder, X).estimate(estimate_of(decoder))
+            return LogLikelihoods(decoder, X, duration).estimate(estimate_of(decoder))
         if not self._is_likelihood and hasattr(decoder, "feature_names_in_"):
             X = pd.DataFrame(X, columns=self.neuron_labels_)  # scikit-learn warns without them
-        return np.asarray(decoder.predict(X))
+        timing = {"duration": duration} if self._is_likelihood and duration is not None else {}
+        return np.asarray(decoder.predict(X, **timing))

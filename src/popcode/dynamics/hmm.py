@@ -1,11 +1,13 @@
 """A hidden Markov model: a prior and dynamics on a space, through which any log-likelihoods are chained."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, check_number
 from ..core.grids import Grid
 from ..core.naive_bayes import safe_log
 from ..core.posterior import Posterior, without_prior
@@ -18,6 +20,7 @@ from .transitions import RandomWalk, checked_matrix
 # Cut at this floor, a Gaussian walk's kernel is a quarter as wide, and so much faster. Rounding its tails up
 # to the floor changes a step by at most floor / that step's chance, which must stay under the tolerance.
 _NARROW_FLOOR, _TOLERANCE = 1e-19, 1e-9
+_MOST_WIDTHS = 16  # whose chains are kept for the next call
 
 
 class InverseTemperatures(NamedTuple):
@@ -38,12 +41,38 @@ class HiddenMarkovModel:
         # A subclass that has a matrix of its own is not a convolution any more.
         is_walk = getattr(type(dynamics), "transition_matrix", None) is RandomWalk.transition_matrix
         self._is_gaussian = is_walk and isinstance(space, Grid)
+        self._by_steps: dict[float, HiddenMarkovModel] = {}
         self.chain: Chain
         if self._is_gaussian or isinstance(dynamics, MomentumWalk):
             self.chain = dynamics.on_grid(space, prior)
         else:
             matrix, n_regimes = checked_matrix(dynamics, space)
             self.chain = MatrixChain(matrix, np.tile(prior / n_regimes, (n_regimes, 1)))
+
+    def at_width(self, seconds: float | None) -> "HiddenMarkovModel":
+        """The model for bins of this width, to two digits. Only dynamics per second need another."""
+        own = getattr(self.dynamics, "bin_width", None)
+        if own is None or seconds is None:
+            return self
+        if (n_steps := float(f"{seconds / check_number('bin_width', own, 0, above=True):.2g}")) == 1:
+            return self
+        if (model := self._by_steps.get(n_steps)) is None:
+            if len(self._by_steps) >= _MOST_WIDTHS:
+                self._by_steps.clear()
+            dynamics = self.dynamics.rescaled(n_steps, self.space)
+            model = self._by_steps[n_steps] = HiddenMarkovModel(dynamics, self.space, self.prior)
+        return model
+
+    def by_width(self, borders: np.ndarray, seconds: Any) -> Iterator[tuple[slice, "HiddenMarkovModel"]]:
+        """Stretches of whole runs, each with its model. A run's width is the mean of its ``seconds``."""
+        if not np.ndim(seconds) or getattr(self.dynamics, "bin_width", None) is None:
+            yield slice(0, len(borders) - 1), self.at_width(None if np.ndim(seconds) else seconds)
+            return
+        edges = np.flatnonzero(borders)
+        widths = np.add.reduceat(seconds, edges[:-1]) / np.diff(edges)
+        changes = np.flatnonzero(np.abs(np.diff(np.log(widths))) > 1e-6) + 1
+        for first, last in pairwise([0, *changes.tolist(), len(widths)]):
+            yield slice(int(edges[first]), int(edges[last])), self.at_width(float(widths[first]))
 
     def decode(
         self,

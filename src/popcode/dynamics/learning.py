@@ -27,20 +27,22 @@ def known_rows(y: Any) -> np.ndarray:
 class Path:
     """Each bin's target in ``space``, and its nearest point or -1 if it is not known.
 
-    ``borders``, (bins + 1,), is true before each run's first bin and after the last bin.
+    ``borders``, (bins + 1,), is true before each run's first bin and after the last bin. ``bin_width`` is
+    in seconds, if it is known.
     """
 
     space: Space
     values: np.ndarray
     points: Indices
     borders: np.ndarray
+    bin_width: float | None = None
 
     @classmethod
-    def of(cls, space: Space, y: Any, borders: np.ndarray) -> "Path":
+    def of(cls, space: Space, y: Any, borders: np.ndarray, bin_width: float | None = None) -> "Path":
         y, known, points = np.asarray(y), known_rows(y), np.full(len(borders) - 1, -1)
         values = np.ravel(y) if isinstance(space, Categories) else space.from_columns(space.as_columns(y))
         points[known] = space.index(values[known])
-        return cls(space, values, points, borders)
+        return cls(space, values, points, borders, bin_width)
 
     def without(self, rows: np.ndarray) -> "Path":
         """The path with the rows that a mask marks as not known."""
@@ -52,17 +54,18 @@ class Path:
 
 
 def learn_dynamics(path: Path) -> Transitions | MomentumWalk | RandomWalk:
-    """The dynamics that suit the path's space."""
+    """The dynamics that suit the path's space. They know its bins' width, and so hold per second."""
     if not len(rows := path.steps()):
         raise ValueError(
             "Dynamics are learned from consecutive samples, but every run has just 1 sample with a known y. "
             "Give each run's rows the same value in groups, or give the dynamics, such as RandomWalk(sd)."
         )
-    if isinstance(path.space, Categories):
-        return _count_transitions(path.space.size, path.points[rows], path.points[rows + 1])
-    if isinstance(path.space, Grid):
-        return _fit_momentum(path.space, path, rows)
-    return _fit_walk(path.space.distances, path.points[rows], path.points[rows + 1])
+    space, now, following = path.space, path.points[rows], path.points[rows + 1]
+    if isinstance(space, Grid):
+        return replace(_fit_momentum(space, path, rows), bin_width=path.bin_width)
+    if isinstance(space, Categories):
+        return _count_transitions(space.size, now, following).set_params(bin_width=path.bin_width)
+    return _fit_walk(space.distances, now, following).set_params(bin_width=path.bin_width)
 
 
 def _count_transitions(n_classes: int, now: Indices, following: Indices) -> Transitions:

@@ -9,7 +9,7 @@ from ..core.checks import Floats, Indices
 from ..core.grids import Axis, Grid, check_grid
 from ..core.spaces import Space
 from .grid_chain import GridChain, offsets
-from .transitions import gaussian_kernel
+from .transitions import gaussian_kernel, split_steps
 
 _STEPS_PER_REGIME = 40  # fewer don't tell a regime's drift and sd
 _PERSISTENT = 0.2  # the correlation between steps that is worth modeling
@@ -33,6 +33,8 @@ class MomentumWalk:
         The chance of each regime at each point.
     jump : float
         The chance, in each bin, of starting anew from the prior.
+    bin_width : float or None
+        The seconds in the bins that all this was learned on, if that is known.
     """
 
     drift: Floats
@@ -40,6 +42,7 @@ class MomentumWalk:
     switch: Floats
     preference: Floats
     jump: float
+    bin_width: float | None = None
 
     @classmethod
     def from_steps(cls, space: Grid, steps: Floats, targets: Indices, jump: float) -> "MomentumWalk":
@@ -59,6 +62,24 @@ class MomentumWalk:
         np.add.at(switch, (regime[:-1][follows], regime[1:][follows]), 1)
         switch /= switch.sum(axis=1, keepdims=True)
         return cls(drift * spacing, sd * spacing, switch, _preference(space, regime, targets[rows]), jump)
+
+    def rescaled(self, n_steps: float, space: Space) -> "MomentumWalk":
+        """The walk over ``n_steps`` of this one's, which may be a fraction.
+
+        A wide bin's regime is the one that it ends in. Its drift and sd cover all the ways to end there.
+        """
+        switch, n_parts = split_steps(self.switch, n_steps)
+        drift, variance = self.drift * n_steps / n_parts, self.sd**2 * n_steps / n_parts
+        share = (
+            np.linalg.matrix_power(self.switch, 2**16).mean(axis=0) + 1e-12
+        )  # of the time, in the long run
+        came_from = switch.T * share / (share @ switch)[:, None]
+        mean = square = np.zeros(drift.shape)
+        for _ in range(n_parts):
+            before = came_from @ mean
+            mean, square = before + drift, came_from @ square + 2 * before * drift + drift**2 + variance
+        sd, jump = np.sqrt(np.maximum(square - mean**2, 0)), 1 - (1 - self.jump) ** n_steps
+        return MomentumWalk(mean, sd, np.linalg.matrix_power(switch, n_parts), self.preference, jump)
 
     def on_grid(self, space: Space, prior: Floats) -> GridChain:
         """The transition, steered so that in the long run it visits points as ``prior`` does."""

@@ -1,12 +1,15 @@
 """Dynamics: the chance of each point in the next time bin, given the point in this one."""
 
+import math
+from copy import copy
 from functools import reduce
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.sparse.linalg import matrix_power
 from sklearn.base import BaseEstimator
 
 from ..core.categories import Categories
@@ -25,6 +28,10 @@ class Dynamics(Protocol):
     It may also have ``n_regimes``, for a state that is a regime (a kind of movement) as well as a point. The
     state ``regime * points + point`` then has a row and a column. All regimes are equally likely at the start
     of a run, and results are summed over them.
+
+    A step is one bin, whatever its width. Dynamics that hold per second also have ``bin_width``, the seconds
+    in their own step, and ``rescaled(n_steps, space)``, which gives the dynamics of a bin that many times as
+    wide.
 
     Examples
     --------
@@ -49,6 +56,8 @@ class Transitions(BaseEstimator):
     matrix : (points, points) array_like or SciPy sparse matrix
         ``matrix[i, j]`` is the chance of point ``j`` in the next bin, given point ``i`` now, so each row sums
         to 1. Classes come in the order of the decoder's ``classes_``, or by label in a DataFrame.
+    bin_width : float, optional
+        The seconds in that step. Bins of another width then get the same rates of change per second.
 
     Examples
     --------
@@ -59,9 +68,18 @@ class Transitions(BaseEstimator):
     array([0., 0., 1., 1., 1.])
     """
 
-    def __init__(self, matrix: Any) -> None:
+    bin_width: float | None = None
+
+    def __init__(self, matrix: Any, *, bin_width: float | None = None) -> None:
         self.matrix = matrix
+        self.bin_width = bin_width
         check_transitions("matrix", matrix)
+
+    def rescaled(self, n_steps: float, space: Space) -> "Transitions":
+        """The transitions over ``n_steps`` of these, which may be a fraction."""
+        part, n_parts = split_steps(checked_matrix(self, space)[0], n_steps)
+        power = matrix_power if sparse.issparse(part) else np.linalg.matrix_power
+        return Transitions(power(part, n_parts))
 
     def transition_matrix(self, space: Space) -> Any:
         """The matrix, in the order of the space's points."""
@@ -91,6 +109,9 @@ class RandomWalk(BaseEstimator):
         The standard deviation of one bin's step, in the space's units.
     jump : float
         The chance, in each bin, of landing on any point with equal probability.
+    bin_width : float, optional
+        The seconds in the bin that ``sd`` and ``jump`` are for. Bins of another width then get the same
+        variance and jumps per second. By default they hold for a bin of any width.
 
     Examples
     --------
@@ -103,10 +124,19 @@ class RandomWalk(BaseEstimator):
     (1000,)
     """
 
-    def __init__(self, sd: ArrayLike, jump: float = 0.0) -> None:
+    bin_width: float | None = None
+
+    def __init__(self, sd: ArrayLike, jump: float = 0.0, *, bin_width: float | None = None) -> None:
         self.sd = sd
         self.jump = jump
+        self.bin_width = bin_width
         self._checked()
+
+    def rescaled(self, n_steps: float, space: Space) -> Self:
+        """The walk over ``n_steps`` of this one's, which may be a fraction."""
+        walk, (sd, jump) = copy(self), self._checked(space)
+        walk.sd, walk.jump, walk.bin_width = sd * n_steps**0.5, 1 - (1 - jump) ** n_steps, None
+        return walk
 
     def transition_matrix(self, space: Space) -> Floats:
         """``matrix[i, j] = p(next point j | now point i)``. Decoding on a grid never builds it."""
@@ -149,6 +179,19 @@ class RandomWalk(BaseEstimator):
                 f"sd must be one number or, on a grid, one for each axis, but has shape {sd.shape}."
             )
         return np.full(n_axes, sd), check_number("jump", self.jump, 0, 1)
+
+
+def split_steps(matrix: Any, n_steps: float) -> tuple[Any, int]:
+    """``n_steps`` of a transition matrix as equal parts of at most one step: a part's matrix, and how many.
+
+    A share of a step makes each move with that share of its chance. Unlike a matrix root, this always exists.
+    """
+    n_parts = math.ceil(n_steps)
+    share, stay = (
+        n_steps / n_parts,
+        (sparse.eye_array if sparse.issparse(matrix) else np.eye)(matrix.shape[0]),
+    )
+    return share * matrix + (1 - share) * stay, n_parts
 
 
 def gaussian_steps(distances: Floats, sd: float) -> Floats:

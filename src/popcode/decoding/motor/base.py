@@ -11,8 +11,9 @@ from scipy import sparse
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, gen_batches
 
-from ...core.activity import Activity, read_activity
+from ...core.activity import Activity, durations_of, read_activity
 from ...core.checks import Floats, as_floats, check_paired
+from ...core.durations import duration_for, is_same_length
 from ...core.grids import Axis, Line
 from ..run_decoder import RunDecoder
 from ..runs import Runs, borders_of
@@ -28,7 +29,9 @@ class MotorStream(Stream):
     def decode(self, X: Any, starts: np.ndarray) -> Floats:
         """(bins, outputs) estimates, with a reset before each bin where ``starts`` is true."""
 
-    def _advance(self, X: Floats) -> Floats:
+    def _advance(self, X: Floats, duration: Any) -> Floats:
+        if duration is not None:
+            self.decoder._check_width(duration, len(X))
         estimates = self.decode(X, np.zeros(len(X), dtype=bool))
         return estimates if self.decoder.target_shape_ else estimates[:, 0]
 
@@ -36,9 +39,14 @@ class MotorStream(Stream):
 class MotorDecoder(RegressorMixin, RunDecoder):
     """A regressor on consecutive time bins. A subclass gives ``_fit`` and ``stream``."""
 
-    __metadata_request__fit = __metadata_request__predict = __metadata_request__score = {"groups": True}  # noqa: RUF012
+    bin_width_: float | None
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
+    __metadata_request__predict = __metadata_request__score = __metadata_request__fit
+
+    def fit(
+        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Self:
         """Learn from activity and the movement that went with it.
 
         Parameters
@@ -51,9 +59,13 @@ class MotorDecoder(RegressorMixin, RunDecoder):
         groups : (bins,) array_like, optional
             A new value starts a new run. Nothing carries over from one run to the next. Without it, a
             TsdFrame's epochs are its runs, and any other ``X`` is one run.
+        duration : float, optional
+            The bins' width in seconds, which a TsdFrame knows by itself. It is kept as ``bin_width_``, and
+            later bins that are known to have another width are refused.
         """
         fitted = copy(self)  # a fit that fails leaves the decoder as it was
         activity = read_activity(fitted, X, reset=True)
+        fitted.bin_width_ = _width(duration_for(self, activity, duration), len(activity))
         training = TrainingSet(Runs(activity, borders_of(X, groups, len(activity))), y, type(self).__name__)
         fitted._fit(training)
         fitted.target_shape_ = training.target_shape
@@ -61,15 +73,22 @@ class MotorDecoder(RegressorMixin, RunDecoder):
         self.__dict__ = fitted.__dict__
         return self
 
-    def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+    def predict(
+        self, X: Any, groups: ArrayLike | None = None, *, duration: ArrayLike | None = None
+    ) -> Floats:
         """The estimate for each bin, shaped like the fit's ``y``. A Dask array gives a lazy one."""
-        return self._predict(self._read(X, groups))
+        return self._predict(self._read(X, groups, duration))
 
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
     ) -> float:
         """R², averaged over the dimensions of ``y``. Bins where ``y`` is NaN are left out."""
-        estimates = np.asarray(self.predict(X, groups))
+        estimates = np.asarray(self.predict(X, groups, duration=duration))
         truth = as_floats("y", y)
         check_paired(truth, len(estimates))
         if truth.size != estimates.size:
@@ -93,7 +112,16 @@ class MotorDecoder(RegressorMixin, RunDecoder):
     def _read(self, X: Any, groups: ArrayLike | None, duration: ArrayLike | None = None) -> Runs:
         check_fitted(self)
         activity = read_activity(self, X)
+        self._check_width(duration_for(self, activity, duration), len(activity))
         return Runs(activity, borders_of(X, groups, len(activity)))
+
+    def _check_width(self, duration: Any, n_rows: int) -> None:
+        width, own = _width(duration, n_rows), self.bin_width_
+        if width and own and not is_same_length(width, own):
+            raise ValueError(
+                f"This {type(self).__name__} was fitted on bins of {own:g} s, but these have {width:g} s. "
+                "Its weights hold for one width, so bin the activity as in the fit, or fit again."
+            )
 
     def _estimate_shape(self) -> tuple[int, ...]:
         return self.target_shape_
@@ -110,6 +138,10 @@ class MotorDecoder(RegressorMixin, RunDecoder):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.multi_output = True
         return tags
+
+
+def _width(duration: Any, n_rows: int) -> float | None:
+    return None if duration is None else float(np.median(durations_of(duration, n_rows)))
 
 
 def _chunks(activity: Activity) -> Iterator[tuple[slice, Any]]:

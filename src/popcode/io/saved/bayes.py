@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core.categories import Categories
+from ...core.checks import check_option
 from ...core.spaces import Space
 from ...decoding.bayes import NOISES, BayesDecoder
 from ...decoding.continuous import ContinuousDecoder
@@ -38,7 +39,7 @@ def _store(decoder: Any, keep_rows: bool) -> dict[str, Any]:
     if training is not None:
         training = _store_training(training if keep_rows else training.without_rows())
     return members | {
-        **attributes(decoder, "n_features_in_", "neuron_labels_", "fit_duration_"),
+        **attributes(decoder, "n_features_in_", "neuron_labels_", "fit_duration_", "timing_"),
         "model_": _store_model(decoder.model_),
         "training_": training,
     }
@@ -70,6 +71,7 @@ def _restore_continuous(fields: Fields) -> ContinuousDecoder:
 def _restore_fit(decoder: BayesDecoder, fields: Fields) -> None:
     fields.label_neurons(decoder)
     decoder.fit_duration_ = fields.number("fit_duration_", 0)
+    decoder.timing_ = check_option("timing_", fields.get("timing_"), ("even", "uneven", "unknown"))
     decoder.model_ = _restore_model(fields.group("model_"))
     if fields.get("training_") is not None:
         decoder.training_ = _restore_training(fields.group("training_"), decoder.model_.counts_only)

@@ -13,7 +13,7 @@ from ...dynamics.kalman import StateSpaceModel
 from .fields import Fields, Group, arguments, attributes
 from .schema import Schema
 
-_FITTED = "n_features_in_", "neuron_labels_", "target_shape_", "n_without_target_"
+_FITTED = "n_features_in_", "neuron_labels_", "target_shape_", "n_without_target_", "bin_width_"
 _LINEAR = {
     "coef_": "lags dims neurons",
     "intercept_": "dims",
@@ -47,6 +47,7 @@ def _start(cls: type, fields: Fields) -> Any:
         fields.label_neurons(decoder)
         decoder.target_shape_ = shape = fields.get("target_shape_", tuple)
         decoder.n_without_target_ = fields.number("n_without_target_", 0)
+        decoder.bin_width_ = fields.number("bin_width_", 0) if fields.has("bin_width_") else None
         is_angle = getattr(decoder, "period", None) is not None  # read as a cosine and a sine
         if len(shape) > 1 or not all(type(n) is int and n > 0 for n in shape) or (is_angle and shape > (1,)):
             raise ValueError(f"{fields.path}/target_shape_ can't be {shape}")

@@ -69,6 +69,7 @@ def _restore_walk(fields: Fields) -> MomentumWalk:
         check_transitions("MomentumWalk/switch", fields.array("switch", "regimes regimes")),
         _probabilities(fields, "preference", "regimes points"),
         fields.number("jump", 0, 1),
+        fields.number("bin_width", 1e-300) if fields.has("bin_width") else None,
     )
 
 
@@ -76,7 +77,7 @@ def _store_transitions(dynamics: Transitions, _keep_rows: bool) -> dict[str, Any
     if not sparse.issparse(dynamics.matrix):
         return arguments(dynamics)
     entries = sparse.coo_array(dynamics.matrix)
-    return {
+    return arguments(dynamics) | {
         "matrix": Group(
             n_points=entries.shape[0], row=entries.row, column=entries.col, chance=1.0 * entries.data
         )
@@ -90,7 +91,9 @@ def _restore_transitions(fields: Fields) -> Transitions:
     chance = stored.array("chance", "entries")
     stored.size("points", n_points := stored.number("n_points", 1, len(chance)))  # each row has an entry
     places = tuple(stored.indices(name, "entries", into="points") for name in ("row", "column"))
-    return Transitions(sparse.csr_array((chance, places), (n_points, n_points)))
+    return Transitions(
+        sparse.csr_array((chance, places), (n_points, n_points)), bin_width=fields.get("bin_width")
+    )
 
 
 SCHEMAS = [

@@ -6,6 +6,7 @@ rearranged to those of format 2, and then checked as any others are.
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ def _bayes_decoder(old: Members) -> Members:
         return old
     model, training = old["model_"], old.get("training_")
     new = {"fit_duration_": 1.0, "reached_": np.ones(len(model["possible"]))} | old
+    is_in_seconds = old["duration"] != 1 or new["fit_duration_"] != 1 or training is None
+    new["timing_"] = "even" if is_in_seconds else "unknown"
     return new | {"model_": _encoding_model(model, old), "training_": training and _training(training)}
 
 
@@ -105,6 +108,8 @@ def _sequence_decoder(old: Members) -> Members:
     if "chain_" not in old:
         return old
     new = {f"{name}_": old["chain_"][name] for name in ("dynamics", "space", "prior")}
+    if old["dynamics"] is None:  # they were learned, on the bins of the fit
+        new["dynamics_"] = replace(new["dynamics_"], bin_width=old["decoder_"].duration_)
     for method in "filter", "smoother":
         powers = old[f"{method}_powers_"]
         new[f"{method}_inverse_temperatures_"] = powers["evidence"], powers["posterior"]
