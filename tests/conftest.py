@@ -30,3 +30,37 @@ def command(capsys):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def w_maze():
+    """A W maze: the center arm, then the left and the right one."""
+    import popcode as pc
+
+    nodes = [[30, 70], [30, 0], [0, 0], [0, 70], [60, 0], [60, 70]]
+    return pc.Track(nodes, [[0, 1], [1, 2], [2, 3], [4, 1], [4, 5]], spacing=4.0)
+
+
+@pytest.fixture(scope="session")
+def run_maze(w_maze):
+    """Counts in 0.1 s, positions and directions of a rat that runs to the wells and rests at them."""
+    import numpy as np
+
+    def run(n_rows, directional=True, seed=0, n_neurons=24):
+        rng, trips, directions = np.random.default_rng(seed), [], []
+        while sum(map(len, trips)) < n_rows:
+            out = w_maze.routes[rng.integers(2)]
+            for route in out, out.reversed():
+                along = np.r_[np.arange(0, route.length, rng.uniform(2.5, 4)), np.full(10, route.length)]
+                corners = w_maze.nodes[list(route.nodes)]
+                passed = np.r_[0, np.hypot(*np.diff(corners, axis=0).T).cumsum()]
+                trips.append(np.column_stack([np.interp(along, passed, each) for each in corners.T]))
+                directions.append(np.full(len(along), route is out))
+        y, outward = np.concatenate(trips)[:n_rows], np.concatenate(directions)[:n_rows]
+        centers = w_maze.points[np.linspace(0, w_maze.size - 1, n_neurons).astype(int)]
+        rates = 20 * np.exp(-0.5 * (w_maze.distance(y[:, None], centers) / 9) ** 2)
+        if directional:
+            rates *= outward[:, None] == np.arange(n_neurons) % 2
+        return rng.poisson(0.1 * (rates + 0.3)), y + rng.normal(0, 0.2, y.shape), outward
+
+    return run

@@ -5,7 +5,9 @@ from . import observers as observers
 from . import plots as plots
 from . import prosthetics as prosthetics
 from . import recordings as recordings
+from .core.arena import Arena as Arena
 from .core.categories import Categories as Categories
+from .core.directed import DirectedTrack as DirectedTrack
 from .core.estimate import Estimate as Estimate
 from .core.grids import Circle as Circle
 from .core.grids import Line as Line
@@ -13,6 +15,7 @@ from .core.grids import ProductSpace as ProductSpace
 from .core.likelihood import Likelihood as Likelihood
 from .core.posterior import Posterior as Posterior
 from .core.spaces import Space as Space
+from .core.track import Track as Track
 from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
 from .decoding.classifier import ClassifierDecoder as ClassifierDecoder
 from .decoding.continuous import ContinuousDecoder as ContinuousDecoder

@@ -17,9 +17,9 @@ ESTIMATES = ("mean", "median", "mode")
 class Space(ABC):
     """The states that a decoder tells apart, with a distance between any two.
 
-    `Line`, `Circle` and their products are regular grids, and `Categories` are unordered labels. For another
-    shape, subclass this with ``points`` and `distance`. Smoothing, dynamics and errors then follow that
-    distance, and every estimate is one of the points.
+    `Line`, `Circle` and their products are regular grids, `Track` and `Arena` have walls, and `Categories`
+    are unordered labels. For another shape, subclass this with ``points`` and `distance`. Smoothing, dynamics
+    and errors then follow that distance, and every estimate is one of the points.
 
     Attributes
     ----------
@@ -104,6 +104,13 @@ class Space(ABC):
         inside[inside] = self.locate(self.from_columns(columns[inside]))[1]
         return inside
 
+    def check_values(self, values: Floats, is_all: bool = True) -> None:
+        """Refuse finite (samples, dims) targets that don't belong here. ``is_all`` is false for a batch."""
+        if outside := np.count_nonzero(~self.covers(values)):
+            raise ValueError(
+                f"y has {outside} samples that lie outside {self}. Give a space that holds them."
+            )
+
     def mean(self, probability: Floats) -> Floats:
         """For each row of (samples, points) probabilities, the point of least expected squared distance."""
         return self.points[(probability @ self._squared_distances).argmin(axis=1)]
@@ -139,5 +146,8 @@ class Space(ABC):
 def check_space(space: object) -> Space:
     """``space``, if it is one."""
     if not isinstance(space, Space):
-        raise ValueError(f"space must be a Line, a Circle, a product of them or a Space, but got {space!r}.")
+        raise ValueError(
+            f"space must be a Line, a Circle, a product of them, a Track, an Arena or a Space, but got "
+            f"{space!r}."
+        )
     return space

@@ -278,10 +278,12 @@ class BayesDecoder(BaseEstimator):
     def _fit_with_folds(self, X: Any, y: Any, groups: Any, duration: Any) -> tuple[Indices, dict[int, Self]]:
         """Fit. Returns each row's inner fold and, for each fold, the decoder without it, by subtraction."""
         folds, fit = self._fit(X, y, None, groups, duration, needs_folds=True)
-        others = {fold: copy(self) for fold in fit.splits.held_out}
-        for fold, other in others.items():
-            other.model_ = fit.model_like(self.model_, without=fold)
-        return folds, others
+        return folds, {fold: self._without(fit, fold) for fold in fit.splits.held_out}
+
+    def _without(self, fit: Fit, fold: int) -> Self:
+        other = copy(self)
+        other.model_ = fit.model_like(self.model_, without=fold)
+        return other
 
     def _known_curves(self, rates: Floats) -> tuple[KnownCurves, np.ndarray]:
         """The user's (neurons, points) rates, checked, and the points at which they are known."""

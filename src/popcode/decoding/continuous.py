@@ -1,6 +1,7 @@
 """A position, an angle or any other continuous stimulus."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..core.checks import Floats, Indices, check_option, check_prior, check_rang
 from ..core.likelihood import LogLikelihoods
 from ..core.posterior import Posterior
 from ..core.spaces import ESTIMATES, Space, check_space
+from ..core.track import Track
 from ..encoding.noise import Noise, PoissonNoise
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
@@ -18,17 +20,19 @@ from ..likelihood.fit import Fit, Splits
 from ..likelihood.shrinkage import CurveEstimator, FixedShrinkage
 from ..likelihood.smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
 from .bayes import BayesDecoder
+from .directions import Directions, fit_directions, learns_directions
 from .labeled_curves import centered_on, curves_on, unit_labels
 from .targets import r_squared, read_stimuli
 
 
 class ContinuousDecoder(RegressorMixin, BayesDecoder):
-    """A posterior over a line, a circle, a product of them or any other space, given a population's activity.
+    """A posterior over a line, a circle, a maze or any other space, given a population's activity.
 
     Parameters
     ----------
     space : Space, optional
-        By default, lines over the range of ``y``. An angle needs a `Circle`.
+        By default, lines over the range of ``y``. An angle needs a `Circle`, and a maze a `Track` or an
+        `Arena`, onto which ``y`` is projected.
     noise : {"auto", "poisson", "gaussian", "negative_binomial", "correlated"} or Noise
         "auto" pools these, and a gain shared by all neurons, by inner cross-validation.
     prior : {"empirical", "uniform"} or (points,) array_like
@@ -37,6 +41,10 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     smoothing : "auto", float or (dims,) array_like
         The sd of the Gaussian that smooths the tuning curves, in the space's units. "auto" is
         cross-validated. 0 gives each point's plain mean, and rules out points never visited.
+    direction : "auto" or bool
+        On a `Track`, whether each running direction has its own fields. "auto" lets cross-validation say,
+        unless ``smoothing`` or ``tuning`` is given. The direction is taken from consecutive rows, unless a
+        new value in ``groups`` or a leap parts them.
     calibrate : bool
         Fit a temperature by inner cross-validation, so that 90% regions hold the truth 90% of the time.
     tuning : Tuning or (neurons, points) array_like, optional
@@ -54,6 +62,8 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     space_ : Space
     smoothing_ : (dims,) array
         The smoothing that was used, if the curves were learned.
+    directed_ : ContinuousDecoder or None
+        If the fields differ by direction, the decoder of direction and place together, on a `DirectedTrack`.
     n_without_target_ : int
         Training rows left out because their ``y`` was NaN, as when tracking is lost.
     neuron_labels_ : (neurons,) array or None
@@ -72,6 +82,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     """
 
     n_without_target_: int
+    _directions: Directions | None = None
 
     def __init__(
         self,
@@ -80,6 +91,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         *,
         prior: Any = "empirical",
         smoothing: Any = "auto",
+        direction: str | bool = "auto",
         calibrate: bool = True,
         tuning: Any = None,
         cv: Any = 5,
@@ -91,6 +103,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         self.noise = noise
         self.prior = prior
         self.smoothing = smoothing
+        self.direction = direction
         self.calibrate = calibrate
         self.tuning = tuning
         self.cv = cv
@@ -177,6 +190,27 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         reached = model.possible * self.reached_
         return reached / reached.sum()
 
+    @property
+    def directed_(self) -> "ContinuousDecoder | None":
+        """The decoder of direction and place together, if the fields differ by direction.
+
+        Its ``log_likelihood`` and ``rates_`` have a column for each point of the track going forward, and
+        then one for each going backward. ``directed_.space_.along(route)`` picks those of running a route.
+        This decoder's own likelihood is their sum over the direction, and its own ``rates_`` pool the two.
+        """
+        self._model()
+        if self._directions is None or not self._directions.differ:
+            return None
+        directed = copy(self._directions.decoder)
+        for name in "duration", "units", "fit_duration_", "timing_":  # set_params needs no refit
+            setattr(directed, name, getattr(self, name))
+        return directed
+
+    def _tile_scorer(self) -> Callable[[Floats, Any], Floats]:
+        if self._directions is None or (directed := self.directed_) is None:
+            return super()._tile_scorer()
+        return self._directions.scorer(directed._tile_scorer())
+
     def _fit(
         self,
         X: Any,
@@ -213,7 +247,19 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
             )
             fit = self._learn(splits, curves, self._occupancy(splits, widths), reach)
             self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
+            earlier, self._directions = self._directions if resume else None, None
+            if (self.direction != "auto" or isinstance(self.space_, Track)) and learns_directions(self):
+                data = X, y, weights, groups, duration
+                self._directions, fit.directed = fit_directions(
+                    self, earlier, activity, folds if needs_folds else None, data
+                )
         return folds, fit
+
+    def _without(self, fit: Fit, fold: int) -> Self:
+        other = super()._without(fit, fold)
+        if self._directions is not None and fit.directed is not None:
+            other._directions = self._directions.without(fit.directed, fold)
+        return other
 
     def _known_rates(self) -> Floats:
         if not isinstance(self.tuning, Tuning):
@@ -241,8 +287,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         if widths is not None:
             self.smoothing_ = widths
         elif splits.training.samples:  # a decoder that was saved without its rows keeps the width that it had
-            moments = [(splits.without(k)[0]["rate"], splits.folds[k]["rate"]) for k in splits.held_out]
-            self.smoothing_ = choose_widths(self.space_, moments)
+            self.smoothing_ = choose_widths(self.space_, splits.pairs())
         if not self.smoothing_.any():
             return FixedShrinkage(0), None
         return Smoothing(self.space_, self.smoothing_), np.ones(self.space_.size, dtype=bool)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, Indices, as_floats, check_paired, listed, row_weights
 from ..core.grids import Axis, Grid, Line, circular_mean
+from ..core.mazes import Maze
 from ..core.spaces import Space, check_space
 
 _POINTS_PER_AXIS = {1: 121, 2: 32, 3: 12, 4: 7, 5: 5}
@@ -56,10 +57,7 @@ def check_targets(space: Space, values: Floats, is_all: bool = True) -> None:
     if not len(columns):
         return
     if not isinstance(space, Grid):
-        if outside := np.count_nonzero(~space.covers(columns)):
-            raise ValueError(
-                f"y has {outside} samples that lie outside {space}. Give a space that holds them."
-            )
+        space.check_values(columns, is_all)
         return
     for axis, column in zip(space.axes, columns.T, strict=True):
         if axis.period:
@@ -120,6 +118,8 @@ def r_squared(
         raise ValueError("There is nothing to score: every row has a sample_weight of zero, or a y of NaN.")
     if not isinstance(space, Grid):
         true, estimate = (space.from_columns(each[known]) for each in (truth, guess))
+        if isinstance(space, Maze):
+            space.check_values(true)
         middle = space.mean(np.bincount(space.index(true), weights, space.size)[None] / weights.sum())
         error, spread = (
             weights @ space.distance(true, each) ** 2 for each in (estimate, middle.repeat(len(true), 0))

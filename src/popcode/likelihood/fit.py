@@ -16,7 +16,7 @@ from .model import EncodingModel
 from .noise_models import NoiseModels
 from .shared_noise import NoiseCorrelation
 from .shrinkage import CurveEstimator, FixedShrinkage
-from .statistics import Statistics, combine
+from .statistics import Moments, Statistics, combine
 from .training import Sample, Training, spread_evenly
 
 COUNT_NOISES = ("poisson", "negative_binomial")
@@ -50,6 +50,10 @@ class Splits:
             return self.whole, self.visits.sum(axis=0)
         return combine([self.whole, self.folds[fold]], [1, -1]), self.visits.sum(axis=0) - self.visits[fold]
 
+    def pairs(self) -> list[tuple[Moments, Moments]]:
+        """For each fold that can be held out, the moments of the rates without it and within it."""
+        return [(self.without(k)[0]["rate"], self.folds[k]["rate"]) for k in self.held_out]
+
 
 @dataclass
 class Fit:
@@ -65,6 +69,7 @@ class Fit:
     reach: np.ndarray | None
     noise: str | Noise
     calibrate: bool
+    directed: "Fit | None" = None  # on a track, the fit that gave each direction its own curves
 
     def model(self) -> EncodingModel:
         """The model of all rows, with its noise chosen and calibrated on held-out folds."""

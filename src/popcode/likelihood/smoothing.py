@@ -8,6 +8,7 @@ import numpy as np
 from scipy import fft
 
 from ..core.checks import Floats
+from ..core.directed import DirectedTrack
 from ..core.grids import Axis, Grid
 from ..core.parallel import run_tiles
 from ..core.spaces import Space
@@ -17,6 +18,11 @@ from .statistics import Moments, over_points, ratio
 _SHARES = 0.05 * 1.4 ** np.arange(-8, 7)  # candidate widths, as shares of each axis
 _MATRIX_POINTS = 512  # on longer axes, a Fourier transform is quicker than a matrix
 _PRIOR_SPIKES = 0.5  # added to the seen and to the expected, so that an empty place keeps its curve
+_LEVEL_SPIKES = (
+    _PRIOR_SPIKES,
+    1.0,
+    2.0,
+)  # likewise; a direction, or a speed, needs more to have its own field
 _PASSES = (3.0, 1.0)  # times the width
 _UNIFORM_SHARES = (1e-4, 1e-3, 0.01, 0.05, 0.2, 0.6, 1.0)  # candidates, of the prior
 
@@ -34,9 +40,32 @@ def _blur_along(axis: Axis, width: float) -> Callable[[Floats], Floats]:
     kernel = _gaussian(lags, width)
     if axis.n <= _MATRIX_POINTS:
         matrix = kernel[np.subtract.outer(np.arange(axis.n), np.arange(axis.n))]
-        return lambda sums: (sums.reshape(-1, axis.n) @ matrix).reshape(sums.shape)
+        return lambda sums: _times(sums, matrix)
     spectrum = fft.rfft(kernel)
     return lambda sums: np.maximum(fft.irfft(fft.rfft(sums, length) * spectrum, length)[..., : axis.n], 0)
+
+
+def _blur_directed(space: DirectedTrack, width: float, n_pooled: int) -> Callable[[Floats], Floats]:
+    """A Gaussian along the way of travel, which also sums over the first ``n_pooled`` of the space's axes."""
+    kernel, n_axes = _gaussian(space.track.distances, width), len(space.shape)
+    signed = np.where(space.keeps_direction, kernel, -kernel) if n_pooled < n_axes - 1 else None
+
+    def blur(sums: Floats) -> Floats:
+        split = sums.reshape(-1, *space.shape)
+        pooled = split.sum(axis=tuple(range(1, 1 + n_pooled)), keepdims=True)
+        if signed is None:
+            blurred = _times(pooled, kernel)
+        else:  # blur the directions' sum, and their difference, whose sign may turn at a junction
+            forward, backward = pooled[..., :1, :], pooled[..., 1:, :]
+            total, excess = _times(forward + backward, kernel), _times(forward - backward, signed)
+            blurred = np.maximum(np.concatenate([total + excess, total - excess], axis=-2) / 2, 0)
+        return np.broadcast_to(blurred, split.shape).reshape(sums.shape)
+
+    return blur
+
+
+def _times(sums: Floats, matrix: Floats) -> Floats:
+    return (sums.reshape(-1, len(matrix)) @ matrix).reshape(sums.shape)
 
 
 class Blur:
@@ -46,9 +75,11 @@ class Blur:
     """
 
     def __init__(self, space: Space, widths: Floats) -> None:
-        self.shape = space.shape
+        self.shape = space.shape if isinstance(space, Grid) else (space.size,)
         if isinstance(space, Grid):
             self.steps = [_blur_along(axis, width) for axis, width in zip(space.axes, widths, strict=True)]
+        elif isinstance(space, DirectedTrack):
+            self.steps = [_blur_directed(space, widths[0], 0)]
         else:
             kernel = _gaussian(space.distances, widths[0])
             self.steps = [lambda sums: sums @ kernel]
@@ -67,26 +98,37 @@ class Smoothing(CurveEstimator):
     Each pass multiplies the curve by the ratio of the activity seen nearby to the activity that the curve
     expects there. Unlike one plain smoothing, this flattens neither peaks nor the ends of a line, and a
     place with little data keeps the coarser curve.
+
+    On a `DirectedTrack`, the passes first pool both directions, then part them, and last part any speeds.
+    Each of these levels has a width: the last of ``widths`` is that of the pooled field.
     """
 
     space: Space
     widths: Floats
 
     @cached_property
-    def _blurs(self) -> dict[float, Blur]:
-        return {factor: Blur(self.space, factor * self.widths) for factor in _PASSES}
+    def _passes(self) -> list[tuple[Callable[[Floats], Floats], float]]:
+        """Each pass's blur, and its prior spikes."""
+        space = self.space
+        if not isinstance(space, DirectedTrack):
+            return [(Blur(space, factor * self.widths), _PRIOR_SPIKES) for factor in _PASSES]
+        levels = range(len(space.shape))[::-1]
+        return [
+            (_blur_directed(space, factor * width, n_pooled), prior_spikes)
+            for n_pooled, width, prior_spikes in zip(levels, self.widths[::-1], _LEVEL_SPIKES, strict=False)
+            for factor in _PASSES
+        ]
 
     def neighborhood(self, sums: Floats) -> Floats:
-        return self._blurs[1.0](sums)
+        return self._passes[-1][0](sums)
 
     def means(self, moments: Moments) -> Floats:
         return self.smooth(QuasiCounts.of(moments))
 
     def smooth(self, counts: "QuasiCounts") -> Floats:
         gain = np.ones((len(counts.seen), 1))
-        for factor in _PASSES:
-            blur = self._blurs[factor]
-            gain = gain * (blur(counts.seen) + _PRIOR_SPIKES) / (blur(counts.expected * gain) + _PRIOR_SPIKES)
+        for blur, prior_spikes in self._passes:
+            gain = gain * (blur(counts.seen) + prior_spikes) / (blur(counts.expected * gain) + prior_spikes)
         return counts.grand_mean * (1 + counts.reliability * (gain - 1))
 
 
@@ -118,7 +160,9 @@ def extents(space: Space) -> Floats:
     """The lengths that widths are shares of: each axis's, or else the greatest distance."""
     if isinstance(space, Grid):
         return np.array([axis.n * axis.step for axis in space.axes])
-    return np.array([space.distances.max()])
+    return np.full(
+        len(space.shape), (space.track if isinstance(space, DirectedTrack) else space).distances.max()
+    )
 
 
 def _climb(score: Callable[[tuple[int, ...]], float], n_axes: int) -> Floats:
@@ -139,16 +183,32 @@ def choose_widths(space: Space, splits: list[tuple[Moments, Moments]]) -> Floats
     They are scored as Poisson counts, and again given the population's total. The narrower widths win, so
     that a gain which varies from row to row is not smoothed away at the cost of the curves' shapes.
     """
+    held_out = _scorer(splits)
+    scores = cache(lambda steps: held_out(Smoothing(space, _SHARES[list(steps)] * extents(space))))
+    poisson = _climb(lambda steps: scores(steps)[0], len(space.shape))
+    any_gain = (
+        _climb(lambda steps: scores(steps)[1], len(space.shape))
+        if len(splits) and len(splits[0][0].first) > 1
+        else poisson
+    )
+    return np.minimum(poisson, any_gain) * extents(space)
+
+
+def gain_from_direction(space: Space, widths: Floats, splits: list[tuple[Moments, Moments]]) -> float:
+    """The held-out nats by which a field for each direction beats one for both, on a `DirectedTrack`."""
+    held_out = _scorer(splits)
+    return float((held_out(Smoothing(space, widths)) - held_out(Smoothing(space, widths[1:])))[0])
+
+
+def _scorer(splits: list[tuple[Moments, Moments]]) -> Callable[[Smoothing], Floats]:
+    """The two log probabilities of `choose_widths`, less constants, for any smoothing."""
     prepared = []
     for train, test in splits:
         counts, visited = QuasiCounts.of(train), np.flatnonzero(test.exposure.any(axis=0))
         exposure = test.exposure[:, visited] * counts.per_unit
         prepared.append((counts, visited, np.maximum(test.means[:, visited], 0) * exposure, exposure))
 
-    @cache
-    def scores(steps: tuple[int, ...]) -> Floats:
-        smoothing = Smoothing(space, _SHARES[list(steps)] * extents(space))
-
+    def scores(smoothing: Smoothing) -> Floats:
         def score(split: int, _stop: int) -> tuple[float, float]:
             counts, visited, seen, exposure = prepared[split]
             change = ratio(smoothing.smooth(counts)[:, visited], counts.grand_mean)
@@ -158,13 +218,7 @@ def choose_widths(space: Space, splits: list[tuple[Moments, Moments]]) -> Floats
 
         return np.reshape(run_tiles(score, len(prepared), 1), (-1, 2)).sum(axis=0)
 
-    poisson = _climb(lambda steps: scores(steps)[0], len(space.shape))
-    any_gain = (
-        _climb(lambda steps: scores(steps)[1], len(space.shape))
-        if len(splits) and len(splits[0][0].first) > 1
-        else poisson
-    )
-    return np.minimum(poisson, any_gain) * extents(space)
+    return scores
 
 
 @dataclass(frozen=True)

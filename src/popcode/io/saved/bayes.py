@@ -6,9 +6,11 @@ import numpy as np
 
 from ...core.categories import Categories
 from ...core.checks import check_option
+from ...core.directed import DirectedTrack
 from ...core.spaces import Space
 from ...decoding.bayes import NOISES, BayesDecoder
 from ...decoding.continuous import ContinuousDecoder
+from ...decoding.directions import Directions
 from ...decoding.discrete import DiscreteDecoder
 from ...encoding.noise import Noise
 from ...likelihood.given_noise import GivenNoise
@@ -35,6 +37,8 @@ def _store(decoder: Any, keep_rows: bool) -> dict[str, Any]:
     else:
         members |= attributes(decoder, "space_", "reached_")
         members |= {name: getattr(decoder, name, None) for name in ("smoothing_", "n_without_target_")}
+        if decoder._directions is not None:
+            members["directions"] = attributes(decoder._directions, "decoder", "differ")
     training = getattr(decoder, "training_", None)
     if training is not None:
         training = _store_training(training if keep_rows else training.without_rows())
@@ -65,7 +69,19 @@ def _restore_continuous(fields: Fields) -> ContinuousDecoder:
         if fields.has("n_without_target_"):
             decoder.n_without_target_ = fields.number("n_without_target_", 0)
         _restore_fit(decoder, fields)
+        if fields.has("directions"):
+            decoder._directions = _restore_directions(fields.group("directions"), decoder)
     return decoder
+
+
+def _restore_directions(fields: Fields, pooled: Any) -> Directions:
+    directed: Any = fields.get("decoder", ContinuousDecoder)
+    if getattr(directed, "space_", None) != DirectedTrack(pooled.space_) or not hasattr(
+        directed, "training_"
+    ):
+        raise ValueError(f"{fields.path}/decoder must be fitted on both directions of the same track")
+    fields.size("neurons", directed.n_features_in_)
+    return Directions(directed, fields.get("differ", bool))
 
 
 def _restore_fit(decoder: BayesDecoder, fields: Fields) -> None:

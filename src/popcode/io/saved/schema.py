@@ -14,6 +14,7 @@ _KINDS_BY_MODULE = {
         "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit ShuffleSplit "
         "StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
     ),
+    "mazes": "Track Arena DirectedTrack",
     "bayes": "DiscreteDecoder ContinuousDecoder",
     "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk",
     "movement": "KalmanDecoder LinearDecoder PopulationVectorDecoder",
