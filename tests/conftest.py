@@ -1,4 +1,7 @@
+import json
 import os
+import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
 import matplotlib
@@ -64,3 +67,62 @@ def run_maze(w_maze):
         return rng.poisson(0.1 * (rates + 0.3)), y + rng.normal(0, 0.2, y.shape), outward
 
     return run
+
+
+@pytest.fixture
+def run(command):
+    """Run a command line that must succeed, and return its output, parsed if it is JSON."""
+
+    def run(line):
+        status, out, errors = command(*shlex.split(line))
+        assert status == 0, errors
+        return json.loads(out) if "--json" in line else out
+
+    return run
+
+
+@pytest.fixture
+def refusal(command):
+    """Run a command line that must fail, and return its last line."""
+
+    def refusal(line):
+        status, _, errors = command(*shlex.split(line))
+        assert status == 1
+        return errors.splitlines()[-1]
+
+    return refusal
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def new_nwb():
+    """Make an NWBFile with these units' spike times, and optionally a table of trials."""
+    import pynwb
+
+    def new_nwb(trains=(), trials=None):
+        file = pynwb.NWBFile("a test", "test", datetime(2020, 1, 1, tzinfo=UTC))
+        for unit, times in dict(trains).items():
+            file.add_unit(id=unit, spike_times=times)
+        if trials is not None:
+            file.trials = pynwb.epoch.TimeIntervals.from_dataframe(trials, "trials")
+        return file
+
+    return new_nwb
+
+
+@pytest.fixture(scope="session")
+def write_nwb():
+    import pynwb
+
+    def write_nwb(file, path="session.nwb", **options):
+        with pynwb.NWBHDF5IO(path, "w", **options) as io:
+            io.write(file)
+        return Path(path)
+
+    return write_nwb

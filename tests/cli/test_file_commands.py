@@ -1,5 +1,4 @@
 import io
-import json
 import shlex
 
 import h5py
@@ -25,16 +24,6 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     TABLE.to_csv("table.csv", index=False)
     np.savez("angle.npz", X=COUNTS, y=ANGLE, duration=0.1, period=360, groups=np.arange(500) // 100)
-
-
-@pytest.fixture
-def run(command):
-    def run(line):
-        status, out, errors = command(*shlex.split(line))
-        assert status == 0, errors
-        return json.loads(out) if "--json" in line else out
-
-    return run
 
 
 @pytest.fixture

@@ -83,3 +83,14 @@ def test_the_linear_track_has_place_cells_in_unbroken_runs(originals):
     assert (data.X.shape[1], data.spikes.n_spikes) == (31, 28_829)
     assert np.abs(np.diff(data.y))[np.diff(data.groups) == 0].max() < 60
     assert max(abs(np.corrcoef(counts, data.y)[0, 1]) for counts in data.X.T if counts.any()) > 0.2
+
+
+def test_a_labs_own_file_of_the_same_name_is_left_alone(originals, tmp_path):
+    (tmp_path / "data.mat").write_text("the lab's")
+    assert len(datasets.load_mcgurk().trials) == 16_800
+    assert (tmp_path / "data.mat").read_text() == "the lab's"
+
+
+def test_a_file_that_was_put_there_by_hand_is_used(served, shared_data, tmp_path):
+    (tmp_path / "data.mat").write_bytes((shared_data / "originals/data.mat").read_bytes())
+    assert datasets.fetch("mcgurk") == tmp_path / "data.mat"

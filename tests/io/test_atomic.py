@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from popcode.io.atomic import atomic_write
@@ -48,3 +52,21 @@ def test_missing_folders_are_made(tmp_path):
     with atomic_write(tmp_path / "a" / "b.txt", [tmp_path]) as temporary:
         temporary.write_text("new")
     assert (tmp_path / "a" / "b.txt").read_text() == "new"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+def test_a_process_that_is_told_to_end_leaves_no_litter(old):
+    code = (
+        "import signal, sys; from popcode.io.atomic import atomic_write\n"
+        "with atomic_write(sys.argv[1]) as path:\n"
+        "    path.write_text('half'); signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, old]).returncode == -signal.SIGTERM
+    assert (list(old.parent.iterdir()), old.read_text()) == ([old], "old")
+
+
+def test_a_write_leaves_the_signals_as_they_were(old):
+    before = signal.getsignal(signal.SIGTERM)
+    with atomic_write(old) as temporary:
+        temporary.write_text("new")
+    assert signal.getsignal(signal.SIGTERM) == before

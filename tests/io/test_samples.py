@@ -224,3 +224,93 @@ def test_a_blank_row_among_nullable_integers_is_left_out(tmp_path):
     pytest.importorskip("pyarrow")
     pd.DataFrame({"a": [1, None, 3], "b": [4, None, 6]}, dtype="Int64").to_parquet(tmp_path / "table.parquet")
     assert read_table(tmp_path / "table.parquet").to_numpy().tolist() == [[1, 4], [3, 6]]
+
+
+@pytest.mark.parametrize("pattern", ["ch_*", "ch*", "CH [0-9]"])
+def test_a_pattern_catches_no_label(tmp_path, pattern):
+    table = pd.DataFrame(X).add_prefix("ch_").assign(choice=(SIDE == "left") * 1, side=SIDE)
+    assert from_table(tmp_path, table, neurons=pattern).neurons == [f"ch_{k}" for k in range(5)]
+
+
+@pytest.mark.parametrize("prefix", ["unit_", "n", "V1_"])
+@pytest.mark.parametrize(
+    "extra",
+    [["emg1", "emg2", "emg3"], ["lick_count_1"], [f"EMG_ch{k}" for k in range(9)]],
+    ids=["emg", "licks", "many"],
+)
+def test_other_measurements_beside_the_neurons_are_left_out_and_named(tmp_path, prefix, extra):
+    leaks = {name: (SIDE == "left") + RNG.random(40) for name in extra}
+    samples = from_table(tmp_path, pd.DataFrame(X).add_prefix(prefix).assign(side=SIDE, **leaks))
+    np.testing.assert_array_equal(samples.X, X)
+    assert list(samples.left_out) == extra
+
+
+def test_an_unknown_family_is_left_out_beside_units_and_named_beside_another(tmp_path):
+    others = pd.DataFrame(X[::-1]).add_prefix("LGN_")
+    assert list(from_table(tmp_path, TABLE.join(others)).left_out) == list(others)
+    samples = from_table(tmp_path, pd.DataFrame(X).add_prefix("V1_").join(others).assign(side=SIDE))
+    assert samples.X.shape == (40, 10) and "several names" in " ".join(samples.notes)
+
+
+def test_a_rasters_times_before_zero_are_kept(tmp_path):
+    bins = [f"time.{start}_{start + 1}" for start in range(-4, 9)]
+    raster = pd.DataFrame(RNG.integers(0, 2, (40, 13)), columns=bins)
+    table = raster.assign(**{"labels.side": SIDE, "site_info.channel": 3, "trial_number": range(40)})
+    assert from_table(tmp_path, table).neurons == bins
+
+
+@pytest.mark.parametrize("names", [[f"unit_{k}" for k in range(5)], list("abcde")])
+def test_true_and_false_are_activity(tmp_path, names):
+    table = pd.DataFrame(X > 2, columns=names).astype(object).assign(side=SIDE, correct=X[:, 0] > 1)
+    table.iloc[3, 1] = None
+    expected = np.where(np.arange(200).reshape(40, 5) == 16, np.nan, X > 2)
+    np.testing.assert_array_equal(from_table(tmp_path, table).X, expected)
+
+
+@pytest.mark.parametrize("saved", [pd.Series.reset_index, lambda sizes: sizes.reset_index(name="count")])
+def test_a_long_table_without_its_zero_rows(tmp_path, saved):
+    trial, unit = np.nonzero(X)
+    spikes = pd.DataFrame(
+        {"trial": trial, "side": SIDE[trial], "unit": unit, "area": np.where(unit < 2, "V1", "LGN")}
+    )
+    sizes = saved(spikes.loc[spikes.index.repeat(X[trial, unit])].groupby(list(spikes)).size())
+    assert not X.all()
+    np.testing.assert_array_equal(from_table(tmp_path, sizes).X, X)
+    np.testing.assert_array_equal(from_table(tmp_path, sizes, absent="missing").X, np.where(X, X, np.nan))
+    np.testing.assert_array_equal(from_table(tmp_path, sizes, neurons="V1").X, X[:, :2])
+
+
+def test_a_clock_or_a_duration_in_milliseconds(tmp_path):
+    assert from_table(tmp_path, TABLE.assign(time_ms=50 * np.arange(40))).duration == 0.05
+    assert set(from_table(tmp_path, TABLE.assign(duration_ms=200)).duration) == {0.2}
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"X": X, "y": RNG.random(40), "duration": 200})
+        file["duration"].attrs["units"], file["X"].attrs["units"] = "ms", "Hz"
+    samples = read_samples(tmp_path / "a.h5")
+    assert (samples.duration, samples.units) == (0.2, "hz")
+
+
+def test_speed_from_the_position_in_a_table_or_in_arrays(tmp_path):
+    x, time = np.interp(np.arange(40), [0, 10, 20, 39], [0, 10, 10, 29]), np.arange(40) / 2
+    expected = [*range(10), *range(21, 40)]
+    samples = from_table(tmp_path, TABLE.assign(time=time, x=0.6 * x, y=0.8 * x), where="speed>1.5")
+    assert (samples.rows.tolist(), set(samples.groups)) == (expected, {0, 1})
+    path = write_arrays(tmp_path / "a.npz", X=X, y=x, duration=0.5)
+    assert read_samples(path, where="speed>1.5").rows.tolist() == expected
+
+
+def test_neurons_in_an_array_are_chosen_by_area(tmp_path):
+    path = write_arrays(tmp_path / "a.npz", X=X, y=SIDE, brain_area=["VISp", "CA1", "VISp", "CA1", "CA1"])
+    np.testing.assert_array_equal(read_samples(path, neurons="VISp").X, X[:, [0, 2]])
+
+
+def test_a_window_of_a_3d_array_and_axes_that_are_given(tmp_path):
+    trains = RNG.poisson(1, (40, 5, 7))
+    path = write_arrays(tmp_path / "a.npz", X=trains.transpose(0, 2, 1), y=SIDE)
+    samples = read_samples(path, axes="trials,time,neurons", sample_rate=10, window=(0.3, 0.6))
+    np.testing.assert_array_equal(samples.X, trains[:, :, 3:6].sum(axis=2))
+    assert samples.duration == 0.3
+
+
+def test_a_narrow_table_with_a_cell_id_and_a_size_is_not_long(tmp_path):
+    assert from_table(tmp_path, TABLE.assign(cell_id=3, size=X[:, 0] + 1)).X.shape == (40, 5)

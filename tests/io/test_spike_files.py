@@ -246,5 +246,126 @@ def test_a_stated_unit_of_time_is_never_overlooked(tmp_path):
 
 def test_decimal_unit_ids_never_merge(tmp_path):
     (tmp_path / "spikes.csv").write_text("unit,time\n" + "".join(f"1.{k},{k}.5\n" for k in range(1, 11)))
+    assert trains(pc.read_spikes(tmp_path / "spikes.csv")) == {f"1.{k}": [k + 0.5] for k in range(1, 11)}
+    pd.read_csv(tmp_path / "spikes.csv").to_csv(tmp_path / "resaved.csv", index=False)
     with pytest.raises(ValueError, match="would merge"):
-        pc.read_spikes(tmp_path / "spikes.csv")
+        pc.read_spikes(tmp_path / "resaved.csv")
+
+
+def test_an_hdf5_attribute_gives_the_unit_of_time(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"sorted/spike_times": [500.0, 1250.0], "sorted/unit_ids": [3, 7]})
+        file["sorted/spike_times"].attrs["units"] = "ms"
+    assert trains(pc.read_spikes(tmp_path / "a.h5")) == {3: [0.5], 7: [1.25]}
+    for option in ({"time_unit": "s"}, {"sample_rate": 30_000}):
+        with pytest.raises(ValueError, match="is in ms"):
+            pc.read_spikes(tmp_path / "a.h5", **option)
+
+
+@pytest.mark.parametrize(("unit", "seconds"), [("ms", 0.5), (None, 0.5), ("s", 500)])
+def test_sonata_has_every_population_and_is_in_ms_by_default(tmp_path, unit, seconds):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for population in ("v1", "lgn"):
+            file[f"spikes/{population}/node_ids"] = [0, 1]
+            times = file.create_dataset(f"spikes/{population}/timestamps", data=[500.0, 500.0])
+            times.attrs.update({"units": unit} if unit else {})
+    spikes = pc.read_spikes(tmp_path / "a.h5")
+    assert trains(spikes) == {unit: [seconds] for unit in ("lgn/0", "lgn/1", "v1/0", "v1/1")}
+    assert spikes.areas["v1/1"] == "v1"
+
+
+def test_a_saved_tsgroup_is_as_it_was_in_memory(tmp_path):
+    nap = pytest.importorskip("pynapple")
+    support = nap.IntervalSet([0, 4], [2, 6])
+    times = {3: [0.5, 4.5], 8: [], 11: [1.5, 5.0]}
+    group = nap.TsGroup(
+        {unit: nap.Ts(np.array(own), time_support=support) for unit, own in times.items()}, support
+    )
+    group.save(tmp_path / "group.npz")
+    spikes, in_memory = pc.read_spikes(tmp_path / "group.npz"), pc.Spikes.from_pynapple(group)
+    assert trains(spikes) == times
+    pd.testing.assert_frame_equal(spikes.bin(1, 0, 6), in_memory.bin(1, 0, 6))
+    np.testing.assert_array_equal(spikes.bin(1, 0, 6)[8], [0, 0, np.nan, np.nan, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "separator"),
+    [("cluster_groups.csv", "\t"), ("cluster_groups.csv", ","), ("cluster_info.tsv", "\t")],
+)
+def test_a_curators_labels_count_in_any_of_phys_files(phy, name, separator):
+    (phy / name).write_text("cluster_id,group\n7,good\n9,noise\n".replace(",", separator))
+    assert read_recording(phy).select().left_out == {9: "labeled noise"}
+
+
+def test_phy_takes_no_unit_of_time(phy):
+    with pytest.raises(ValueError, match="--time-unit can't be set for Phy"):
+        pc.read_spikes(phy, time_unit="ms")
+
+
+TRIAL_TIMES = [
+    [0.1, 0.25, 0.4, 0.8],
+    [0.5],
+    [],
+    [0.05, 0.3, 0.35, 0.6, 0.7, 0.9],
+    [0.2, 0.45, 0.95],
+    [0.15, 0.55],
+]
+SIDES = ["left", "right", "right", "left", "left", "right"]
+
+
+def ragged(header, labels, separator=",", pad=0):
+    rows = [[*label, *map(str, own)] for label, own in zip(labels, TRIAL_TIMES, strict=True)]
+    return "\n".join([*header, *(separator.join(row + [""] * (pad - len(row))) for row in rows)]) + "\n"
+
+
+RAGGED = {
+    "one name": ragged(["side,spike_times"], zip(SIDES)),
+    "numbered trials": ragged(["Mouse 3", "trial,side,spikes"], zip("123456", SIDES, strict=True)),
+    "padded by a spreadsheet": ragged(["side,t1,t2,t3,t4,t5,t6"], zip(SIDES), pad=7),
+    "semicolons": ragged(["side;spike times"], zip(SIDES), ";").replace(".", ","),
+    "remarks": ragged(["side,spike_times", "# exported today"], zip(SIDES)),
+    "tabs": ragged(["side\tspike_times"], zip(SIDES), "\t"),
+    "from lists": pd.DataFrame(map(dict, map(enumerate, TRIAL_TIMES)), pd.Index(SIDES, name="side")).to_csv(),
+    "lists in a cell": pd.DataFrame({"side": SIDES, "spike_times": TRIAL_TIMES}).to_csv(index=False),
+    "spaces in a cell": ragged(["side,spike_times"], zip(map("{},".format, SIDES)), " "),
+    "no header": ragged([], zip(SIDES)),
+}
+
+
+@pytest.mark.parametrize("name", RAGGED)
+def test_a_row_of_spike_times_for_each_trial(tmp_path, name):
+    (tmp_path / "a.csv").write_text(RAGGED[name])
+    target = "0" if name == "no header" else "side"
+    samples = read_samples(tmp_path / "a.csv", target)
+    assert (samples.X[0].tolist(), samples.y.tolist()) == (list(map(len, TRIAL_TIMES)), SIDES)
+    assert read_samples(tmp_path / "a.csv", target, window=(0.5, 1)).X[0].tolist() == [1, 1, 0, 3, 1, 1]
+
+
+def test_rows_of_times_with_no_labels_are_units_unless_said_otherwise(tmp_path):
+    (tmp_path / "a.csv").write_text(ragged([], [()] * 6))
+    pd.DataFrame({"side": SIDES}).to_csv(tmp_path / "trials.csv", index=False)
+    assert trains(pc.read_spikes(tmp_path / "a.csv")) == dict(enumerate(TRIAL_TIMES))
+    samples = read_samples(tmp_path / "a.csv", "side", axes="trials", trials=tmp_path / "trials.csv")
+    assert (samples.X[0].tolist(), samples.y.tolist()) == (list(map(len, TRIAL_TIMES)), SIDES)
+
+
+def test_trials_whose_events_rise_are_no_spike_times(tmp_path):
+    rows = [f"{k},{k}.2,{k}.5" + f",{k}.9" * (k % 2) + "," * (1 - k % 2) for k in range(20)]
+    (tmp_path / "a.csv").write_text("\n".join(["start,cue,go,reward", *rows]))
+    assert pc.io.read_table(tmp_path / "a.csv").shape == (20, 4)
+
+
+def test_a_trials_own_events_count_from_its_zero(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "trial,side,go,unit,time\n1,l,0.1,3,0.15\n1,l,0.1,3,0.6\n2,r,0.5,3,0.2\n2,r,0.5,3,0.9\n"
+    )
+    assert read_samples(tmp_path / "a.csv", "side", align="go", window=(0, 0.2)).X[3].tolist() == [1, 0]
+
+
+def test_trials_and_behavior_are_in_the_unit_that_they_state(tmp_path):
+    (tmp_path / "spikes.csv").write_text("unit,area,time\n1,CA1,0.1\n1,CA1,1.2\n2,V1,1.3\n1,CA1,1.9\n")
+    (tmp_path / "trials.csv").write_text("start_ms,stop (ms),side\n0,1000,l\n1000,2000,r\n")
+    (tmp_path / "path.csv").write_text("time,x\nms,cm\n" + "".join(f"{100 * k},{k}\n" for k in range(21)))
+    options = {"trials": tmp_path / "trials.csv", "behavior": tmp_path / "path.csv", "neurons": "CA1"}
+    samples = read_samples(tmp_path / "spikes.csv", "x", window=(0, 1), **options)
+    assert (samples.X.to_dict("list"), samples.y.tolist()) == ({1: [1, 2]}, [4.5, 14.5])

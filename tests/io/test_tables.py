@@ -140,3 +140,54 @@ def test_numbers_survive_any_dialect(tmp_path_factory, seed, dialect, index):
     table = pd.DataFrame(rng.normal(0, 50, rng.integers(2, 9, 2)).round(4)).add_prefix("n")
     text = table.to_csv(sep=dialect[0], decimal=dialect[1], index=index and dialect[0] != " ")
     pd.testing.assert_frame_equal(read(tmp_path_factory.mktemp("t"), text), table)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("a;b\n987;1\n1.234;2\n1.050,5;3\n", [987, 1234, 1050.5]),
+        ("a;b\n987;0,5\n1.234;2\n12.000;3\n", [987, 1234, 12000]),
+        ("a\tb\n987\t0,5\n1.234\t2\n", [987, 1234]),
+        ("a;b\n987;0.5\n1.234;2\n", [987, 1.234]),
+        ("a;b\n1.500;2.250\n1.234;2.000\n", [1.5, 1.234]),
+        ('a,b\n987,0.5\n"1,234",2\n', [987, 1234]),
+    ],
+)
+def test_thousands_are_told_from_decimals_by_the_whole_table(tmp_path, text, numbers):
+    assert read(tmp_path, text)["a"].tolist() == numbers
+
+
+def test_a_decimal_comma_far_down_counts_too(tmp_path):
+    assert read(tmp_path, "a\tb\n" + "1.234\t2\n" * 200 + "987\t0,5\n")["a"][0] == 1234
+
+
+def test_thousands_or_decimals_are_a_question_where_nothing_tells(tmp_path):
+    with pytest.raises(ValueError, match=r"'1\.234' in column 'a'.*--decimal"):
+        read(tmp_path, "a;b\n987;1\n1.234;2\n")
+    assert [read_table(tmp_path / "table.csv", decimal=mark)["a"][1] for mark in ("point", "comma")] == [
+        1.234,
+        1234,
+    ]
+
+
+def test_labels_that_would_be_one_number_stay_two(tmp_path):
+    table = read(tmp_path, "image,contrast,rate\n1.1,0.1,1.1\n1.10,0.10,1.10\n1.2,0.5,2\n")
+    assert table.to_dict("list") == {
+        "image": ["1.1", "1.10", "1.2"],
+        "contrast": [0.1, 0.1, 0.5],
+        "rate": [1.1, 1.1, 2],
+    }
+
+
+def test_merged_labels_and_a_hidden_first_sheet(tmp_path):
+    pytest.importorskip("python_calamine")
+    table = CLEAN.sort_values("side", kind="stable", ignore_index=True)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        CLEAN[:3].to_excel(book, sheet_name="old", index=False)
+        table.to_excel(book, sheet_name="trials", startrow=1, startcol=1, index=False)
+        sheet = book.sheets["trials"]
+        book.sheets["old"].sheet_state, sheet["B1"] = "hidden", "Mouse 3"
+        for cells in ("B1:D1", "B3:B8", "B9:B14"):
+            sheet.merge_cells(cells)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "book.xlsx"), table, check_dtype=False)
+    assert len(read_table(tmp_path / "book.xlsx", sheet="old")) == 3

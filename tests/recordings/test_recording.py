@@ -120,3 +120,9 @@ def test_averages_in_windows_of_any_order_equal_plain_means():
     stops = starts + rng.uniform(0.5, 2, 200)
     expected = [values[(times >= a) & (times < b)].mean(axis=0) for a, b in zip(starts, stops, strict=True)]
     np.testing.assert_allclose(Signal(times, values).average(starts, stops), expected)
+
+
+def test_each_run_is_an_epoch_in_pynapple():
+    pytest.importorskip("pynapple")
+    frame = Recording(SPIKES, {"trials": TRIALS[:2]}).by_time(0.5, "side").to_pynapple()
+    assert (frame.time_support.values.tolist(), len(frame)) == ([[10, 11], [20, 22]], 6)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .output import note
+from .output import note, say
 
 if TYPE_CHECKING:
     from ..recordings.samples import Samples
@@ -21,7 +21,8 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
     n_rows, n_neurons = samples.X.shape
     about = "about " if np.ndim(samples.duration) else ""
     seconds = f" of {about}{samples.usual_duration:.4g} s" if samples.duration is not None else ""
-    lines = [f"Read {n_rows:,} samples{seconds} × {n_neurons:,} neurons."]
+    unit = f", in {samples.activity_unit}" if samples.are_traces else ""
+    lines = [f"Read {n_rows:,} samples{seconds} × {n_neurons:,} neurons{unit}."]
     notes = list(samples.notes)
     if kind is not None:
         y = np.asarray(samples.y)
@@ -30,17 +31,23 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
             if len(rare := classes[np.bincount(codes) == 1]):
                 notes.append(f"These classes have one row each, and may be typing mistakes: {listed(rare)}.")
             taken = f"{len(classes):,} classes: {listed(classes)}"
-        elif samples.period:
-            taken = f"continuous, an angle with a period of {samples.period:g}"
         else:
-            taken = "continuous, " + " and ".join(
-                f"from {axis.min():.4g} to {axis.max():.4g}" for axis in np.atleast_2d(y.T)
-            )
+            taken = "continuous, " + " and ".join(_range_of(samples, k) for k in range(len(samples.target)))
         may_differ = y.dtype.kind in "iuf" and y.ndim == 1 and not samples.period
         lines.append(
             f"Took {listed(samples.target)} as {taken}." + " (--kind and --period change this.)" * may_differ
         )
     return lines + notes
+
+
+def _range_of(samples: "Samples", dimension: int) -> str:
+    if states := samples.states.get(samples.target[dimension]):
+        return "either " + " or ".join(map(str, states.values()))
+    if period := samples.periods[dimension]:
+        return f"an angle with a period of {period:g}"
+    assert samples.y is not None
+    values = samples.y.reshape(len(samples.y), -1)[:, dimension]
+    return f"from {values.min():.4g} to {values.max():.4g}"
 
 
 def left_out_lines(reasons: Mapping[Any, str]) -> list[str]:
@@ -67,4 +74,4 @@ def _by_reason(reasons: Mapping[Any, str], most: int) -> list[tuple[str, str]]:
 def tell(lines: Iterable[str], json: bool) -> None:
     """Print lines for people. Beside JSON they go to standard error."""
     for line in lines:
-        (note if json else print)(line)
+        (note if json else say)(line)

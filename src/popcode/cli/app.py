@@ -11,6 +11,7 @@ import typer
 
 from .. import __version__
 from .output import note
+from .overwrite import with_overwrite
 
 COMMANDS = (
     "demo",
@@ -30,7 +31,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for _name in COMMANDS:
-    app.command(_name)(getattr(importlib.import_module(f".{_name}", __package__), _name))
+    app.command(_name)(with_overwrite(getattr(importlib.import_module(f".{_name}", __package__), _name)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -60,7 +61,7 @@ def main(arguments: list[str] | None = None) -> None:
 def start() -> None:
     """Run `main` in a process that is ours alone."""
     # The collector would walk the scientific libraries' many objects as they load, and again at exit.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

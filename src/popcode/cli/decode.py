@@ -1,14 +1,20 @@
 """``popcode decode``."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from .account import left_out_lines, reading_of, tell, unstable_lines
-from .option_groups import File, Reading, Recipe, with_options
+from .option_groups import File, Reading, with_options
 from .options import Jobs, Json, Scheduler, Seed, cluster
 from .output import print_json, print_table
+from .overwrite import Overwrite
+from .recipe import Recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @with_options("reading", Reading)
@@ -30,6 +36,7 @@ def decode(
     seed: Seed = 0,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Say how well a target can be decoded, by cross-validation."""
@@ -37,8 +44,13 @@ def decode(
 
     from ..evaluation.cross_validation import DRIFT_CAUTION, cross_validate
     from ..evaluation.task import indexable
+    from ..io.report_folder import PAGE, check_report_folder
     from ..io.samples import select_samples
 
+    if out is not None:  # before the work, as far as the names are known
+        check_report_folder(
+            out, [PAGE, "scores.csv", "predictions.csv", "neurons.csv"], reading.inputs(file), overwrite
+        )
     samples = select_samples(file, reading.selection())
     samples.X = indexable(samples.X)
     decoder, unstable = recipe.build(samples), samples.unstable_units()
@@ -83,13 +95,18 @@ def decode(
             left_out=samples.left_out,
             settings=options | {"folds": folds},
             inputs=reading.inputs(file),
+            unit=samples.activity_unit if samples.are_traces else None,
+            overwrite=overwrite,
         )
 
+    by_target = result.scores_by_target(samples.target) if len(result.periods) > 1 else {}
     if json:
         facts: dict[str, Any] = {
             "target": samples.target,
             "period": samples.period,
             "duration": samples.usual_duration,
+            "activity_unit": samples.activity_unit,
+            "by_target": {name: _scores_as_json(scores) for name, scores in by_target.items()},
         }
         facts |= {"decoder": type(decoder).__name__, "p_value": test and test.p_value, "report": page}
         account = {
@@ -100,20 +117,27 @@ def decode(
         }
         print_json(result.to_dict() | facts | account)
     else:
-        rows = [
-            (
-                name.replace("_", " "),
-                f"{value:.4g}",
-                "" if np.isnan(low) else f"{low:.3g} to {high:.3g}",
-                "" if np.isnan(chance) else f"{chance:.4g}",
-            )
-            for name, value, low, high, chance in result.scores.itertuples()
-        ]
-        print_table(
-            ["score", "held out", "95% interval", "chance"],
-            rows,
-            f"\n{type(decoder).__name__}, {result.split}",
-        )
+        _print_scores(result.scores, f"{type(decoder).__name__}, {result.split}")
+        for name, scores in by_target.items() if len(by_target) > 1 else ():
+            _print_scores(scores, f"{name} alone")
     if test is not None:
         tell([f"p = {test.p_value:.3g}, from {permutations:,} permutations ({test.method})."], json)
     tell([DRIFT_CAUTION] * result.may_be_drift + [f"Wrote {page}."] * (page is not None), json)
+
+
+def _scores_as_json(scores: "pd.DataFrame") -> dict[str, Any]:
+    intervals = {name: list(ends) for name, ends in scores[["low", "high"]].iterrows()}
+    return scores["value"].to_dict() | {"chance": scores["chance"].to_dict(), "interval": intervals}
+
+
+def _print_scores(scores: "pd.DataFrame", title: str) -> None:
+    rows = [
+        (
+            name.replace("_", " "),
+            f"{value:.4g}",
+            "" if math.isnan(low) else f"{low:.3g} to {high:.3g}",
+            "" if math.isnan(chance) else f"{chance:.4g}",
+        )
+        for name, value, low, high, chance in scores.itertuples()
+    ]
+    print_table(["score", "held out", "95% interval", "chance"], rows, f"\n{title}")

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .account import left_out_lines, reading_of, tell, unstable_lines
-from .option_groups import File, Reading, Recipe, with_options
+from .option_groups import File, Reading, with_options
 from .options import Json, Scheduler, cluster
 from .output import print_json
+from .recipe import Recipe
 
 if TYPE_CHECKING:
     from ..recordings.samples import Samples
@@ -32,11 +33,13 @@ def fit(
     from ..core.checks import require
     from ..io.atomic import check_output
     from ..io.disk_array import DiskArray
+    from ..io.outputs import check_replaceable
     from ..io.samples import select_samples
     from ..io.saved_decoder import save_fitted
 
     inputs, selection = reading.inputs(file), reading.selection()
     check_output(out, inputs)
+    check_replaceable(out)
     samples = select_samples(file, selection)
     decoder, kind = recipe.build(samples), recipe.kind_of(samples)
     on_disk = isinstance(samples.X, DiskArray)
@@ -66,10 +69,8 @@ def fit_to(decoder: Any, samples: "Samples") -> Any:
     """Fit a decoder with those of the samples' groups and durations that it takes."""
     from rich.console import Console
 
-    from ..io.predictions import takes
+    from ..core.signatures import accepted
 
-    metadata = {
-        name: getattr(samples, name) for name in ("groups", "duration") if takes(decoder, "fit", name)
-    }
+    metadata = {name: getattr(samples, name) for name in accepted(decoder, "fit", ["groups", "duration"])}
     with Console(stderr=True).status("Fitting") if sys.stderr.isatty() else nullcontext():
         return decoder.fit(samples.X, samples.y, **metadata)

@@ -6,10 +6,10 @@ from typing import Any
 from .account import tell, unstable_lines
 from .option_groups import File, Reading, with_options
 from .options import Json
-from .output import print_json, print_table
+from .output import print_json, print_table, say
 
 _MOST_ROWS = 40
-_FLAGS = ("activity", "sheet", "time_unit", "sample_rate")
+_FLAGS = ("activity", "sheet", "decimal", "absent", "axes", "time_unit", "sample_rate", "frame_times")
 
 
 @with_options("reading", Reading, only=_FLAGS)
@@ -27,32 +27,38 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
         print_json(facts)
         return
     if facts["holds"] == "decoder":
-        print(f"A saved {facts['decoder']} of {facts['n_neurons']:,} neurons.")
-        print(f"\nNext: {shlex.join(['popcode', 'predict', str(file)])} FILE --out RESULT")
+        say(f"A saved {facts['decoder']} of {facts['n_neurons']:,} neurons.")
+        say(f"\nNext: {shlex.join(['popcode', 'predict', str(file)])} FILE --out RESULT")
         return
-    {"spikes": _print_spikes, "table": _print_columns, "arrays": _print_arrays}[facts["holds"]](facts)
+    {"table": _print_columns, "arrays": _print_arrays}.get(facts["holds"], _print_recording)(facts)
     tell(facts["notes"], json)
     if facts["suggestion"]:
-        print(f"\nNext: {facts['suggestion']}")
+        say(f"\nNext: {facts['suggestion']}")
         if facts.get("intervals"):
-            print("--window START STOP counts a part of each trial, and --where COLUMN=VALUE picks trials.")
-    elif facts["holds"] == "spikes":
-        print("\nIt has nothing to decode. Add a table of trials, or of behavior over time:")
-        print(f"Next: {shlex.join(words)} --trials TABLE --target COLUMN --window START STOP")
-        print(f"  or: {shlex.join(words)} --behavior TABLE --target COLUMN --bin 0.1")
+            say("--window START STOP takes a part of each trial, and --where COLUMN=VALUE picks trials.")
+    elif facts["holds"] in ("spikes", "traces"):
+        say("\nIt has nothing to decode. Add a table of trials, or of behavior over time:")
+        say(f"Next: {shlex.join(words)} --trials TABLE --target COLUMN --window START STOP")
+        say(f"  or: {shlex.join(words)} --behavior TABLE --target COLUMN")
     else:
-        print(f"\nNext: {shlex.join(words)} --target NAME")
+        say(f"\nNext: {shlex.join(words)} --target NAME")
 
 
-def _print_spikes(facts: dict[str, Any]) -> None:
+def _print_recording(facts: dict[str, Any]) -> None:
     from ..core.checks import listed
 
     span = ", from {:g} to {:g} s".format(*facts["span"]) if facts["span"] else ""
-    print(
-        f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}."
-        f" Units: {listed(facts['units'])}."
-    )
-    tell(unstable_lines(facts["unstable_units"]), json=False)
+    if facts["holds"] == "spikes":
+        say(
+            f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}. "
+            f"Units: {listed(facts['units'])}."
+        )
+        tell(unstable_lines(facts["unstable_units"]), json=False)
+    else:
+        say(
+            f"{facts['n_units']:,} imaged regions in {facts['n_frames']:,} frames, "
+            f"{facts['frame_rate']:.4g} a second{span}. The traces are in {facts['activity_unit']}."
+        )
     _print_rows("About the units", ["column", "values"], list(facts["unit_info"].items()))
     for name, table in facts["intervals"].items():
         _print_rows(
@@ -66,7 +72,7 @@ def _print_spikes(facts: dict[str, Any]) -> None:
 def _print_columns(facts: dict[str, Any]) -> None:
     from ..core.checks import listed
 
-    print(
+    say(
         f"A table of {facts['n_rows']:,} rows. {facts['n_neurons']:,} columns look like neurons: "
         f"{listed(facts['neurons'])}."
     )
@@ -83,13 +89,13 @@ def _print_arrays(facts: dict[str, Any]) -> None:
         )
         for name, array in facts["arrays"].items()
     ]
-    print(f"{len(rows):,} arrays.")
+    say(f"{len(rows):,} arrays.")
     _print_rows("", ["array", "shape", "type", "sum"], rows)
 
 
 def _print_rows(title: str, header: list[str], rows: list[Any]) -> None:
     if rows:
-        print()
+        say()
         print_table(header, rows[:_MOST_ROWS], title)
     if len(rows) > _MOST_ROWS:
-        print(f"and {len(rows) - _MOST_ROWS:,} more, which --json lists")
+        say(f"and {len(rows) - _MOST_ROWS:,} more, which --json lists")

@@ -12,9 +12,7 @@ from .options import Json, Scheduler, cluster
 from .output import print_json
 
 
-@with_options(
-    "reading", Reading, only={field.name for field in fields(Reading)} - {"target", "period", "behavior"}
-)
+@with_options("reading", Reading, only={field.name for field in fields(Reading)} - {"target", "period"})
 def predict(
     model: Model,
     file: File,
@@ -27,11 +25,13 @@ def predict(
 ) -> None:
     """Apply a saved decoder to a file, read as the fit's was."""
     from ..io.atomic import check_output
+    from ..io.outputs import check_replaceable
     from ..io.predictions import write_predictions
     from ..io.saved_decoder import SavedDecoder
 
     inputs = reading.inputs(model, file)
     check_output(out, inputs)
+    check_replaceable(out)
     saved = SavedDecoder(model)
     samples = saved.read(file, reading.selection())
     lines = reading_of(samples)

@@ -27,11 +27,14 @@ def simulate(
     json: Json = False,
 ) -> None:
     """Write a simulated recording for the other commands to read."""
+    import zipfile
+
     import numpy as np
 
     from ..core.checks import check_option
     from ..datasets import simulated
     from ..io.atomic import atomic_hdf5, atomic_write
+    from ..io.outputs import SIMULATION
     from ..io.tables import write_table
 
     suffix = check_option(
@@ -44,8 +47,11 @@ def simulate(
     if suffix == ".npz":
         with atomic_write(out) as temporary:
             np.savez_compressed(temporary, **arrays)
+            with zipfile.ZipFile(temporary, "a") as archive:
+                archive.comment = SIMULATION.encode()
     elif suffix in (".h5", ".hdf5"):
         with atomic_hdf5(out) as file:
+            file.attrs["format"] = SIMULATION
             file.update(arrays | {"y": data.y.astype(bytes) if data.space is None else data.y})
     else:
         write_table(data.to_frame(), out)

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from .option_groups import Model
+from .output import visible
 
 
 def stream(
@@ -27,7 +28,7 @@ def stream(
     from ..io.csv_output import as_text
     from ..io.lines import read_bins
     from ..io.saved_decoder import SavedDecoder
-    from ..io.tables import find_encoding
+    from ..io.tables.text import find_encoding
 
     saved = SavedDecoder(model)
     decoder, n_neurons = saved.decoder, saved.decoder.n_features_in_
@@ -36,6 +37,8 @@ def stream(
     live.reset()
     classes = pd.DataFrame({"label": getattr(decoder, "classes_", [])})
     shown = dict(zip(classes["label"], as_text(classes)["label"], strict=True))
+    if sys.stdout.isatty():
+        shown = {label: visible(str(text)) for label, text in shown.items()}
     writer = csv.writer(sys.stdout, lineterminator="\n")
     if isinstance(sys.stdin, io.TextIOWrapper) and isinstance(sys.stdin.buffer, io.BufferedReader):
         sys.stdin.reconfigure(encoding=find_encoding(sys.stdin.buffer.peek()), errors="replace", newline=None)

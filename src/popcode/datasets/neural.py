@@ -72,7 +72,7 @@ def load_reaches() -> Dataset:
     ``y`` is "reach1" to "reach7". ``trains`` has the same spikes in 1 ms bins: (trials, neurons, 400).
     """
     arrays = read_arrays(fetch("reaches"))
-    trains = np.array(arrays["D.data"])
+    trains = np.array(arrays["D.data"], dtype=np.uint8)
     citation = (
         "Cowley et al. (2013), DataHigh: graphical user interface for visualizing and interacting with "
         "high-dimensional neural activity, J Neural Eng 10:066012; Yu et al. (2009). "

@@ -60,7 +60,7 @@ def fetch(name: str) -> Path:
     """The path of a public file as it was published, downloaded on first use and checked against its hash.
 
     Files are kept in the folder that the environment variable ``POPCODE_DATA_DIR`` names, or else in the
-    user's cache.
+    user's cache, under names of popcode's own. No other file there is changed.
 
     Parameters
     ----------
@@ -72,8 +72,12 @@ def fetch(name: str) -> Path:
     url = f"{HOST}/{source.repository}/{source.commit}/{source.path}"
     folder = Path(os.environ.get("POPCODE_DATA_DIR") or pooch.os_cache("popcode"))
     file_name = PurePosixPath(source.path).name
+    by_hand = folder / file_name
+    if by_hand.is_file() and pooch.file_hash(by_hand) == source.sha256:
+        return by_hand
+    own_name = f"popcode-{source.sha256[:12]}-{file_name}"  # a lab may have a data.mat of its own there
     try:
-        return Path(pooch.retrieve(url, f"sha256:{source.sha256}", file_name, folder))
+        return Path(pooch.retrieve(url, f"sha256:{source.sha256}", own_name, folder))
     except OSError as error:
         raise OSError(
             f"Could not download {file_name} ({type(error).__name__}). If this machine is offline, get {url} "

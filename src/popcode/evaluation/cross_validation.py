@@ -1,5 +1,6 @@
 """Cross-validated scores with chance levels and intervals."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from . import calibration
+from .by_target import marginal, position_dimensions, target_parts
 from .folds import TEST
 from .held_out import LEVELS, held_out
 from .scores import correct, mode_error, scores_for
+from .targets import Targets
 from .task import Outcomes, Task, make_task
 
 DRIFT_CAUTION = (
@@ -113,22 +116,40 @@ class CrossValidation:
 
         Chance is the score of the best guess that ignores the activity. The interval allows for rows that
         share a trial or a stretch of time. It is for this training set, so test with `permutation_test`.
+        For a position beside an angle or a state, the errors are distances in the position alone.
         """
-        held = self._targets, self._outcomes
+        scores = self._scores_of(self._targets, self._outcomes)
+        if "probability" in self._outcomes:
+            scores.loc["calibration_error", "value"] = calibration.calibration_error(self.calibration)
+        if len(position := position_dimensions(self._targets)) < len(self.periods):
+            errors = ["median_error", "rms_error"]
+            scores.loc[errors] = self._scores_of(*marginal(self._targets, self._outcomes, position)).loc[
+                errors
+            ]
+        return scores
+
+    def scores_by_target(self, names: Sequence[str]) -> dict[str, pd.DataFrame]:
+        """`scores` for each part of a continuous target, given the name of each dimension.
+
+        ``position[0]`` and ``position[1]`` are scored together. A part with two values gets an accuracy.
+        """
+        if len(names) != len(self.periods):
+            raise ValueError(f"There are {len(self.periods)} continuous dimensions, but {len(names)} names.")
+        return {
+            name: self._scores_of(*marginal(self._targets, self._outcomes, dimensions))
+            for name, dimensions in target_parts(names).items()
+        }
+
+    def _scores_of(self, targets: Targets, outcomes: Outcomes) -> pd.DataFrame:
+        held = targets, outcomes
         rows = {
             name: (score.value(*held), *score.interval(*held, self._units), score.chance(*held))
-            for name, score in scores_for(self._targets).items()
-            if score.needs in self._outcomes
+            for name, score in scores_for(targets).items()
+            if score.needs in outcomes
         }
-        if "probability" in self._outcomes:
-            rows["calibration_error"] = (
-                calibration.calibration_error(self.calibration),
-                np.nan,
-                np.nan,
-                np.nan,
-            )
-        index = pd.Index(rows, name="score")
-        return pd.DataFrame(list(rows.values()), index, ["value", "low", "high", "chance"])
+        return pd.DataFrame(
+            list(rows.values()), pd.Index(rows, name="score"), ["value", "low", "high", "chance"]
+        )
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -152,7 +173,11 @@ class CrossValidation:
                 wide | {name: outcomes[name] for name in ("mode", "sd") if name in outcomes}
             ).items():
                 table |= {name + suffix: column for suffix, column in zip(suffixes, values.T, strict=True)}
-            table["error"] = mode_error(truth, outcomes)
+            position = position_dimensions(self._targets)
+            own: Outcomes = {
+                name: outcomes[name][:, position] for name in ("prediction", "mode") if name in outcomes
+            }
+            table["error"] = mode_error(truth.along(position), own)
             if "inclusion" in outcomes:
                 table["log_density"] = outcomes["log_density"]
                 table["in_90"] = outcomes["inclusion"][:, LEVELS.index(0.9)] >= 0.5

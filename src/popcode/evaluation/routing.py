@@ -1,14 +1,13 @@
 """Get ``groups`` and ``duration`` to whichever part of an estimator takes them, with no set-up."""
 
-import inspect
-from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
+
+from ..core.signatures import accepted as accepted
 
 
 def parts(estimator: Any) -> list[Any]:
@@ -18,11 +17,6 @@ def parts(estimator: Any) -> list[Any]:
         estimator,
         *(part for part in inner if hasattr(part, "get_params") and not isinstance(part, type)),
     ]
-
-
-def accepted(estimator: Any, method: str, names: Iterable[str]) -> list[str]:
-    """Those of ``names`` that the method's own signature has."""
-    return [name for name in names if name in _parameters(getattr(type(estimator), method, None))]
 
 
 def is_sequential(estimator: Any) -> bool:
@@ -91,8 +85,3 @@ def _request(model: Any, names: list[str]) -> set[str]:
             return get_routing_for_object(model).consumes("fit", names)
         except NotImplementedError:  # AdaBoost routes nothing
             return set()
-
-
-@cache
-def _parameters(function: Any) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters if callable(function) else ())

@@ -29,6 +29,11 @@ class Targets:
     def __getitem__(self, rows: Indices | slice) -> "Targets":
         return replace(self, given=self.given[rows], values=self.values[rows])
 
+    def along(self, dimensions: list[int]) -> "Targets":
+        """Continuous targets in some of their dimensions."""
+        values = self.values[:, dimensions]
+        return Targets(values, values, periods=tuple(self.periods[k] for k in dimensions))
+
     def encode(self, labels: Any) -> Indices:
         """The number of each label among the classes; -1 for a label that is not one."""
         assert self.classes is not None

@@ -20,6 +20,7 @@ from .targets import Targets, read_targets
 from .task import indexable
 
 _EVIDENCE_ROWS = 20_000  # spread evenly; more would not change a ranking
+_SIGN_ROWS = 1000  # enough to show whether activity goes below zero
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +39,7 @@ class TuningCurves:
     fitted : (neurons, points) array or None
         The decoder's own curves, if it has any.
     unit : str
-        ``"Hz"``, or ``""`` where the rows' duration is unknown.
+        ``"Hz"``, the traces' own unit, or ``""`` where it is unknown.
     importance : Series
         By neuron, largest first. Its name says what it measures: the decoder's ``evidence`` in nats a
         sample, or else the share of the neuron's variance that the target explains.
@@ -73,7 +74,7 @@ class TuningCurves:
         if self.fitted is not None:
             nearest = self.points.index(values) if isinstance(self.points, Space) else slice(None)
             table["fitted"] = self.fitted[:, nearest].ravel()
-        return pd.DataFrame(table)
+        return pd.DataFrame(table | {"unit": self.unit})
 
     def __repr__(self) -> str:
         return f"TuningCurves({len(self.neurons):,} neurons, {self.observed.shape[1]} bins)"
@@ -87,6 +88,7 @@ def tuning_curves(
     duration: ArrayLike | None = None,
     period: float | None = None,
     n_bins: int | None = None,
+    unit: str | None = None,
 ) -> TuningCurves:
     """Average each neuron's activity by target, beside the curves that a decoder fitted.
 
@@ -98,12 +100,16 @@ def tuning_curves(
         As in `cross_validate`. Give ``duration`` only if it was given to ``fit``.
     n_bins : int, optional
         The number of bins along each axis of a continuous target: by default 20 on one axis, or 12.
+    unit : str, optional
+        The unit of imaging traces, which are then shown as they are, and not as rates. An ``X`` from
+        `popcode.io.read_samples` knows its own. Activity that is ever negative is never a rate.
 
     Returns
     -------
     TuningCurves
     """
     targets, rows = read_targets(decoder, y, period)
+    unit = unit or (X.attrs.get("unit") if isinstance(X, pd.DataFrame) else None)
     X = indexable(X)
     if len(y) != X.shape[0]:  # type: ignore[arg-type]
         raise ValueError(f"X has {X.shape[0]} rows and y has {len(y)}.")  # type: ignore[arg-type]
@@ -120,7 +126,18 @@ def tuning_curves(
     bins, place = _bin_targets(targets, points, check_count("n_bins", n_bins, 2))
     seconds_known = known_duration(decoder) if seconds is None else seconds
     in_hz = getattr(model, "units", None) == "hz"
-    divisor = np.broadcast_to(1.0 if in_hz or seconds_known is None else seconds_known, len(rows))
+    if unit is None and np.nanmin(activity.rows(0, _SIGN_ROWS), initial=0) < 0:
+        unit = ""
+    fitted = model.rates_ if has_curves else None
+    if unit is None or unit == "Hz":
+        unit = "Hz" if in_hz or seconds_known is not None else ""
+    elif fitted is not None and not in_hz:
+        fitted = fitted * np.median(
+            1.0 if seconds_known is None else seconds_known
+        )  # it took them for counts
+    divisor = np.broadcast_to(
+        1.0 if unit != "Hz" or in_hz or seconds_known is None else seconds_known, len(rows)
+    )
     n, means, squares = _moments(activity, divisor, place, bins.size)
     if has_curves:
         importance = pd.Series(_mean_evidence(model, X, targets, seconds), neurons, name="evidence")
@@ -132,8 +149,8 @@ def tuning_curves(
         np.where(n > 0, means, np.nan).T,
         np.sqrt(squares / np.where(n > 1, n * (n - 1), np.nan)).T,
         points,
-        model.rates_ if has_curves else None,
-        "Hz" if in_hz or seconds_known is not None else "",
+        fitted,
+        unit,
         importance.sort_values(ascending=False, kind="stable"),
     )
 

@@ -2,11 +2,18 @@
 
 import os
 import shutil
+import signal
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from .outputs import check_replaceable
+
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_unfinished: set[str] = set()  # the temporary folders of the writes in progress
 
 
 def check_output(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()) -> None:
@@ -39,14 +46,40 @@ def atomic_write(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = 
     check_output(path, inputs)
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".popcode-") as folder:
+    with _temporary_folder(target.parent) as folder:
         temporary = Path(folder, Path(path).name)
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
         if target.exists():
+            check_replaceable(Path(path), temporary)
             shutil.copymode(target, temporary)
         temporary.replace(target)
+
+
+@contextmanager
+def _temporary_folder(parent: Path) -> Iterator[str]:
+    """A hidden folder that is removed even if the process is told to end, as a job scheduler tells it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    unhandled = [each for each in _ENDING_SIGNALS if is_main and signal.getsignal(each) == signal.SIG_DFL]
+    folder = tempfile.mkdtemp(dir=parent, prefix=".popcode-")
+    _unfinished.add(folder)
+    for each in unhandled:
+        signal.signal(each, _clean_up_and_end)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _unfinished.discard(folder)
+        for each in unhandled:
+            signal.signal(each, signal.SIG_DFL)
+
+
+def _clean_up_and_end(number: int, frame: object) -> None:
+    for folder in list(_unfinished):
+        shutil.rmtree(folder, ignore_errors=True)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 @contextmanager

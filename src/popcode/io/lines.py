@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..core.checks import Floats
-from ..recordings import names
-from .layout import MISSING, SUMMARY, is_number
-from .selection import Selection
-from .tables import find_separator, split_lines
+from .matching import find_by_label
+from .tables.cells import SUMMARY, number_in, plain_row
+from .tables.layout import fullest, has_labels, header_names, is_data, is_row_of_units
+from .tables.text import find_separator, split_lines
 
-# A few small unit numbers could be a bin's counts by chance.
-_SURE_IN_ORDER, _SURE_IN_ANY_ORDER, _SURE_NUMBER = 4, 10, 100
+Line = tuple[int, str]
 
 
 def read_bins(
@@ -23,44 +22,58 @@ def read_bins(
 
     Titles and a header may come first. Of the header's columns, those in ``labels`` are read.
     """
-    numbered = enumerate(lines, 1)
-    header: list[str] = []
-    first_bin, separator = [], ","
-    for number, line in numbered:
-        if not line.strip():
-            continue
-        separator = find_separator([line])
-        cells = _cells(line, separator)
-        if _has_labels(cells, labels):
-            header = cells
-            break
-        filled = [cell for cell in cells if cell]
-        if 2 * sum(cell in MISSING or is_number(cell) for cell in filled) > len(filled):
-            header = header if len(header) == len(cells) else []
-            first_bin = [(number, line)]
-            break
-        header = cells if len(filled) >= sum(map(bool, header)) else header
-    if header and labels is not None:
-        columns, width = Selection(fitted_neurons=labels).pick(header), len(header)
-    elif header and not first_bin:
-        raise ValueError(f"No line of the input holds {n_neurons} numbers.")
-    else:
-        columns, width = list(range(n_neurons)), n_neurons
-
-    for number, line, cells in _without_totals(chain(first_bin, numbered), separator):
+    header, separator, body = _read_head(enumerate(lines, 1), n_neurons, labels)
+    columns, width = list(range(n_neurons)), n_neurons
+    is_first = True
+    for number, line, cells in _without_totals(body, separator):
         if not line.strip() or (header and not any(cells)):
             yield None
             continue
+        if is_first and header:
+            if is_row_of_units(cells):
+                continue
+            if labels is not None:
+                header = header_names(header, len(cells), bool(cells[-1]))
+                columns, width = find_by_label(labels, header), len(header)
+        is_first = False
         if len(cells) != width:
             raise ValueError(f"Line {number} has {len(cells)} values, where {width} are wanted.")
         try:
-            values = np.array([_number(cells[column], separator) for column in columns])
+            values = np.array([number_in(cells[column], separator in ";\t") for column in columns])
         except ValueError as error:
             raise ValueError(f"Line {number} must hold numbers: {error}.") from None
         yield values
 
 
-def _without_totals(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[tuple[int, str, list[str]]]:
+def _read_head(
+    lines: Iterator[Line], n_neurons: int, labels: Sequence[Any] | None
+) -> tuple[list[str], str, Iterator[Line]]:
+    """The header's cells or none, the separator, and the lines below. No line is read before it is needed."""
+    above: list[list[str]] = []
+    for number, line in lines:
+        if not line.strip():
+            continue
+        separator = find_separator([line])
+        cells = _cells(line, separator)
+        has_extra_cells = len(cells) > n_neurons and not all(map(str.isdigit, cells))
+        if has_labels(cells, labels) or (has_extra_cells and _names_all(cells, labels)):
+            return cells, separator, lines
+        if is_data(cells):
+            header = above[fullest(above)] if above else []
+            return header if len(header) == len(cells) else [], separator, chain([(number, line)], lines)
+        above.append(cells)
+    if above:
+        if labels is not None:
+            find_by_label(labels, above[fullest(above)])  # names those that are missing
+        raise ValueError(f"No line of the input holds {n_neurons} numbers.")
+    return [], ",", lines
+
+
+def _names_all(cells: list[str], labels: Sequence[Any] | None) -> bool:
+    return labels is not None and set(map(str, labels)) <= set(cells)
+
+
+def _without_totals(lines: Iterable[Line], separator: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each line with its cells. What may be a row of totals waits, and is dropped if it is the last."""
     waiting, seen = list[tuple[int, str, list[str]]](), set()
     for number, line in lines:
@@ -78,18 +91,4 @@ def _without_totals(lines: Iterable[tuple[int, str]], separator: str) -> Iterato
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(split_lines([line], separator))]
-
-
-def _number(cell: str, separator: str) -> float:
-    return np.nan if cell in MISSING else float(cell.replace(",", ".") if separator in ";\t" else cell)
-
-
-def _has_labels(cells: list[str], labels: Sequence[Any] | None) -> bool:
-    if labels is None or not set(map(names.key, labels)) <= set(map(names.key, cells)):
-        return False
-    if not all(cell.isdigit() for cell in cells):
-        return True
-    is_in_order = cells == list(map(str, labels))
-    needed = _SURE_IN_ORDER if is_in_order else _SURE_IN_ANY_ORDER
-    return len(labels) >= needed or (len(labels) > 1 and max(map(int, cells)) >= _SURE_NUMBER)
+    return plain_row(next(split_lines([line], separator)))

@@ -13,6 +13,8 @@ from .errors import reading
 _SAMPLE_RATE = re.compile(
     rb"^sample_rate\s*=\s*(?:[\w.]*float\d*\()?([\d.eE+_]+)\)?\s*(?:#.*)?$", re.MULTILINE
 )
+# Later files override earlier ones. Phy's own list of clusters may be stale, and its older labels more so.
+_FIRST_TABLES = ("cluster_groups.csv", "cluster_group.csv", "cluster_info.tsv")
 
 
 def phy_folder(path: Path) -> Path | None:
@@ -22,7 +24,7 @@ def phy_folder(path: Path) -> Path | None:
 
 
 def read_phy(folder: Path, sample_rate: float | None = None) -> Spikes:
-    """Every cluster, with its label (good, mua, noise or unsorted) in ``info["group"]``."""
+    """Every cluster, with the folder's tables as its ``info``. ``group`` is good, mua, noise or unsorted."""
     with reading(folder, "a Phy folder"):
         assignment = folder / "spike_clusters.npy"
         if not assignment.exists():
@@ -33,8 +35,7 @@ def read_phy(folder: Path, sample_rate: float | None = None) -> Spikes:
             "The sample rate", _sample_rate(folder) if sample_rate is None else sample_rate, 0, above=True
         )
         spikes = Spikes.from_events(_load(folder / "spike_times.npy") / rate, _load(assignment))
-        labels = _labels(folder / "cluster_KSLabel.tsv") | _labels(folder / "cluster_group.tsv")
-        spikes.info["group"] = [labels.get(unit, "unsorted") for unit in spikes.units.tolist()]
+        spikes.info = _cluster_facts(folder, spikes.info.index)
         return spikes
 
 
@@ -54,9 +55,20 @@ def _sample_rate(folder: Path) -> float:
     return float(found[-1])
 
 
-def _labels(path: Path) -> dict[int, str]:
-    if not path.exists():
-        return {}
-    with reading(path, "a table of cluster labels"):
-        table = pd.read_csv(path, sep="\t").dropna()
-        return dict(zip(table["cluster_id"], table.iloc[:, 1].str.strip(), strict=True)) if len(table) else {}
+def _cluster_facts(folder: Path, clusters: pd.Index) -> pd.DataFrame:
+    """The columns of every table of clusters. A curator's label overrides Kilosort's."""
+    later = sorted(path for path in folder.glob("cluster_*.tsv") if path.name not in _FIRST_TABLES)
+    facts: dict[str, dict[int, object]] = {}
+    for path in [*filter(Path.exists, map(folder.joinpath, _FIRST_TABLES)), *later]:
+        with reading(path, "a table of clusters"):
+            table = pd.read_csv(path, sep="\t" if b"\t" in path.read_bytes() else ",", index_col=0)
+        for name, column in table.items():
+            values = column.dropna()
+            facts.setdefault(str(name).strip(), {}).update(values.map(_stripped).items())
+    labels = facts.get("KSLabel", {}) | facts.pop("group", {})
+    info = pd.DataFrame({name: clusters.map(known) for name, known in facts.items()}, index=clusters)
+    return info.assign(group=[labels.get(cluster, "unsorted") for cluster in clusters.tolist()])
+
+
+def _stripped(cell: object) -> object:
+    return cell.strip() if isinstance(cell, str) else cell

@@ -1,6 +1,5 @@
 """Predictions that are made and written a chunk at a time."""
 
-import inspect
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -8,30 +7,23 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-import h5py
 import joblib
 import numpy as np
-import pandas as pd
 
 from ..core.checks import check_option
 from ..core.jobs import track
 from ..core.runs import run_starts
+from ..core.signatures import takes
 from ..decoding.run_decoder import RunDecoder
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
-from .atomic import atomic_hdf5, hdf5_in
+from .atomic import hdf5_in
 from .disk_array import DiskArray
-from .tables import WRITTEN_SUFFIXES, write_chunks
+from .prediction_files import Chunk, write_as_hdf5, write_as_table
+from .tables import WRITTEN_SUFFIXES
 
 CHUNK_CELLS = 2**21  # values of activity, or of the posterior, that are held at a time
 LONG_RUN = 2**17  # rows
-
-Chunk = dict[str, np.ndarray]
-
-
-def takes(decoder: Any, method: str, name: str) -> bool:
-    """Whether a decoder's method has this argument."""
-    return name in inspect.signature(getattr(decoder, method)).parameters
 
 
 def predict_chunks(
@@ -44,7 +36,7 @@ def predict_chunks(
     X = samples.X
     n_rows, n_points = X.shape[0], getattr(getattr(decoder, "space_", None), "size", 1)
     step = max(CHUNK_CELLS // max(X.shape[1], n_points, len(getattr(decoder, "classes_", ()))), 1)
-    per_row = {"duration": samples.duration, "start": samples.starts}
+    per_row = {"duration": samples.duration}
     firsts = np.arange(0, n_rows, step)
     if takes(decoder, "predict", "groups"):
         per_row["groups"] = samples.groups
@@ -75,26 +67,16 @@ def predict_chunks(
 def write_predictions(
     decoder: Any, samples: Samples, path: str | os.PathLike, inputs: Iterable[Any] = (), n_jobs: int = 1
 ) -> None:
-    """Write predictions as they come, atomically: to HDF5, CSV, TSV or Parquet, by the suffix."""
+    """Write predictions as they come, atomically: to HDF5, CSV, TSV or Parquet, by the suffix.
+
+    Each sample has a row, with its ``row`` in the input, and its ``start`` or ``time`` if it has one.
+    """
     suffix = check_option(
         "The result's suffix", Path(path).suffix.lower(), (*HDF5_SUFFIXES, *WRITTEN_SUFFIXES)
     )
     chunks = predict_chunks(decoder, samples, n_jobs, Path(path).parent)
-    classes = getattr(decoder, "classes_", None)
-    if suffix in WRITTEN_SUFFIXES:
-        write_chunks((_as_table(chunk, classes) for chunk in chunks), path, inputs)
-        return
-    with atomic_hdf5(path, inputs) as file:
-        if classes is not None:
-            file["classes"] = stored = _storable(classes)
-        first = 0
-        for chunk in chunks:
-            if classes is not None:
-                chunk["prediction"] = stored[chunk["probability"].argmax(axis=1)]
-            for name, values in chunk.items():
-                shape = samples.X.shape[0], *values.shape[1:]
-                file.require_dataset(name, shape, values.dtype)[first : first + len(values)] = values
-            first += len(values)
+    write = write_as_table if suffix in WRITTEN_SUFFIXES else write_as_hdf5
+    write(chunks, samples, getattr(decoder, "classes_", None), path, inputs)
 
 
 def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) -> Iterator[Chunk]:
@@ -105,46 +87,23 @@ def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) 
     with TemporaryFile(dir=folder) as temporary, hdf5_in(temporary) as file:
         columns = {name: file.create_dataset(name, shape, np.float64) for name in names}
         decoder._write(runs, list(columns.values()))
-        columns = columns if samples.starts is None else {"start": samples.starts} | columns
         for first in range(0, len(X), LONG_RUN):
             yield {name: values[first : first + LONG_RUN] for name, values in columns.items()}
 
 
-def _predict(decoder: Any, X: Any, start: np.ndarray | None = None, **metadata: Any) -> Chunk:
-    chunk = {} if start is None else {"start": start}
+def _predict(decoder: Any, X: Any, **metadata: Any) -> Chunk:
     if not isinstance(X, DiskArray):
         X = np.asarray(X)  # the columns are already in the fit's order
     if hasattr(decoder, "predict_proba"):
         probability = decoder.predict_proba(X, **metadata)
-        return chunk | {
+        return {
             "prediction": decoder.classes_[probability.argmax(axis=1)],
             "probability": probability,
         }
     if hasattr(decoder, "estimate"):
         posterior = decoder.posterior(X, **metadata)
-        return chunk | {"prediction": getattr(posterior, decoder.estimate), "sd": posterior.sd}
+        return {"prediction": getattr(posterior, decoder.estimate), "sd": posterior.sd}
     if takes(decoder, "predict", "return_std"):
         prediction, sd = decoder.predict(X, return_std=True, **metadata)
-        return chunk | {"prediction": prediction, "sd": sd}
-    return chunk | {"prediction": decoder.predict(X, **metadata)}
-
-
-def _as_table(chunk: Chunk, classes: Any) -> pd.DataFrame:
-    columns = {}
-    for name, values in chunk.items():
-        if values.ndim == 1:
-            columns[name] = values
-        elif name == "probability":
-            columns |= dict(zip(map("p({})".format, classes), values.T, strict=True))
-        else:
-            columns |= {f"{name}_{axis}": column for axis, column in enumerate(values.T)}
-    return pd.DataFrame(columns)
-
-
-def _storable(labels: np.ndarray) -> np.ndarray:
-    """Text of one length, which HDF5 writes far faster than text of any length."""
-    labels = np.array(labels.tolist())
-    if labels.dtype.kind in "biuf":
-        return labels
-    encoded = np.char.encode(labels.astype(str), "utf-8")
-    return encoded.astype(h5py.string_dtype("utf-8", encoded.itemsize))
+        return {"prediction": prediction, "sd": sd}
+    return {"prediction": decoder.predict(X, **metadata)}

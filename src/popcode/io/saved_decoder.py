@@ -1,29 +1,49 @@
 """A saved decoder, which reads new files as its fit read the old one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..core.signatures import takes
 from ..recordings.samples import Samples
+from .matching import Fitted
 from .models import load, load_settings, save
-from .predictions import takes
 from .samples import select_samples
 from .selection import Selection
 
-_REMEMBERED = ("activity", "axes", "neurons", "bin_width", "window", "align", "intervals", "time_unit")
+_REMEMBERED = (
+    "format",
+    "layout",
+    "activity",
+    "axes",
+    "absent",
+    "neurons",
+    "bin_width",
+    "window",
+    "baseline",
+    "align",
+    "intervals",
+    "time_unit",
+    "sample_rate",
+)
 
 
 def save_fitted(
     decoder: Any, samples: Samples, selection: Selection, path: str | os.PathLike, inputs: Iterable[Any]
 ) -> None:
     """Save a decoder with the way its samples were read, so that new files are read alike."""
+    columns = selection.columns or []
     settings = {
         "target": samples.target,
-        "labels": samples.neurons,
+        "states": [[name, list(own), list(own.values())] for name, own in samples.states.items()],
+        "labels": samples.neurons or [column for column in columns if column not in samples.left_out],
+        "is_labeled": selection.is_labeled,
+        "columns": columns,
         "duration": samples.usual_duration,
+        "activity_unit": samples.activity_unit,
         "selection": {name: getattr(selection, name) for name in _REMEMBERED},
     }
     save(decoder, path, settings=settings, inputs=inputs)
@@ -45,35 +65,44 @@ class SavedDecoder:
         self.decoder, self._settings = load(path), load_settings(path)
         if not hasattr(self.decoder, "predict") or not hasattr(self.decoder, "n_features_in_"):
             raise ValueError(f"{path} holds a {type(self.decoder).__name__}, and not a fitted decoder.")
-        labels = self._settings.get("labels", getattr(self.decoder, "neuron_labels_", None))
-        self.labels = None if labels is None else list(labels)
+        self._fitted = _fitted_on(self.decoder, self._settings)
+        self.labels = self._fitted.names
         self._single = getattr(self.decoder, "decoder_", self.decoder)  # a sequence decoder's, of single bins
         own = getattr(self._single, "duration_", 1.0)
         self.duration = self._settings.get("duration", None if own == 1 else own)
 
-    def read(self, path: str | os.PathLike, selection: Selection | None = None) -> Samples:
+    def read(self, path: Any, selection: Selection | None = None) -> Samples:
         """A file's samples of the fitted neurons. What ``selection`` doesn't set is as it was in the fit."""
-        selection = replace(
-            selection or Selection(),
-            target=self._settings.get("target"),
-            fitted_neurons=self.labels,
-            n_fitted=self.decoder.n_features_in_,
-            needs_target=False,
-        )
-        remembered = dict(self._settings.get("selection", {}))
-        has_own_cut = selection.window is not None or selection.bin_width is not None
-        if has_own_cut:
-            remembered |= {"window": None, "bin_width": None}
-        samples = select_samples(path, selection, remembered)
+        target = self._settings.get("target")
+        samples = select_samples(path, replace(selection or Selection(), target=target, fitted=self._fitted))
         if samples.X.shape[1] != self.decoder.n_features_in_:
             raise ValueError(
                 f"The decoder was fitted on {self.decoder.n_features_in_:,} neurons, but {path} has "
                 f"{samples.X.shape[1]:,}."
             )
-        if samples.starts is not None and getattr(self._single, "units", None) == "hz":
-            samples.X = samples.X.div(samples.duration, axis=0)
+        samples.target = list(target or [])
+        samples.states = {
+            name: dict(zip(codes, labels, strict=True))
+            for name, codes, labels in self._settings.get("states", [])
+        }
+        self._match_unit(samples)
+        self._match_duration(samples)
+        return samples
+
+    def _match_unit(self, samples: Samples) -> None:
+        """Counts and rates turn into each other. Traces are only like traces in the same unit."""
+        then = self._settings.get("activity_unit")
+        now, takes_rates = samples.activity_unit, getattr(self._single, "units", None) == "hz"
+        if then is not None and now is not None and then != now and {then, now} != {"counts", "Hz"}:
+            raise ValueError(f"The decoder was fitted on activity in {then}, but this is in {now}.")
+        is_rate = {"counts": False, "Hz": True}.get(now or "", takes_rates or then == "Hz")
+        if samples.duration is not None and is_rate != (takes_rates or then == "Hz"):
+            seconds = np.reshape(samples.duration, (-1, 1))
+            samples.X = samples.X * np.broadcast_to(seconds if is_rate else 1 / seconds, samples.X.shape)
+
+    def _match_duration(self, samples: Samples) -> None:
         if samples.duration is None:
-            return samples
+            return
         if self.duration is None:
             samples.notes.append(
                 "The fit did not know its rows' duration, so these rows are taken to be as long."
@@ -86,4 +115,19 @@ class SavedDecoder:
                     f"{samples.usual_duration:g} s."
                 )
             samples.duration = None
-        return samples
+
+
+def _fitted_on(decoder: Any, settings: Mapping[str, Any]) -> Fitted:
+    """What a model's settings say of its file. Those that 0.1.0 or `save` wrote say less."""
+    labels = settings.get("labels", getattr(decoder, "neuron_labels_", None))
+    labels = None if labels is None else list(labels)
+    options, target = dict(settings.get("selection", {})), settings.get("target") or [""]
+    if "columns" in settings:
+        return Fitted(decoder.n_features_in_, labels, settings["columns"], settings["is_labeled"], options)
+    if options.get("axes") is not None:  # where the trials, the neurons and time were
+        options["layout"] = "time bins"
+        options["axes"] = [("trials", "neurons", "time")[role] for role in np.argsort(options["axes"])]
+    if labels and all(map(str.isdigit, target)) and all(isinstance(label, int) for label in labels):
+        width = max(*labels, *map(int, target)) + 1  # a table with no header
+        return Fitted(len(labels), labels, list(range(width)), False, options)
+    return Fitted(decoder.n_features_in_, labels, options=options)

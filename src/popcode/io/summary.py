@@ -1,72 +1,80 @@
 """What a file holds, and what could be decoded from it."""
 
-import os
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..recordings import names
-from ..recordings.recording import STOP_NAMES, Recording
-from ..recordings.samples import MOST_CLASSES
+from ..recordings.recording import Recording
+from ..recordings.signal import MOST_CLASSES
+from ..recordings.spikes import Spikes
 from ..recordings.stability import unstable_units
-from .array_samples import activity_array
-from .arrays import root_attributes, shape_of
-from .columns import TIME_NAMES, neuron_columns
-from .models import FORMAT
-from .samples import holds_spikes
-from .saved_decoder import SavedDecoder
+from ..recordings.time_units import CLOCK_NAMES, first_time_of
+from ..recordings.traces import Traces
+from ..recordings.trials import STOP_NAMES
+from .arrays import Arrays, root_attributes, shape_of
+from .columns import TARGET_NAMES, neuron_columns
+from .contents import is_path, read_contents
+from .outputs import MODEL
 from .selection import Selection
-from .spikes import as_recording, read_contents
+from .to_samples.activity import activity_array
 
-_TARGET_NAMES = (
-    "y",
-    "target",
-    "label",
-    "stimulus",
-    "side",
-    "direction",
-    "condition",
-    "type",
-    "trial_type",
-    "choice",
-)
 _STABILITY_BINS = 100
 
 
-def describe(path: str | os.PathLike, **options: Any) -> dict[str, Any]:
+def describe(path: Any, **options: Any) -> dict[str, Any]:
     """Say what a file holds, as ``popcode inspect`` does. ``options`` are those of `read_samples`.
 
     Returns
     -------
     dict
-        ``holds`` is "spikes", "table", "arrays" or "decoder", and the other keys depend on it. ``options``
-        has the arguments of ``popcode decode`` for the likeliest target, or None if there is no target.
+        ``holds`` is "spikes", "traces", "table", "arrays" or "decoder", and the other keys depend on it.
+        ``options`` has the arguments of ``popcode decode`` for the likeliest target, or None if it has none.
     """
-    if str(root_attributes(path).get("format")) == FORMAT:
+    if is_path(path) and str(root_attributes(path).get("format")) == MODEL:
+        from .saved_decoder import SavedDecoder
+
         decoder = SavedDecoder(path).decoder
         facts = {"decoder": type(decoder).__name__, "n_neurons": decoder.n_features_in_}
         return {"holds": "decoder", **facts, "options": None}
-    selection = Selection(**options)
-    contents = read_contents(path, sheet=selection.sheet, sample_rate=selection.sample_rate)
-    if holds_spikes(contents, selection):
-        return _describe_recording(
-            as_recording(path, contents, selection.activity, selection.time_unit, selection.sample_rate)
-        )
-    return _describe_arrays(contents) if isinstance(contents, dict) else _describe_table(contents)
+    contents = read_contents(path, Selection(**options))
+    if isinstance(contents, Recording):
+        return _describe_recording(contents)
+    return _describe_arrays(contents) if isinstance(contents, Arrays) else _describe_table(contents)
+
+
+def _describe_spikes(spikes: Spikes) -> dict[str, Any]:
+    unstable = {}
+    if spikes.n_spikes:
+        edges = np.linspace(*spikes.span, _STABILITY_BINS + 1)
+        unstable = unstable_units(pd.DataFrame(spikes.count(edges[:-1], edges[1:]), columns=spikes.units))
+    return {
+        "holds": "spikes",
+        "n_spikes": spikes.n_spikes,
+        "spikes_per_unit": np.diff(spikes.offsets).tolist(),
+        "span": list(spikes.span) if spikes.n_spikes else None,
+        "unstable_units": unstable,
+    }
+
+
+def _describe_traces(traces: Traces) -> dict[str, Any]:
+    return {
+        "holds": "traces",
+        "n_frames": max(len(plane.times) for plane in traces.planes),
+        "frame_rate": 1 / traces.frame_step,
+        "activity_unit": traces.activity_unit,
+        "span": list(traces.span),
+    }
 
 
 def _describe_recording(recording: Recording) -> dict[str, Any]:
-    spikes = recording.spikes
-    facts = {
-        "holds": "spikes",
-        "n_units": len(spikes),
-        "n_spikes": spikes.n_spikes,
-        "units": spikes.units.tolist(),
-        "spikes_per_unit": np.diff(spikes.offsets).tolist(),
-        "span": list(spikes.span) if spikes.n_spikes else None,
-        "unit_info": _columns(spikes.info),
-        "unstable_units": {},
+    activity = recording.activity
+    facts = (_describe_spikes(activity) if isinstance(activity, Spikes) else _describe_traces(activity)) | {
+        "n_units": len(activity),
+        "units": activity.units.tolist(),
+        "areas": recording.areas.value_counts().to_dict(),
+        "unit_info": _columns(activity.info),
         "intervals": {
             name: {"n_rows": len(table), "columns": _columns(table)}
             for name, table in recording.intervals.items()
@@ -75,22 +83,19 @@ def _describe_recording(recording: Recording) -> dict[str, Any]:
         "notes": recording.notes,
         "options": None,
     }
-    if spikes.n_spikes:
-        edges = np.linspace(*spikes.span, _STABILITY_BINS + 1)
-        facts["unstable_units"] = unstable_units(
-            pd.DataFrame(spikes.count(edges[:-1], edges[1:]), columns=spikes.units)
-        )
     if recording.signals:
-        facts["options"] = ["--target", next(iter(recording.signals)), "--bin", "0.1"]
+        path = next(iter(recording.signals))
+        short = path.rpartition("/")[2]
+        facts["options"] = ["--target", short if names.look_up(short, recording.signals) == [path] else path]
     for name in sorted(recording.intervals, key="trials".__eq__):
         table = recording.intervals[name]
         labels = [
             column for column in table if 1 < table[column].nunique() <= min(MOST_CLASSES, len(table) / 2)
         ]
         if labels:
-            window = [] if names.first_of(STOP_NAMES, table) else ["--window", "0", "1"]
+            window = [] if first_time_of(STOP_NAMES, table) else ["--window", "0", "1"]
             which = [] if name == "trials" else ["--intervals", name]
-            facts["options"] = ["--target", _likeliest(labels, table), *which, *window]
+            facts["options"] = ["--target", str(_likeliest(labels, table)), *which, *window]
     return facts
 
 
@@ -112,7 +117,7 @@ def _describe_table(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _describe_arrays(arrays: dict[str, Any]) -> dict[str, Any]:
+def _describe_arrays(arrays: Arrays) -> dict[str, Any]:
     return {
         "holds": "arrays",
         "arrays": {name: _array(value) for name, value in arrays.items()},
@@ -132,7 +137,7 @@ def _array(value: Any) -> dict[str, Any]:
     return facts
 
 
-def _array_options(arrays: dict[str, Any]) -> list[str] | None:
+def _array_options(arrays: Arrays) -> list[str] | None:
     if "X" in arrays and "y" in arrays:
         return []
     try:
@@ -147,22 +152,24 @@ def _array_options(arrays: dict[str, Any]) -> list[str] | None:
         and len(shape := shape_of(value)) in (1, 2)
         and max(shape) in sizes
         and (len(shape) == 1 or min(shape) <= 3)
-        and names.key(name) not in (*TIME_NAMES, "groups", "duration", "units", "neurons")
+        and names.key(name) not in (*CLOCK_NAMES, "groups", "duration", "units", "neurons")
     ]
-    usual = [name for each in _TARGET_NAMES for name in names.look_up(each, fitting)]
+    usual = [name for each in TARGET_NAMES for name in names.look_up(each, fitting)]
     return ["--activity", activity, "--target", (usual + fitting)[0]] if fitting else None
 
 
 def _likeliest(columns: list[Any], table: pd.DataFrame) -> Any:
     text = [name for name in columns if table[name].dtype.kind not in "biuf"]
-    return names.first_of(_TARGET_NAMES, columns) or (text + columns)[0]
+    return names.first_of(TARGET_NAMES, columns) or (text + columns)[0]
 
 
 def _columns(table: pd.DataFrame) -> dict[str, str]:
     """Each column's values in a few words."""
     words = {}
     for name, column in table.items():
-        counts = column.value_counts(sort=False).sort_index()
+        counts = column.value_counts(sort=False).sort_index(
+            key=None if column.dtype != object else lambda cells: cells.astype(str)
+        )
         if counts.empty:
             words[str(name)] = "empty"
         elif len(counts) == 1 or (len(counts) <= 6 and (column.dtype.kind != "f" or counts.min() > 1)):

@@ -17,8 +17,8 @@ from ..evaluation import CrossValidation, PermutationTest, TuningCurves, tuning_
 from ..evaluation.cross_validation import DRIFT_CAUTION
 from ..evaluation.routing import innermost
 from ..evaluation.tuning import known_duration
-from ..io.atomic import atomic_write, check_output
-from ..io.tables import write_table
+from ..io.csv_output import as_text
+from ..io.report_folder import PAGE, file_list, replace_report
 from . import report_figures as figures
 from .evaluation import SCORE_LABELS
 from .style import axis_names
@@ -41,10 +41,13 @@ def write_report(
     left_out: Mapping[Any, str] | None = None,
     settings: Mapping[str, Any] | None = None,
     inputs: Iterable[str | os.PathLike] = (),
+    unit: str | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write ``report.html`` into a folder, with its figures as PNG files and its tables as CSV files.
 
-    The page needs no other file and no network, and runs no script.
+    The page needs no other file and no network, and runs no script. It takes the place of an earlier
+    report in the folder, and of no other file.
 
     Parameters
     ----------
@@ -66,6 +69,10 @@ def write_report(
         Shown with the decoder's parameters and the versions.
     inputs : iterable of paths
         Files that the report must not replace.
+    unit : str, optional
+        The unit of imaging traces; see `popcode.evaluation.tuning_curves`.
+    overwrite : bool
+        Also replace files that an earlier report doesn't list as its own.
 
     Returns
     -------
@@ -78,9 +85,8 @@ def write_report(
     periods = set(result.periods)
     tuning = None
     if y is not None:
-        tuning = tuning_curves(
-            decoder, X, y, duration=duration, period=periods.pop() if len(periods) == 1 else None
-        )
+        period = periods.pop() if len(periods) == 1 else None
+        tuning = tuning_curves(decoder, X, y, duration=duration, period=period, unit=unit)
     seconds = known_duration(decoder) if duration is None else float(np.median(np.asarray(duration)))
     pictures = {
         "result": figures.result_pictures(result, permutation),
@@ -89,7 +95,14 @@ def write_report(
         "neurons": figures.importance_pictures(tuning) if tuning else [],
         "tuning": figures.tuning_pictures(tuning, names) if tuning else [],
     }
-    tables = _tables(result, permutation, tuning)
+    by_target = result.scores_by_target(names) if len(result.periods) > 1 else {}
+    by_target = by_target if len(by_target) > 1 else {}
+    tables = _tables(result, permutation, tuning, by_target)
+    files = {name: _as_csv(table) for name, table in tables.items()}
+    files |= {f"{picture.name}.png": picture.png for group in pictures.values() for picture in group}
+    parameters = {} if decoder is None else _parameters(decoder)
+    if tuning and tuning.unit != "Hz" and parameters.get("units") == "hz":
+        parameters["units"] = f"means, in {tuning.unit or 'the file’s unit'}"
     page = _template().render(
         title=title,
         target=", ".join(names),
@@ -102,35 +115,30 @@ def write_report(
         notes=[DRIFT_CAUTION] * result.may_be_drift + list(notes),
         left_out=left_out or {},
         settings=settings or {},
-        parameters={} if decoder is None else _parameters(decoder),
+        parameters=parameters,
+        by_target=by_target,
+        files=file_list(files),
         versions={"popcode": __version__, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in _LIBRARIES},
     )
-    files = {f"{picture.name}.png": picture.png for group in pictures.values() for picture in group}
-    files["report.html"] = page.encode()
-    _write_all(Path(directory), tables, files, list(inputs))
-    return Path(directory, "report.html")
+    replace_report(Path(directory), files | {PAGE: page.encode()}, list(inputs), overwrite)
+    return Path(directory, PAGE)
 
 
-def _write_all(
-    directory: Path, tables: dict[str, pd.DataFrame], files: dict[str, bytes], inputs: list
-) -> None:
-    """Every name is checked first, so that a refusal leaves no half of a report."""
-    if directory.is_file():
-        raise ValueError(f"The report needs a folder, but {directory} is a file.")
-    for name in [*tables, *files]:
-        check_output(directory / name, inputs)
-    for name, table in tables.items():
-        write_table(table.reset_index(allow_duplicates=True) if table.index.name else table, directory / name)
-    for name, content in files.items():
-        with atomic_write(directory / name) as temporary:
-            temporary.write_bytes(content)
+def _as_csv(table: pd.DataFrame) -> bytes:
+    table = table.reset_index(allow_duplicates=True) if any(table.index.names) else table
+    return as_text(table).to_csv(index=False).encode()
 
 
 def _tables(
-    result: CrossValidation, permutation: PermutationTest | None, tuning: TuningCurves | None
+    result: CrossValidation,
+    permutation: PermutationTest | None,
+    tuning: TuningCurves | None,
+    by_target: dict[str, pd.DataFrame],
 ) -> dict[str, pd.DataFrame]:
     tables = {"scores.csv": result.scores, "predictions.csv": result.predictions}
+    if by_target:
+        tables["scores_by_target.csv"] = pd.concat(by_target, names=["target"])
     if result.has_uncertainty:
         tables["calibration.csv"] = result.calibration
     if result.kind == "classes":

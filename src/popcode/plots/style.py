@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 from ..core.checks import check_number, check_option
 from ..io.atomic import atomic_write
+from ..io.outputs import FIGURE, FIGURE_FORMATS
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of color blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#F0E442")
@@ -141,4 +142,5 @@ def save_figure(figure: Figure | Axes | np.ndarray, path: str | os.PathLike) -> 
         "A figure's suffix", Path(path).suffix[1:].lower(), whole.canvas.get_supported_filetypes()
     )
     with atomic_write(path) as temporary:
-        whole.savefig(temporary, format=suffix)
+        marks = {"metadata": {"Creator": FIGURE}} if suffix in FIGURE_FORMATS else {}  # so a command knows it
+        whole.savefig(temporary, format=suffix, **marks)

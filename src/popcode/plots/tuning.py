@@ -37,7 +37,9 @@ def plot_tuning(
     """
     neuron = tuning.importance.index[0] if neuron is None else neuron
     row, bins = tuning.column(neuron), tuning.bins
-    rate_label = f"Rate ({tuning.unit})" if tuning.unit else "Activity per sample"
+    rate_label = {"Hz": "Rate (Hz)", "": "Activity per sample"}.get(
+        tuning.unit, f"Activity ({literal(tuning.unit)})"
+    )
     ax = get_axes(ax)
     ax.set_title(f"Neuron {neuron}" if str(neuron).isdigit() else literal(neuron))
     if isinstance(bins, Space) and bins.ndim == 2:

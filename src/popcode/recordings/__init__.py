@@ -1,4 +1,4 @@
-"""Spike trains, trials and behavior, and the samples × neurons arrays that are made from them."""
+"""Spike trains, imaging traces, trials and behavior, and the samples × neurons arrays made from them."""
 
 import lazy_loader
 

@@ -1,19 +1,34 @@
-"""Find columns, rows and units by the names that people type."""
+"""Find columns, arrays and units by the names that people type."""
 
 import fnmatch
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..core.checks import near_names
 
 
 def key(name: object) -> str:
     """A name without its case and spacing, so that ``Unit 7`` is ``unit_7``."""
-    return re.sub(r"[\s_]+", "", str(name).casefold())
+    is_whole = isinstance(name, float) and name.is_integer()  # MATLAB has 7.0 for 7
+    return re.sub(r"[\s_]+", "", (f"{name:.0f}" if is_whole else str(name)).casefold())
+
+
+def spaced(name: object) -> str:
+    """A name with a space at each hump of its camel case."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+
+
+def words(name: object) -> str:
+    """The words of a name, in lower case with spaces between: ``lickCount_2`` has ``lick count``."""
+    return re.sub(r"[^a-z]+", " ", spaced(name).lower()).strip()
+
+
+def last_part(path: object) -> str:
+    """The `key` of what follows the last dot or slash in a name."""
+    return key(re.split(r"[./]", str(path))[-1])
 
 
 def look_up(name: object, names: Iterable[Any]) -> list[Any]:
@@ -50,45 +65,35 @@ def as_list(values: Any) -> list[Any]:
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
-def is_among(column: pd.Series, values: Any) -> np.ndarray:
-    """Whether each cell is one of ``values``, which may be typed as text. Each must occur."""
-    codes, present = pd.factorize(column)
-    spelled = [_spelling(value) for value in present]
-    wanted = [_spelling(value) for value in as_list(values)]
-    for value, spelling in zip(as_list(values), wanted, strict=True):
-        if spelling not in spelled:
-            raise ValueError(f"No row has {column.name} = {value!r}. {near_names(value, present)}")
-    return np.isin(codes, [code for code, spelling in enumerate(spelled) if spelling in wanted])
-
-
-def rows_where(table: pd.DataFrame, where: Mapping[str, Any] | None) -> np.ndarray:
-    """Whether each row has one of the given values in every column named."""
-    chosen = np.ones(len(table), dtype=bool)
-    for name, values in (where or {}).items():
-        chosen &= is_among(table[find(name, table.columns, "column")], values)
-    if where and not chosen.any():
-        raise ValueError(f"No row meets all of {dict(where)}.")
-    return chosen
-
-
 def matching(patterns: Any, labels: Iterable[Any], what: str) -> np.ndarray:
-    """Whether each label is one of ``patterns``, in which ``*`` stands for anything. Each must match."""
+    """Whether each label fits one of ``patterns``, as in `fitting`. Each must fit some label."""
     labels = list(labels)
-    keys = np.array([key(label) for label in labels])
     chosen = np.zeros(len(labels), dtype=bool)
     for pattern in as_list(patterns):
-        fits = keys == key(pattern)
-        if not fits.any():
-            fits = np.isin(keys, fnmatch.filter(keys.tolist(), key(pattern)))
-        if not fits.any():
+        if not (fits := fitting(pattern, labels)).any():
             raise ValueError(f"There is no {what} {pattern!r}. {near_names(pattern, labels)}")
         chosen |= fits
     return chosen
 
 
-def _spelling(value: Any) -> float | str:
-    text = key(value)
-    try:
-        return float({"true": 1, "false": 0}.get(text, text))  # type: ignore[arg-type]
-    except ValueError:
-        return text
+def fitting(pattern: object, labels: Sequence[Any]) -> np.ndarray:
+    """Whether each label is ``pattern``, in which ``*`` stands for anything and ``_`` ends a word.
+
+    Examples
+    --------
+    >>> fitting("ch_*", ["ch_1", "Ch 2", "ch3", "choice"]).tolist()
+    [True, True, True, False]
+    """
+    is_equal = np.array([key(label) == key(pattern) for label in labels], dtype=bool)
+    if is_equal.any():
+        return is_equal
+    fits = re.compile(fnmatch.translate(_underscored(pattern))).match
+    return np.array([any(map(fits, _spellings(label))) for label in labels], dtype=bool)
+
+
+def _underscored(name: object) -> str:
+    return re.sub(r"[\s_]+", "_", str(name).casefold())
+
+
+def _spellings(label: object) -> tuple[str, ...]:
+    return _underscored(label), key(label), re.sub(r"(?<=[a-z])(?=\d)", "_", _underscored(spaced(label)))

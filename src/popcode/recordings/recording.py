@@ -1,38 +1,48 @@
-"""A session's spikes, trials and behavior, and the two ways to cut them into samples."""
+"""A session's activity, trials and behavior, and the two ways to cut them into samples."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..core.checks import Floats, as_floats, check_range, listed
+from ..core.checks import Floats, check_number, listed, near_names
 from . import names
-from .samples import MOST_CLASSES, Samples
+from .angles import angles_among
+from .behavior import Behavior
+from .conditions import Condition, Where, kept_note, parse_conditions, rows_meeting, rows_where
+from .neurons import reasons_to_leave_out
+from .samples import Samples
 from .signal import Signal
 from .spikes import Spikes
-from .windows import EDGE, time_bins
+from .time_units import in_seconds
+from .traces import Traces
+from .trials import Windows, cut_into_bins, trial_windows
+from .windows import check_offsets
 
-START_NAMES = ("start_time", "start", "onset", "trial_start", "t_start", "time", "timestamp")
-STOP_NAMES = ("stop_time", "stop", "end", "end_time", "offset", "trial_end", "t_end", "t_stop")
-_LEAST_OVERLAP = 0.5  # the share of windows that must lie among the spikes
-_CLOCK_FACTOR = 300  # spikes that last this many times longer than the windows are on another clock
+_LEAST_OVERLAP = 0.5  # the share of windows that must lie within the activity's span
+_CLOCK_FACTOR = 300  # activity that lasts this many times longer than the windows is on another clock
+_LEAST_FRAMES = 0.95  # in a bin; not 1, so that a rounded frame rate passes
 
 
 class Recording:
-    """Spikes with the trials and the behavior that were recorded beside them.
+    """Spikes or imaging traces, with the trials and the behavior that were recorded beside them.
 
     Parameters
     ----------
-    spikes : Spikes or pynapple TsGroup
+    spikes : Spikes, Traces, pynapple TsGroup, or list of neo SpikeTrain
     intervals : mapping of name to DataFrame or pynapple IntervalSet, optional
         Tables such as ``"trials"``, with ``start_time``, ``stop_time`` and the lab's own columns.
     signals : mapping of name to Signal, or to pynapple Tsd or TsdFrame, optional
 
     Attributes
     ----------
+    activity : Spikes or Traces
     notes : list of str
-        What was assumed in reading the file.
+        What was assumed in reading the file, and what else it has.
+    left_out : dict
+        The neurons that `select` dropped, each with the reason.
 
     Examples
     --------
@@ -42,13 +52,15 @@ class Recording:
     [2, 1]
     """
 
+    left_out: Mapping[Any, str] = {}
+
     def __init__(
         self,
         spikes: Any,
         intervals: Mapping[str, Any] | None = None,
         signals: Mapping[str, Any] | None = None,
     ) -> None:
-        self.spikes: Spikes = spikes if isinstance(spikes, Spikes) else Spikes.from_pynapple(spikes)
+        self.activity = _as_activity(spikes)
         self.intervals: dict[str, pd.DataFrame] = {
             name: table if isinstance(table, pd.DataFrame) else table.as_dataframe()
             for name, table in (intervals or {}).items()
@@ -56,21 +68,68 @@ class Recording:
         self.signals: Mapping[str, Any] = {} if signals is None else signals
         self.notes: list[str] = []
 
-    def table(self, name: str | None = None) -> pd.DataFrame:
-        """An interval table: by default ``"trials"``, or the only one."""
+    @property
+    def spikes(self) -> Spikes:
+        """The activity, if it is spikes."""
+        if not isinstance(self.activity, Spikes):
+            raise ValueError("The recording has imaging traces and no spikes. They are its `activity`.")
+        return self.activity
+
+    @spikes.setter
+    def spikes(self, spikes: Spikes) -> None:
+        self.activity = spikes
+
+    @property
+    def areas(self) -> pd.Series:
+        """Each neuron's brain area, indexed by its label. It is missing where the file doesn't say."""
+        return self.activity.areas
+
+    @property
+    def frame_times(self) -> Floats | None:
+        """The times of the imaging frames, in the first plane."""
+        return self.activity.planes[0].times if isinstance(self.activity, Traces) else None
+
+    def select(self, neurons: Any = None) -> Self:
+        """The same recording with some of its neurons, as ``--neurons`` chooses them.
+
+        Parameters
+        ----------
+        neurons : str or list, optional
+            Labels, patterns, brain areas (``"VISp"``), qualities (``"good"``) or conditions (``"snr>2"``).
+            By default, all but the units labeled noise and the imaged regions that are not cells.
+        """
+        reasons = reasons_to_leave_out(self.activity.info, neurons)
+        dropped = dict(zip(self.activity.units[reasons != ""].tolist(), reasons[reasons != ""], strict=True))
+        part = copy.copy(self)
+        part.activity, part.left_out = self.activity.take(reasons == ""), {**self.left_out, **dropped}
+        return part
+
+    def table(self, name: str | None = None, having: Iterable[str] = ()) -> pd.DataFrame:
+        """An interval table. By default, ``"trials"`` or the only one, of those ``having`` some columns."""
         if not self.intervals:
             raise ValueError(
                 "The recording has no trials. Give a table of them (--trials), or bins (--bin, --behavior)."
             )
-        if name is None and "trials" not in self.intervals and len(self.intervals) > 1:
-            raise ValueError(f"Say which interval table to use (--intervals): {listed(self.intervals)}.")
-        default = "trials" if "trials" in self.intervals else next(iter(self.intervals))
-        return self.intervals[names.find(name or default, self.intervals, "interval table")]
+        if name is not None:
+            return self.intervals[names.find(name, self.intervals, "interval table")]
+        having = list(having)
+        fitting = {
+            title: table
+            for title, table in self.intervals.items()
+            if all(names.look_up(column, table) for column in having)
+        } or self.intervals
+        if "trials" not in fitting and len(fitting) > 1:
+            raise ValueError(f"Say which interval table to use (--intervals): {listed(fitting)}.")
+        return fitting["trials" if "trials" in fitting else next(iter(fitting))]
 
     def signal(self, name: str) -> Signal:
-        """A behavior series, by its name or the last part of its path."""
-        signal = self.signals[names.find(name, self.signals, "behavior series")]
-        return signal if isinstance(signal, Signal) else Signal.from_pynapple(signal)
+        """A behavior series, by its name or a part of its path."""
+        return Behavior(self.signals).signal(name)
+
+    def is_series(self, name: str) -> bool:
+        """Whether a name is a recorded series, or one that can be derived and that no table has."""
+        is_column = any(names.look_up(name, table) for table in self.intervals.values())
+        return bool(names.look_up(name, self.signals)) or (not is_column and name in Behavior(self.signals))
 
     def by_trial(
         self,
@@ -78,32 +137,39 @@ class Recording:
         *,
         window: Sequence[float] | None = None,
         align: str | None = None,
-        where: Mapping[str, Any] | None = None,
+        where: Where = None,
         intervals: str | None = None,
         groups: str | None = None,
         period: float | None = None,
+        baseline: Sequence[float] | None = None,
     ) -> Samples:
-        """Count spikes in one window for each trial.
+        """Count spikes, or average traces, in one window for each trial.
 
         Parameters
         ----------
         target : str or list of str, optional
-            Columns of the table, or behavior series, which are averaged over the window.
+            Columns of the table, or behavior series, which are averaged over the window. ``"speed"`` and
+            ``"direction"`` are derived from the position if the file has neither.
         window : (start, stop), optional
             Seconds from each trial's event. By default, the whole trial.
         align : str, optional
             The column with the event's times. By default, the trial's start.
-        where : mapping of column to value or values, optional
-            The trials to keep, as in ``{"response": "correct"}``.
+        where : list of str, or mapping of column to values, optional
+            The trials to keep, by columns or series, as in ``["response=correct", "speed>5"]``.
         intervals : str, optional
             Which of the interval tables holds the trials.
         groups : str, optional
             A column that tells blocks or sessions apart.
         period : float, optional
-            The target's period, if it is an angle.
+            The target's period, if it is an angle. 0 says that it is none.
+        baseline : (start, stop), optional
+            For traces: subtract each cell's mean over these seconds from the event.
         """
-        trials, starts, stops, notes = self._trials(intervals, where, window, align)
-        return self._samples(starts, stops, trials, target, period, notes, _column(trials, groups))
+        targets, notes = _as_names(target), list(self.notes)
+        windows, on_series = self._trials(intervals, targets, parse_conditions(where), window, align, notes)
+        samples = self._samples(windows, baseline, notes)
+        samples.groups = windows.column(groups)[1] if groups else None
+        return self._finish(samples, windows, targets, period, on_series)
 
     def by_time(
         self,
@@ -112,170 +178,198 @@ class Recording:
         *,
         window: Sequence[float] | None = None,
         align: str | None = None,
-        where: Mapping[str, Any] | None = None,
+        where: Where = None,
         intervals: str | None = None,
         groups: str | None = None,
         period: float | None = None,
+        baseline: Sequence[float] | None = None,
     ) -> Samples:
-        """Count spikes in consecutive bins of ``width`` seconds.
+        """Count spikes, or average traces, in consecutive bins of ``width`` seconds.
 
-        The bins cover the time that the spikes and the target's series share. If the target is a column, or
-        trials are named in any way, they cover each trial's window instead. Arguments are as in
-        `by_trial`. ``groups`` numbers the trials, or the runs between gaps in the target.
+        The bins cover the time that the activity and the target's series share. If the target is a column, or
+        trials are named in any way, they cover each trial's window instead. Arguments are as in `by_trial`,
+        and a condition on a series chooses bins. ``groups`` numbers the trials, or the runs between gaps.
         """
-        wanted = [] if target is None else names.as_list(target)
-        trials = None
-        notes: list[str] = []
-        if (
-            intervals
-            or where
-            or align
-            or groups
-            or window is not None
-            or not all(names.look_up(name, self.signals) for name in wanted)
-        ):
-            trials, starts, stops, notes = self._trials(intervals, where, window, align)
-            spans = np.column_stack([starts, stops])
-        else:
-            spans = self.spikes.recorded_intervals()
-            for name in wanted:
-                times = self.signal(name).times
-                self._check_clock(times, times, f"the series {name!r}")
-                spans = spans.clip(times[0], times[-1])
-        bins = [time_bins(start, stop, width) for start, stop in spans]
-        starts, stops = map(np.concatenate, zip(*bins, strict=True))
-        if not len(starts):
+        width = check_number("The bin width", in_seconds(width), 0, above=True)
+        if isinstance(self.activity, Traces) and width < _LEAST_FRAMES * self.activity.frame_step:
             raise ValueError(
-                f"No bin of {width:g} s fits: the longest span is {np.ptp(spans, axis=1).max():g} s."
+                f"The frames are {self.activity.frame_step:.4g} s apart, so a bin of {width:g} s may "
+                "hold none. Give wider bins (--bin)."
             )
-        if (rest := np.ptp(spans, axis=1).sum() - len(starts) * width) > 1e-5 * len(spans):
-            notes.append(f"Left out {rest:.3g} s in all, too short for a whole bin at the end of a run.")
-        runs = np.repeat(np.arange(len(spans)), [len(own) for own, _ in bins])
-        rows = None if trials is None else trials.iloc[runs]
-        return self._samples(
-            starts, stops, rows, target, period, notes, _column(rows, groups) if groups else runs
-        )
+        targets, conditions, notes = _as_names(target), parse_conditions(where), list(self.notes)
+        series = [*targets, *(condition.name for condition in conditions)]
+        names_trials = any(each is not None for each in (intervals, align, groups, window, baseline))
+        if names_trials or not all(map(self.is_series, series)):
+            spans, conditions = self._trials(intervals, targets, conditions, window, align, notes)
+        else:
+            spans = self._shared_time(series, targets)
+        windows, runs = cut_into_bins(spans, width, notes)
+        samples = self._samples(windows, baseline, notes)
+        samples.groups = windows.column(groups)[1] if groups else runs
+        return self._finish(samples, windows, targets, period, conditions)
 
     def _trials(
         self,
         intervals: str | None,
-        where: Mapping[str, Any] | None,
+        targets: list[str],
+        conditions: list[Condition],
         window: Sequence[float] | None,
         align: str | None,
-    ) -> tuple[pd.DataFrame, Floats, Floats, list[str]]:
-        """The chosen trials in order of time, the starts and stops of their windows, and notes."""
-        table = self.table(intervals)
-        trials = table[names.rows_where(table, where)]
-        notes = [f"Kept {len(trials):,} of {len(table):,} trials."] if where else []
-        event = names.find(align, table, "column") if align else names.first_of(START_NAMES, table)
-        stop = names.first_of(STOP_NAMES, table)
-        if event is None:
-            raise ValueError(f"Say which column has the trials' times (--align): {listed(table.columns)}.")
-        events = as_floats(f"The column {event!r}", trials[event])
-        if window is not None:
-            offsets = check_range("window", window)
-            if offsets.shape != (2,) or offsets[0] >= offsets[1]:
-                raise ValueError(f"window must be a start and a later stop, in seconds, but got {window}.")
-            starts, stops = events + offsets[:, None]
-            notes.append(f"Counted spikes from {offsets[0]:g} to {offsets[1]:g} s after {event}.")
-        elif stop is None:
+        notes: list[str],
+    ) -> tuple[Windows, list[Condition]]:
+        """The windows of the trials whose columns meet the conditions, and the conditions on series."""
+        named = [*targets, *(each.name for each in conditions), *_as_names(align)]
+        columns, behavior = [name for name in named if not self.is_series(name)], Behavior(self.signals)
+        if columns and self.signals and not self.intervals:
             raise ValueError(
-                f"The trials have no stop_time, so give a window around {event} (--window START STOP)."
+                f"There is no series {columns[0]!r}, and no table of trials (--trials). "
+                + near_names(columns[0], self.signals)
             )
-        else:
-            starts, stops = events, as_floats(f"The column {stop!r}", trials[stop])
-            notes.append(f"Counted spikes from {event} to {stop}.")
-        is_timed = stops > starts
-        if not is_timed.any():
-            raise ValueError(
-                f"None of the {len(trials):,} trials has a window: {event} is missing, or after the stop."
-            )
-        if not is_timed.all():
-            notes.append(f"Left out {(~is_timed).sum():,} trials whose times are missing or out of order.")
-        order = np.flatnonzero(is_timed)[np.argsort(starts[is_timed], kind="stable")]
-        starts, stops = starts[order], stops[order]
-        self._check_clock(starts, stops, "the trials")
-        if overlaps := (starts[1:] < stops[:-1] - EDGE).sum():
-            notes.append(f"{overlaps:,} windows run into the next one, so these trials share spikes.")
-        return trials.iloc[order], starts, stops, notes
+        table = self.table(intervals, having=columns)
+        on_series = [
+            each for each in conditions if not names.look_up(each.name, table) and each.name in behavior
+        ]
+        on_columns = [each for each in conditions if each not in on_series]
+        chosen = rows_where(table, on_columns)
+        if on_columns:
+            notes.append(kept_note(chosen, "trials", on_columns))
+        windows = trial_windows(table, chosen, window, align, self.frame_times, notes)
+        self._check_clock(windows.starts, windows.stops, "the trials")
+        return windows, on_series
+
+    def _shared_time(self, series: list[str], targets: list[str]) -> Windows:
+        """The stretches in which the activity and some series were all recorded."""
+        spans, behavior = self.activity.recorded_intervals(), Behavior(self.signals, targets)
+        for name in series:
+            signal = behavior.source(name)
+            holds_until = np.append(signal.times[1:], np.inf) if signal.continuity == "step" else signal.times
+            self._check_clock(signal.times, holds_until, f"the series {name!r}")
+            spans = spans.clip(*signal.span)
+        return Windows(*spans.T)
 
     def _check_clock(self, starts: Floats, stops: Floats, what: str) -> None:
-        """Refuse windows that the spikes miss, whose counts would all be zeros."""
-        first, last = self.spikes.span
+        """Refuse windows that the activity misses, whose counts would all be zeros."""
+        first, last = self.activity.span
         begin, end = starts.min(), stops.max()
         overlap = np.mean((stops > first) & (starts <= last))
-        if overlap < _LEAST_OVERLAP or (
-            0 < end < last / _CLOCK_FACTOR and end - begin < (last - first) / _CLOCK_FACTOR
-        ):
-            raise ValueError(
-                f"The spikes miss {what}: they run from {first:g} to {last:g} s, against {begin:g} to "
-                f"{end:g} s. Both must be on one clock, in seconds; --time-unit or --sample-rate converts "
-                "spike times."
-            )
-
-    def _samples(
-        self,
-        starts: Floats,
-        stops: Floats,
-        rows: pd.DataFrame | None,
-        target: str | Sequence[str] | None,
-        period: float | None,
-        notes: list[str],
-        groups: np.ndarray | None,
-    ) -> Samples:
-        counts = self.spikes.count(starts, stops)
-        if np.isnan(counts).all():
-            raise ValueError("No window lies wholly in the time that was recorded. Choose a shorter one.")
-        if not np.nansum(counts):
-            raise ValueError(f"The spikes miss every window: none falls in the {len(starts):,} of them.")
-        lengths = (stops - starts).round(9)
-        duration = float(lengths[0]) if np.ptp(lengths) < 1e-6 else lengths
-        X = pd.DataFrame(counts, columns=self.spikes.units, copy=False)
-        notes = [*self.notes, *notes]
-        samples = Samples(
-            X, list(X), groups=groups, duration=duration, period=period, starts=starts, notes=notes
+        is_a_sliver = 0 < end < last / _CLOCK_FACTOR and end - begin < (last - first) / _CLOCK_FACTOR
+        if overlap >= _LEAST_OVERLAP and not is_a_sliver:
+            return
+        subject, options = (
+            ("spikes", "--time-unit or --sample-rate converts spike times")
+            if isinstance(self.activity, Spikes)
+            else ("frames", "--sample-rate or --frame-times gives a suite2p folder's")
         )
-        if target is None:
-            return samples
-        columns = {}
-        for name in names.as_list(target):
-            name = names.find(
-                name, [*([] if rows is None else rows.columns), *self.signals], "column or series"
+        raise ValueError(
+            f"The {subject} miss {what}: they run from {first:g} to {last:g} s, against {begin:g} to "
+            f"{end:g} s. Both must be on one clock, in seconds; {options}."
+        )
+
+    def _samples(self, windows: Windows, baseline: Sequence[float] | None, notes: list[str]) -> Samples:
+        """The activity in each window."""
+        starts, stops = windows.starts, windows.stops
+        if isinstance(self.activity, Traces):
+            values, unit = self.activity.average(starts, stops), self.activity.activity_unit
+            if baseline is not None:
+                before, after = check_offsets("baseline", baseline)
+                values -= self.activity.average(windows.events + before, windows.events + after)
+                notes.append(f"Subtracted each trial's mean from {before:g} to {after:g} s after its event.")
+        elif baseline is not None:
+            raise ValueError(
+                "A baseline (--baseline) is for imaging traces. Spike counts are decoded as they are."
             )
-            if rows is not None and name in rows:
-                columns[name] = rows[name].to_numpy()
-                continue
-            signal = self.signal(name)
-            samples.period = period or signal.period
-            means = Signal(signal.times, signal.values, period=samples.period).average(starts, stops)
-            columns[name] = means if samples.period else _without_blends(means, signal.values, notes)
-        samples.set_target(columns)
-        first, last = self.spikes.span
-        is_bounded = any(own is None or np.isinf(own).any() for own in self.spikes.observed)
-        is_recorded = ~np.isnan(counts).all(axis=1) & ~(is_bounded & ((stops <= first) | (starts > last)))
-        if not is_recorded.all():
-            notes.append(
-                f"Left out {(~is_recorded).sum():,} of {len(starts):,} rows, in which nothing was recorded."
+        else:
+            values, unit = self._counts(starts, stops), "counts"
+        if np.isnan(values).all():
+            raise ValueError("No window lies wholly in the time that was recorded. Choose a shorter one.")
+        lengths = (stops - starts).round(9)
+        X = pd.DataFrame(values, columns=self.activity.units, copy=False)
+        return Samples(
+            X,
+            list(X),
+            duration=float(lengths[0]) if np.ptp(lengths) < 1e-6 else lengths,
+            starts=starts,
+            rows=windows.rows,
+            activity_unit=unit,
+            notes=notes,
+            left_out=dict(self.left_out),
+        )
+
+    def _counts(self, starts: Floats, stops: Floats) -> np.ndarray:
+        counts = self.spikes.count(starts, stops)
+        if not np.nansum(counts) and not np.isnan(counts).all():
+            raise ValueError(f"The spikes miss every window: none falls in the {len(starts):,} of them.")
+        return counts
+
+    def _are_recorded(self, windows: Windows) -> np.ndarray:
+        """Where a file doesn't say when it recorded, a window beyond all spikes is not taken for silence."""
+        if isinstance(self.activity, Spikes) and any(
+            own is None or np.isinf(own).any() for own in self.activity.observed
+        ):
+            first, last = self.activity.span
+            return (windows.stops > first) & (windows.starts <= last)
+        return np.ones(len(windows.starts), dtype=bool)
+
+    def _finish(
+        self,
+        samples: Samples,
+        windows: Windows,
+        targets: list[str],
+        period: float | None,
+        conditions: list[Condition],
+    ) -> Samples:
+        """Add the targets, and drop the rows that lack one, were not recorded, or fail a condition."""
+        behavior = Behavior(self.signals, targets, samples.notes)
+        kept = np.ones(len(windows.starts), dtype=bool)
+        if conditions:
+            means = [behavior.measure(each.name, windows.starts, windows.stops).values for each in conditions]
+            kept = rows_meeting(conditions, means)
+            samples.notes.append(kept_note(kept, "rows", conditions))
+        are_bins_of_a_series = bool(conditions) and windows.table is None
+        if not targets:
+            samples.period = period or None
+            if not (is_recorded := self._are_recorded(windows)).all():
+                samples.X = samples.X.astype(np.float32)
+                samples.X[~is_recorded] = np.nan
+            return samples.take(kept, is_series=are_bins_of_a_series)
+
+        samples.set_target(*_read_targets(targets, period, windows, behavior))
+        is_recorded = self._are_recorded(windows) & ~np.isnan(samples.X.to_numpy()).all(axis=1)
+        if n_unrecorded := (kept & ~is_recorded).sum():
+            samples.notes.append(
+                f"Left out {n_unrecorded:,} of {kept.sum():,} rows, in which nothing was recorded."
             )
-        return samples.take(is_recorded).with_target_only()
+        return samples.take(kept & is_recorded, is_series=are_bins_of_a_series).with_target_only()
 
     def __repr__(self) -> str:
-        return f"Recording({self.spikes}, intervals={list(self.intervals)}, signals={list(self.signals)})"
+        return f"Recording({self.activity}, intervals={list(self.intervals)}, signals={list(self.signals)})"
 
 
-def _without_blends(means: Floats, values: Floats, notes: list[str]) -> Floats:
-    """A series that holds one of a few states at a time has no value in a window where the state changes."""
-    if values.ndim > 1 or len(states := pd.unique(values[~np.isnan(values)])) > MOST_CLASSES:
-        return means
-    matches = np.isclose(means[:, None], states)
-    is_pure = matches.any(axis=1)
-    n_blends = (~is_pure & ~np.isnan(means)).sum()
-    if 4 * n_blends > is_pure.sum() or not matches.any(axis=0).all():
-        return means
-    if n_blends:
-        notes.append(f"The target changes its state within {n_blends:,} windows, so these have none.")
-    return np.where(is_pure, states[matches.argmax(axis=1)], np.nan)
+def _as_activity(given: Any) -> Spikes | Traces:
+    if isinstance(given, Spikes | Traces):
+        return given
+    return Spikes.from_pynapple(given) if hasattr(given, "time_support") else Spikes.from_neo(given)
 
 
-def _column(table: pd.DataFrame, name: str | None) -> np.ndarray | None:
-    return None if name is None else table[names.find(name, table, "column")].to_numpy()
+def _as_names(given: str | Sequence[str] | None) -> list[str]:
+    return [] if given is None else names.as_list(given)
+
+
+def _read_targets(
+    targets: list[str], period: float | None, windows: Windows, behavior: Behavior
+) -> tuple[dict[Any, np.ndarray], dict[Any, float | None]]:
+    """Each target's value in each window, and its period."""
+    values, periods = {}, {}
+    for target in targets:
+        given = period if target in angles_among(targets) else None
+        if windows.has(target):
+            name, column = windows.column(target)
+            values[name], periods[name] = column, given
+        elif target in behavior:
+            path = behavior.find(target)
+            name = next(iter(names.look_up(target, reversed(path.split("/")))), path)  # short, if it was so
+            values[name], periods[name] = behavior.measure(path, windows.starts, windows.stops, given)
+        else:
+            known = [*([] if windows.table is None else windows.table), *behavior.paths]
+            raise ValueError(f"There is no column or series {target!r}. {near_names(target, known)}")
+    return values, periods

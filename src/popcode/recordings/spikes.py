@@ -1,28 +1,30 @@
 """The spike times of a set of units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, as_floats, check_number, listed, near_names, require
-from . import names
-from .windows import EDGE, MAX_CELLS, are_within, check_windows, merge, time_bins
+from ..core.checks import Floats, as_floats, check_number, near_names, require
+from .neurons import Neurons
+from .time_units import in_seconds
+from .windows import EDGE, are_within, check_size, check_windows, merge, time_bins, with_ends
 
 
-class Spikes:
+class Spikes(Neurons):
     """Spike times in seconds, by unit.
 
     Parameters
     ----------
     trains : mapping of unit to (spikes,) array_like
-        Times in any order. A unit is a number or a name, and may have no spikes.
+        Times in any order. A unit is a number or a name, and may have no spikes. neo's spike trains are
+        converted to seconds, and were recorded from their ``t_start`` to their ``t_stop``.
     observed : mapping of unit to (intervals, 2) array_like, optional
         When each unit was recorded. A unit that is not in it was recorded throughout.
     info : DataFrame or mapping of columns, optional
-        Facts about the units, such as their quality, with a row for each in the order of ``trains``.
+        Facts about the units, such as their quality or ``area``, in the order of ``trains``.
 
     Attributes
     ----------
@@ -46,44 +48,35 @@ class Spikes:
         observed: Mapping[Any, ArrayLike] | None = None,
         info: pd.DataFrame | Mapping[str, Any] | None = None,
     ) -> None:
-        self.units = np.array(list(trains))
-        if self.units.ndim != 1 or len(np.unique(self.units)) < len(self.units) or not len(self.units):
-            raise ValueError(
-                f"There must be at least one unit, each with its own label, but got [{listed(trains)}]."
-            )
+        super().__init__(list(trains), info)
         parts = [_sorted_times(unit, times) for unit, times in trains.items()]
         self.spike_times = np.concatenate(parts)
         self.offsets = np.cumsum([0, *map(len, parts)], dtype=np.intp)
-        self.observed: list[Floats | None] = [None] * len(parts)
+        self.observed: list[Floats | None] = list(map(_neo_span, trains.values()))
         for unit, intervals in (observed or {}).items():
             self.observed[self._position(unit)] = merge(intervals)
-        columns = {} if info is None else {name: np.asarray(info[name]) for name in info}
-        self.info = pd.DataFrame(columns, index=pd.Index(self.units, name="unit"))
 
     @classmethod
     def from_events(cls, times: ArrayLike, units: ArrayLike) -> Self:
         """From a time and a unit for each spike. The units come out sorted."""
-        times, units = as_floats("Spike times", times).ravel(), np.asarray(units).ravel()
-        if len(times) != len(units):
-            raise ValueError(
-                f"There are {len(times):,} spike times, but {len(units):,} unit labels for them."
-            )
-        codes, labels = pd.factorize(units, sort=True)
-        if (codes < 0).any():
-            raise ValueError(f"Spike {np.argmin(codes) + 1} has no unit.")
-        if labels.dtype.kind == "f" and not (labels % 1).any():
-            labels = labels.astype(np.int64)
-        order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")  # a radix sort
-        trains = np.split(times[order], np.cumsum(np.bincount(codes))[:-1])
-        return cls(dict(zip(labels.tolist(), trains, strict=False)))
+        return cls(trains_by_unit(times, units))
+
+    @classmethod
+    def from_neo(cls, trains: Iterable[Any]) -> Self:
+        """From neo's ``SpikeTrain`` objects, labeled by their names if these differ, or else from 0."""
+        trains = list(trains)
+        labels: Sequence[Any] = [train.name for train in trains]
+        if None in labels or len(set(labels)) < len(labels):
+            labels = range(len(trains))
+        facts = [{name: fact for name, fact in t.annotations.items() if np.isscalar(fact)} for t in trains]
+        return cls(dict(zip(labels, trains, strict=True)), info=pd.DataFrame(facts))
 
     @classmethod
     def from_pynapple(cls, group: Any) -> Self:
         """From a ``TsGroup``. Time outside its ``time_support`` was not recorded."""
-        support = group.time_support.values + np.array([0, 2 * EDGE])  # pynapple includes an interval's end
         return cls(
             {unit: group[unit].t for unit in group},
-            observed=dict.fromkeys(group, support),
+            observed=dict.fromkeys(group, with_ends(group.time_support.values)),
             info=group.metadata.drop(columns="rate"),
         )
 
@@ -137,11 +130,7 @@ class Spikes:
         from .counting import count_spikes
 
         starts, stops = check_windows(starts, stops)
-        if len(starts) * len(self) > MAX_CELLS:
-            raise ValueError(
-                f"{len(starts):,} windows × {len(self):,} units are over the limit of {MAX_CELLS:.0e} "
-                "counts. Use wider bins, or count a part of the recording at a time."
-            )
+        check_size(len(starts), len(self))
         counts = count_spikes(self.spike_times, self.offsets, starts, stops)
         sharing: dict[bytes, list[int]] = {}
         for column, intervals in enumerate(self.observed):
@@ -160,7 +149,7 @@ class Spikes:
         By default the bins start at a multiple of ``width``, and cover every spike. With ``stop``, only
         whole bins are made, so the last may end before it.
         """
-        check_number("The bin width", width, 0, above=True)
+        width = check_number("The bin width", in_seconds(width), 0, above=True)
         if start is None:
             start = np.floor((self.span[0] + EDGE) / width) * width
         starts, stops = time_bins(start, self.span[1] + width if stop is None else stop, width)
@@ -168,11 +157,10 @@ class Spikes:
             self.count(starts, stops), pd.Index(starts, name="start"), self.info.index, copy=False
         )
 
-    def select(self, units: Any = None, **where: Any) -> Self:
-        """Some of the units: by label or pattern, and by values in ``info``, as in ``group="good"``."""
-        chosen = names.rows_where(self.info, where)
-        if units is not None:
-            chosen &= names.matching(units, self.units.tolist(), "unit")
+    def take(self, chosen: np.ndarray) -> Self:
+        """The units where ``chosen`` is true."""
+        if chosen.all():
+            return self
         labels, trains = self.units.tolist(), self._trains()
         kept = np.flatnonzero(chosen).tolist()
         return type(self)(
@@ -190,16 +178,34 @@ class Spikes:
             raise ValueError(f"There is no unit {unit!r}. {near_names(unit, self.units.tolist())}")
         return int(found[0])
 
-    def __len__(self) -> int:
-        return len(self.units)
-
     def __repr__(self) -> str:
         span = ", from {:g} to {:g} s".format(*self.span) if self.n_spikes else ""
         return f"Spikes({len(self):,} units, {self.n_spikes:,} spikes{span})"
 
 
+def trains_by_unit(times: ArrayLike, units: ArrayLike) -> dict[Any, Floats]:
+    """Each unit's spike times, from a time and a unit for each spike. The units come out sorted."""
+    times, units = as_floats("Spike times", in_seconds(times)).ravel(), np.asarray(units).ravel()
+    if len(times) != len(units):
+        raise ValueError(f"There are {len(times):,} spike times, but {len(units):,} unit labels for them.")
+    codes, labels = pd.factorize(units, sort=True)
+    if (codes < 0).any():
+        raise ValueError(f"Spike {np.argmin(codes) + 1} has no unit.")
+    if labels.dtype.kind == "f" and not (labels % 1).any():
+        labels = labels.astype(np.int64)
+    order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")  # a radix sort
+    trains = np.split(times[order], np.cumsum(np.bincount(codes))[:-1])
+    return dict(zip(labels.tolist(), trains, strict=False))
+
+
+def _neo_span(train: Any) -> Floats | None:
+    if not hasattr(train, "t_stop"):
+        return None
+    return with_ends(np.array([[in_seconds(train.t_start), in_seconds(train.t_stop)]]))
+
+
 def _sorted_times(unit: Any, times: ArrayLike) -> Floats:
-    times = as_floats(f"The spike times of unit {unit!r}", times).ravel()
+    times = as_floats(f"The spike times of unit {unit!r}", in_seconds(times)).ravel()
     if not (times[1:] >= times[:-1]).all():
         times = np.sort(times)
     if len(times) and not np.isfinite(times[[0, -1]]).all():

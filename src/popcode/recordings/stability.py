@@ -6,9 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.activity import block_rows
-from ..core.folds import group_codes
-
 N_BLOCKS = 10
 SURE_SPIKES = 30  # a silence counts where this many spikes were due
 DRIFT_FACTOR = 3
@@ -38,6 +35,9 @@ def unstable_units(X: Any, conditions: ArrayLike | None = None) -> dict[Any, str
     {1: 'vanishes'}
     """
     from scipy.sparse import csr_array
+
+    from ..core.activity import block_rows  # these load scikit-learn, which reading a file doesn't need
+    from ..core.folds import group_codes
 
     values = X.to_numpy() if isinstance(X, pd.DataFrame) else X if hasattr(X, "dtype") else np.asarray(X)
     n_rows, n_neurons = values.shape

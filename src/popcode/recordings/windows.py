@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_number, check_range
+from .time_units import in_seconds
 
 EDGE = 1e-9  # a time this near an edge is on it, so 0.3 is in the bin that starts at 3 * 0.1
 MAX_BINS = 2 * 10**8
@@ -12,7 +13,8 @@ MAX_CELLS = 2 * 10**9  # windows × units
 
 def check_windows(starts: ArrayLike, stops: ArrayLike) -> tuple[Floats, Floats]:
     """``starts`` and ``stops`` as two finite vectors."""
-    starts, stops = np.atleast_1d(check_range("starts", starts), check_range("stops", stops))
+    starts = np.atleast_1d(check_range("starts", in_seconds(starts)))
+    stops = np.atleast_1d(check_range("stops", in_seconds(stops)))
     if starts.ndim != 1 or starts.shape != stops.shape:
         raise ValueError(
             f"starts and stops must be vectors of one length, but are {starts.shape} and {stops.shape}."
@@ -25,6 +27,22 @@ def check_windows(starts: ArrayLike, stops: ArrayLike) -> tuple[Floats, Floats]:
     return starts, stops
 
 
+def check_size(n_windows: int, n_units: int) -> None:
+    if n_windows * n_units > MAX_CELLS:
+        raise ValueError(
+            f"{n_windows:,} windows × {n_units:,} units are over the limit of {MAX_CELLS:.0e} "
+            "values. Use wider bins, or a part of the recording at a time."
+        )
+
+
+def check_offsets(name: str, offsets: ArrayLike) -> Floats:
+    """A window's start and stop, in seconds from some event."""
+    checked = check_range(name, in_seconds(offsets))
+    if checked.shape != (2,) or checked[0] >= checked[1]:
+        raise ValueError(f"{name} must be a start and a later stop, in seconds, but got {offsets!r}.")
+    return checked
+
+
 def time_bins(start: float, stop: float, width: float) -> tuple[Floats, Floats]:
     """The starts and stops of the whole bins that fit in a span. What is left at the end is in none.
 
@@ -33,6 +51,7 @@ def time_bins(start: float, stop: float, width: float) -> tuple[Floats, Floats]:
     >>> time_bins(0, 5, 2)
     (array([0., 2.]), array([2., 4.]))
     """
+    start, stop, width = map(in_seconds, (start, stop, width))
     start, width = check_number("start", start), check_number("The bin width", width, 0, above=True)
     n_bins = (check_number("stop", stop, start) - start + EDGE) / width
     if n_bins > MAX_BINS:
@@ -46,13 +65,18 @@ def time_bins(start: float, stop: float, width: float) -> tuple[Floats, Floats]:
 
 def merge(intervals: ArrayLike) -> Floats:
     """The union of (n, 2) intervals, as sorted ones that don't touch."""
-    intervals = np.asarray(intervals, dtype=np.float64).reshape(-1, 2)
+    intervals = np.asarray(in_seconds(intervals), dtype=np.float64).reshape(-1, 2)
     if not (intervals[:, 0] <= intervals[:, 1]).all():
         raise ValueError("An interval must be a start and a later stop.")
     starts, stops = np.sort(intervals, axis=0).T
     is_first = starts > np.append(np.nan, stops[:-1]) + EDGE
     is_first[:1] = True
     return np.column_stack([starts[is_first], stops[np.roll(is_first, -1)]])
+
+
+def with_ends(intervals: Floats) -> Floats:
+    """(n, 2) intervals that hold their own ends, as pynapple's and neo's do."""
+    return intervals + np.array([0, 2 * EDGE])
 
 
 def subtract(intervals: ArrayLike, gaps: ArrayLike) -> Floats:

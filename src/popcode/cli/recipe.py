@@ -1,0 +1,92 @@
+"""The options that say which decoder ``decode`` and ``fit`` make."""
+
+import operator
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .option_groups import option
+
+if TYPE_CHECKING:
+    from ..recordings.samples import Samples
+
+_CIRCLE_POINTS = 120
+# For a position with a heading or a state, few enough that the whole grid has some thousand points.
+_POSITION_POINTS, _HEADING_POINTS = {1: 121, 2: 24, 3: 10}, 12
+
+
+@dataclass
+class Recipe:
+    """Which decoder to make."""
+
+    kind: Annotated[
+        str | None,
+        option("classes|continuous", "What a numeric target is. By default, a few values are classes."),
+    ] = None
+    decoder: Annotated[
+        str,
+        option("NAME", "bayes (each row alone; the default), or for time bins: sequence, kalman or linear."),
+    ] = "bayes"
+    noise: Annotated[
+        str, option("NAME", "auto (the default), poisson, negative_binomial, gaussian or correlated.")
+    ] = "auto"
+    prior: Annotated[str, option("empirical|uniform", "The prior; empirical by default.")] = "empirical"
+    causal: Annotated[bool, typer.Option("--causal", help="A sequence decoder uses no later bins.")] = False
+    history: Annotated[int, option("BINS", "The past bins that a linear decoder reads; 0 by default.")] = 0
+
+    def kind_of(self, samples: "Samples") -> str:
+        return samples.kind(self.kind or (None if self.decoder == "bayes" else "continuous"))
+
+    def build(self, samples: "Samples") -> Any:
+        """The unfitted decoder."""
+        import popcode as pc
+
+        from ..core.checks import check_option
+
+        check_option("--decoder", self.decoder, ("bayes", "sequence", "kalman", "linear"))
+        duration = samples.usual_duration or 1.0
+        settings: Any = {
+            "noise": self.noise,
+            "prior": self.prior,
+            "units": samples.units,
+            "duration": duration,
+        }
+        if self.kind_of(samples) == "classes":
+            if self.decoder != "bayes":
+                raise ValueError(f"--decoder {self.decoder} is for a continuous target, and not for classes.")
+            return pc.DiscreteDecoder(**settings)
+        if self.decoder in ("kalman", "linear"):
+            if samples.period:
+                raise ValueError(f"--decoder {self.decoder} can't decode an angle. Use bayes or sequence.")
+            return pc.KalmanDecoder() if self.decoder == "kalman" else pc.LinearDecoder(self.history)
+        single = pc.ContinuousDecoder(_space(samples), **settings)
+        return single if self.decoder == "bayes" else pc.SequenceDecoder(single, smooth=not self.causal)
+
+
+def _space(samples: "Samples") -> Any:
+    """The grid of a target with an angle or a state. For any other, None: the decoder finds its own."""
+    import numpy as np
+
+    import popcode as pc
+
+    if not (samples.period or samples.states):
+        return None
+    if len(samples.target) == 1:
+        return pc.Circle(samples.period, _CIRCLE_POINTS)
+    if all(samples.periods):
+        raise ValueError(
+            f"A period is for one angle, but the target has {len(samples.target)} dimensions. Beside a "
+            "position, name the angle heading, direction or angle."
+        )
+    n_lines = len(samples.target) - len(samples.states) - sum(map(bool, samples.periods))
+    axes = []
+    for name, column, period in zip(samples.target, np.asarray(samples.y).T, samples.periods, strict=True):
+        n_points = (
+            2 if name in samples.states else _POSITION_POINTS.get(n_lines, min(_POSITION_POINTS.values()))
+        )
+        axes.append(
+            pc.Circle(period, _HEADING_POINTS) if period else pc.Line(column.min(), column.max(), n_points)
+        )
+    return reduce(operator.mul, axes)
