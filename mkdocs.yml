@@ -40,6 +40,7 @@ nav:
   - performance.md
   - How to:
       - how-to/decode-a-file.md
+      - how-to/decode-imaging.md
       - how-to/decode-in-python.md
       - how-to/evaluate.md
       - how-to/decode-through-time.md

@@ -1,5 +1,10 @@
 """Binning spikes and reading files."""
 
+import io
+import os
+import subprocess
+import sys
+import tarfile
 import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,9 +18,11 @@ import pynwb
 
 import popcode as pc
 
+from .commands import run
 from .harness import Comparison, same_numbers
 
 SECONDS = 3600
+RELEASE = "583fd59"
 
 
 def random_trains(n_spikes: int, n_units: int) -> dict[int, np.ndarray]:
@@ -70,27 +77,76 @@ def behavior(n_samples: int) -> Comparison:
     )
 
 
-def nwb(folder: Path, n_spikes: int) -> Comparison:
-    path = folder / f"{n_spikes}.nwb"
+def write_nwb(path: Path, n_spikes: int, n_units: int, n_trials: int) -> None:
     file = pynwb.NWBFile("random spikes", "benchmark", datetime(2020, 1, 1, tzinfo=UTC))
-    spikes = pc.Spikes(random_trains(n_spikes, 100))
+    spikes = pc.Spikes(random_trains(n_spikes, n_units))
     times = pynwb.core.VectorData(name="spike_times", description="seconds", data=spikes.spike_times)
     index = pynwb.core.VectorIndex(name="spike_times_index", data=spikes.offsets[1:], target=times)
     file.units = pynwb.misc.Units(name="units", id=spikes.units, columns=[times, index])
-    with pynwb.NWBHDF5IO(path, "w") as io:
-        io.write(file)
+    starts = np.linspace(1, SECONDS - 2, n_trials)
+    trials = pd.DataFrame({"start_time": starts, "stop_time": starts + 1, "side": np.arange(n_trials) % 2})
+    file.trials = pynwb.epoch.TimeIntervals.from_dataframe(trials, "trials")
+    with pynwb.NWBHDF5IO(path, "w") as writer:
+        writer.write(file)
 
-    def with_pynwb() -> list[np.ndarray]:
-        with pynwb.NWBHDF5IO(path) as io:
-            return io.read().units["spike_times"][:]
 
+def nwb(folder: Path, n_spikes: int, n_units: int, target: float | None) -> Iterator[Comparison]:
+    write_nwb(path := folder / f"{n_spikes}.nwb", n_spikes, n_units, 1000)
+
+    def with_pynapple() -> np.ndarray:
+        file = nap.load_file(path)
+        counts = file["units"].count(ep=file["trials"]).values
+        file.close()
+        return counts
+
+    def with_pynwb() -> np.ndarray:
+        with pynwb.NWBHDF5IO(path) as reader:
+            file = reader.read()
+            trains, trials = dict(enumerate(file.units["spike_times"][:])), file.trials
+            return count_with_numpy(trains, trials["start_time"][:], trials["stop_time"][:])
+
+    for peer, count in {"pynapple": with_pynapple, "pynwb and NumPy": with_pynwb}.items():
+        yield Comparison(
+            f"From an NWB file of {n_units} units and {n_spikes:,} spikes to counts in 1,000 trials",
+            peer,
+            lambda: pc.io.read_samples(path, "side").X.to_numpy(),
+            count,
+            target if peer == "pynapple" else None,
+            same_counts,
+        )
+
+
+def imaging(n_cells: int) -> Comparison:
+    times = np.arange(30 * 600) / 30 + 0.003
+    values = np.random.default_rng(0).random((len(times), n_cells), np.float32)
+    traces, frame = pc.recordings.Traces(times, values), nap.TsdFrame(times, values)
+    starts, stops = pc.recordings.time_bins(0, 600, 0.2)
     return Comparison(
-        f"Read {n_spikes:,} spikes from NWB",
-        "pynwb",
-        lambda: pc.read_spikes(path),
-        with_pynwb,
-        check=lambda ours, theirs: same_numbers(ours.spike_times, np.concatenate(theirs)),
+        f"Average ten minutes of {n_cells:,} cells' traces in 200 ms",
+        "pynapple bin_average",
+        lambda: traces.average(starts, stops),
+        lambda: frame.bin_average(0.2, nap.IntervalSet(0, 600)).values,
+        check=partial(np.testing.assert_allclose, rtol=1e-5),
     )
+
+
+def small_job(folder: Path) -> Iterator[Comparison]:
+    """Whole commands on a small table, beside the release's, which must be in this repository's history."""
+    archive = subprocess.run(
+        ["git", "archive", RELEASE, "src"], capture_output=True, cwd=Path(__file__).parents[1]
+    )
+    if archive.returncode:
+        return
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder / "release", filter="data")
+    released = os.environ | {"PYTHONPATH": str(folder / "release" / "src")}
+    rng, path = np.random.default_rng(0), folder / "small.csv"
+    table = pd.DataFrame(rng.poisson(3, (200, 50))).add_prefix("unit_")
+    table.assign(side=rng.choice(["left", "right"], 200)).to_csv(path, index=False)
+    for name, *options in (["inspect"], ["decode", "--target", "side"]):
+        command = partial(run, sys.executable, "-m", "popcode", name, path, *options)
+        work = f"popcode {name}, a CSV table of 200 × 50"
+        yield Comparison(work, "popcode 0.1.0", command, partial(command, env=released), 1, check=None)
 
 
 def phy(folder: Path, n_spikes: int) -> Comparison:
@@ -140,8 +196,11 @@ def comparisons() -> Iterator[Comparison]:
     yield from binning(2 * 10**6, 50, None)
     yield from binning(20 * 10**6, 500, 5)
     yield from map(behavior, (180_000, 1_800_000))
+    yield from map(imaging, (100, 2000))
     with tempfile.TemporaryDirectory() as name:
-        for make in nwb, phy:
-            yield from (make(Path(name), size) for size in (500_000, 5_000_000))
+        yield from nwb(Path(name), 500_000, 50, None)
+        yield from nwb(Path(name), 9_000_000, 500, 2)
+        yield from (phy(Path(name), size) for size in (500_000, 5_000_000))
+        yield from small_job(Path(name))
         for shape in (200, 50), (1000, 200), (10_000, 200):
             yield from tables(Path(name), *shape)
