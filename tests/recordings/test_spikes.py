@@ -107,3 +107,16 @@ def test_pynapple_both_ways():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("times", "is_shared"), [([1.0, 2, 0, 3], True), ([1.0, 2, 3, 0], False)])
+def test_sorted_slices_of_one_array_need_no_copy(times, is_shared):
+    whole = np.array(times)
+    trains = dict(enumerate(np.split(whole, [2, 2])))
+    spikes = pc.Spikes(trains, copy=False)
+    assert (spikes.spike_times.tolist(), np.shares_memory(spikes.spike_times, whole)) == (
+        [1, 2, 0, 3],
+        is_shared,
+    )
+    assert not np.shares_memory(pc.Spikes(trains).spike_times, whole)
+    assert pc.Spikes(dict(reversed(trains.items())), copy=False).spike_times.tolist() == [0, 3, 1, 2]

@@ -25,6 +25,8 @@ class Spikes(Neurons):
         When each unit was recorded. A unit that is not in it was recorded throughout.
     info : DataFrame or mapping of columns, optional
         Facts about the units, such as their quality or ``area``, in the order of ``trains``.
+    copy : bool
+        If False, trains that are consecutive slices of one array keep sharing its memory.
 
     Attributes
     ----------
@@ -47,10 +49,13 @@ class Spikes(Neurons):
         *,
         observed: Mapping[Any, ArrayLike] | None = None,
         info: pd.DataFrame | Mapping[str, Any] | None = None,
+        copy: bool = True,
     ) -> None:
         super().__init__(list(trains), info)
         parts = [_sorted_times(unit, times) for unit, times in trains.items()]
-        self.spike_times = np.concatenate(parts)
+        self.spike_times: Any = (
+            parts[0].base if not copy and _tile_one_array(parts) else np.concatenate(parts)
+        )
         self.offsets = np.cumsum([0, *map(len, parts)], dtype=np.intp)
         self.observed: list[Floats | None] = list(map(_neo_span, trains.values()))
         for unit, intervals in (observed or {}).items():
@@ -196,6 +201,19 @@ def trains_by_unit(times: ArrayLike, units: ArrayLike) -> dict[Any, Floats]:
     order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")  # a radix sort
     trains = np.split(times[order], np.cumsum(np.bincount(codes))[:-1])
     return dict(zip(labels.tolist(), trains, strict=False))
+
+
+def _tile_one_array(parts: list[Floats]) -> bool:
+    """Whether some vectors are the whole of another, cut up in order."""
+    whole = parts[0].base
+    if (
+        not isinstance(whole, np.ndarray)
+        or whole.shape != (sum(map(len, parts)),)
+        or whole.dtype != np.float64
+    ):
+        return False
+    places = whole.ctypes.data + whole.itemsize * np.cumsum([0, *map(len, parts[:-1])])
+    return all(not len(part) or part.ctypes.data == at for part, at in zip(parts, places, strict=True))
 
 
 def _neo_span(train: Any) -> Floats | None:

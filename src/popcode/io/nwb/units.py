@@ -45,6 +45,7 @@ def read_units(
         dict(zip(labels, (train for own in trains for train in own), strict=True)),
         observed={label: own for label, own in zip(labels, observed, strict=True) if own is not None},
         info=pd.concat(facts),
+        copy=False,
     )
 
 
