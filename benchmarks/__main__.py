@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .harness import run_area
 
-NOT_AREAS = {"__init__", "__main__", "harness", "page", "accuracy", "observer_maxima"}
+NOT_AREAS = {"__init__", "__main__", "harness", "page", "accuracy", "null_designs", "observer_maxima"}
 AREAS = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in NOT_AREAS)
 
 

@@ -93,6 +93,39 @@ def through_time(n_trials, n_bins):
     )
 
 
+def corrected_test(name, decoder):
+    from mne.decoding import SlidingEstimator, cross_val_multiscore
+
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(300) % 2)
+    X = rng.poisson(rng.uniform(4.8, 5.2, (2, 200, 40))[y]).astype(float)
+    sliding = SlidingEstimator(GaussianNB(), verbose=False)
+
+    def theirs():
+        labelings = [y, *(rng.permutation(y) for _ in range(3))]
+        scores = [cross_val_multiscore(sliding, X, each, cv=5).mean(axis=0) for each in labelings]
+        return scores[0]
+
+    return Comparison(
+        f"corrected test through time, {name}, 300 trials × 200 neurons × 40 bins × 1,000 permutations",
+        "MNE's SlidingEstimator(GaussianNB())",
+        lambda: pc.decode_through_time(decoder, X, y, n_permutations=1000, progress=False).scores,
+        theirs,
+        target=100 if decoder is TEXTBOOK else None,
+        check=same_numbers if decoder is TEXTBOOK else None,
+        peer_share=4 / 1001,
+    )
+
+
+def cost_of_a_test(name, decoder, X, y):
+    test, once = (
+        partial(each, decoder, X, y, progress=False) for each in (pc.permutation_test, pc.cross_validate)
+    )
+    test()
+    cost = best_time(test) / best_time(once)
+    return Figure(f"1,000 permutations, {name} (target 30 or fewer)", cost, "cross-validations")
+
+
 def pseudo_trials(n_sessions):
     X, y = trials(400, 8)
     sessions, rng = [(X[:, k % 100], y) for k in range(n_sessions)], np.random.default_rng(0)
@@ -137,6 +170,13 @@ def comparisons() -> Iterator[Comparison | Figure]:
     yield permutations("8 classes", TEXTBOOK, *trials(400, 8), target=40)
     yield permutations("4,000 trials", TEXTBOOK, *trials(4000), n_permutations=200)
     yield permutations("GaussianNB itself", PEER, X, y, n_permutations=PEER_PERMUTATIONS)
+    yield corrected_test("textbook decoder", TEXTBOOK)
+    yield corrected_test("Poisson decoder", pc.DiscreteDecoder("poisson", shrinkage=1, calibrate=False))
+    yield cost_of_a_test("DiscreteDecoder()", pc.DiscreteDecoder(), X, y)
+    yield cost_of_a_test(
+        "DiscreteDecoder(), 4,000 trials of 8 classes", pc.DiscreteDecoder(), *trials(4000, 8)
+    )
+    yield cost_of_a_test("ContinuousDecoder()", pc.ContinuousDecoder(), X, X[:, :5].mean(axis=1))
     for name, form in [("array", X), ("DataFrame", pd.DataFrame(X)), ("sparse", sparse.csr_array(X))]:
         yield cross_validation(f"400 trials, {name}", TEXTBOOK, form, y)
     yield cross_validation("GaussianNB itself", PEER, X, y)

@@ -9,8 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, Stratifi
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import popcode as pc
-from popcode.evaluation.folds import TEST, TRAIN
-from popcode.evaluation.task import make_task
+from popcode.evaluation.problem import make_problem
 
 SHUFFLED = KFold(5, shuffle=True, random_state=0)
 
@@ -51,7 +50,10 @@ def test_the_bins_of_a_trial_stay_together(rng, kind, equal_lengths, with_groups
     model = KNeighborsClassifier(1) if kind == "classes" else KNeighborsRegressor(1)
     folds = pc.cross_validate(model, X, y, groups=trial if with_groups else None).predictions["fold"]
     assert folds.groupby(trial).nunique().max() == 1
-    assert folds.nunique() == 5
+    # Without groups or one length, a run of one class is a trial, and every fold needs one of each class.
+    runs = labels[np.diff(labels, prepend=-1) != 0]
+    is_by_run = kind == "classes" and not (equal_lengths or with_groups)
+    assert folds.nunique() == (min(np.bincount(runs).max(), 5) if is_by_run else 5)
 
 
 @given(
@@ -60,10 +62,11 @@ def test_the_bins_of_a_trial_stay_together(rng, kind, equal_lengths, with_groups
 def test_folds_partition_the_rows_and_never_split_a_group(groups, cv, labeled, seed):
     rng, groups = np.random.default_rng(seed), np.array([*groups, 0, 1])
     y = groups % 2 if labeled else rng.permutation(len(groups)) % 3
-    task = make_task(KNeighborsClassifier(), rng.normal(size=(len(y), 2)), y, cv, groups, None, None)
-    assert 2 <= len(task.roles) <= cv
-    assert ((task.roles == TEST).sum(axis=0) == 1).all()
-    assert not any(set(groups[role == TRAIN]) & set(groups[role == TEST]) for role in task.roles)
+    splits = make_problem(KNeighborsClassifier(), rng.normal(size=(len(y), 2)), y, cv, groups).splits
+    sides = [(splits.train_rows(k), splits.test_rows(k)) for k in range(len(splits))]
+    assert 2 <= len(sides) <= cv
+    assert sorted(np.concatenate([test for _, test in sides])) == list(range(len(y)))
+    assert not any(set(groups[train]) & set(groups[test]) for train, test in sides)
 
 
 def test_trials_are_split_as_scikit_learn_splits_them(trials, textbook):
@@ -90,7 +93,6 @@ def test_drift_under_a_ramp_is_not_decoded_and_under_sorted_classes_is_flagged(r
     X = drift(rng, 500, 20)
     assert main_score(KNeighborsRegressor(1), X, np.linspace(0, 1, 500)) < 0.1
     assert "drift alone" in repr(pc.cross_validate(textbook, X, np.arange(500) >= 250))
-    assert not pc.cross_validate(textbook, rng.normal(size=(500, 20)), np.arange(500) >= 250).may_be_drift
 
 
 def test_a_run_that_is_most_of_a_series_is_cut_into_blocks(rng, drift):
@@ -127,5 +129,35 @@ def test_groups_that_are_the_classes_are_refused():
 def test_independent_trials_are_balanced_over_blocks_of_time():
     labels = np.array([0, 0, 1, 0, 0, 1, 1, 1, 0, 1] * 2)
     X, y, _ = bins_of_trials(np.random.default_rng(0), labels, 20)
-    task = make_task(KNeighborsClassifier(), X, y, 5, None, None, None)
-    assert [y[roles == TEST].mean() for roles in task.roles] == [0.5] * 5
+    splits = make_problem(KNeighborsClassifier(), X, y).splits
+    assert [y[splits.test_rows(k)].mean() for k in range(len(splits))] == [0.5] * 5
+
+
+@pytest.mark.parametrize("with_groups", [False, True])
+@pytest.mark.parametrize(
+    ("pattern", "lengths"),
+    [
+        ("ABAB", 50),
+        ("ABAB", [60, 40, 45, 55]),
+        ("ABCABC", 30),
+        ("AB" * 5, [88, 70, 60, 41, 44, 23, 26, 21, 34, 85]),
+    ],
+)
+def test_noise_in_long_blocks_scores_chance_and_not_below(rng, pattern, lengths, with_groups):
+    y, block = np.array(list(pattern)).repeat(lengths), np.arange(len(pattern)).repeat(lengths)
+    result = pc.cross_validate(
+        pc.DiscreteDecoder(), rng.poisson(5, (len(y), 10)), y, groups=block if with_groups else None
+    )
+    accuracy = result.scores.loc["accuracy"]
+    assert accuracy["value"] == pytest.approx(accuracy["chance"], abs=0.09)
+    assert result.predictions["fold"].groupby(block).nunique().max() == 1
+
+
+@pytest.mark.parametrize("with_groups", [False, True])
+def test_a_trial_stays_whole_where_rows_go_bin_by_bin(rng, with_groups):
+    X, y, trial = bins_of_trials(rng, rng.permutation(60) % 2, 4)
+    rows = np.arange(240).reshape(60, 4).T.ravel()
+    result = pc.cross_validate(
+        KNeighborsClassifier(1), X[rows], y[rows], groups=trial[rows] if with_groups else None
+    )
+    assert result.predictions["fold"].groupby(trial[rows]).nunique().max() == 1

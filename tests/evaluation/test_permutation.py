@@ -8,10 +8,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import popcode as pc
-from popcode.evaluation.folds import TEST
-from popcode.evaluation.from_sums import SummedFolds
-from popcode.evaluation.shuffles import choose_permutation, permuted
-from popcode.evaluation.task import make_task
+from popcode.evaluation.closed_form import NaiveBayes
+from popcode.evaluation.problem import make_problem
 
 
 def test_the_textbook_decoder_gives_scikit_learns_score_and_null(trials, textbook):
@@ -40,7 +38,7 @@ def test_sums_give_the_numbers_of_refitting(trials, settings, options):
     X, y = trials
     X = np.c_[X, np.zeros(120), np.arange(120) == 7]
     decoder = pc.DiscreteDecoder(**{"shrinkage": 0, "calibrate": False} | settings)
-    assert SummedFolds.of(make_task(decoder, X, y, 5, None, None, None))
+    assert NaiveBayes.of_each([make_problem(decoder, X, y)])
     fast, general = (
         pc.permutation_test(each, X, y, n_permutations=6, scoring="log_loss", **options)
         for each in (decoder, make_pipeline(decoder))
@@ -78,26 +76,6 @@ def test_shifts_find_a_real_link_in_a_time_series(rng, drift):
     assert (test.method, test.scoring, test.p_value) == ("shifted in time", "r2", 0.05)
 
 
-@pytest.mark.parametrize("method", ["shuffle", "shift"])
-def test_labels_stay_in_their_group_and_folds_stay_whole(method, trials, textbook, rng):
-    groups = np.arange(120) // 30
-    task = make_task(textbook, *trials, 4, groups, None, None)
-    permutation = choose_permutation(task, method)
-    for target_rows, fold_rows in zip(*permutation.sources(permutation.keys(5, rng)), strict=True):
-        np.testing.assert_array_equal(np.sort(target_rows), np.arange(120))
-        np.testing.assert_array_equal(groups[target_rows], groups)
-        assert (target_rows != np.arange(120)).mean() > 0.8
-        np.testing.assert_array_equal(permuted(task, target_rows, fold_rows).roles, task.roles)
-
-
-def test_shuffled_folds_are_as_balanced_as_the_real_ones(trials, textbook, rng):
-    task = make_task(textbook, *trials, 5, None, None, None)
-    permutation = choose_permutation(task, "auto")
-    shuffled = permuted(task, *(rows[0] for rows in permutation.sources(permutation.keys(1, rng))))
-    for role in shuffled.roles:
-        assert np.bincount(shuffled.targets.values[role == TEST]).tolist() == [10, 8, 6]
-
-
 @pytest.mark.parametrize("in_pipeline", [False, True])
 def test_the_seed_decides_the_result_and_the_workers_do_not(trials, textbook, in_pipeline):
     decoder, n = (make_pipeline(textbook), 4) if in_pipeline else (textbook, 1100)
@@ -118,6 +96,15 @@ def test_ties_count_against_the_real_score(textbook):
         ({"scoring": "r2"}, "one of 'accuracy'"),
         ({"scoring": "log_loss"}, "needs probabilities"),
         ({"method": "roll"}, "one of 'auto'"),
+        ({"method": "shift", "ordered": False}, "order of time"),
+        ({"ordered": "no"}, "ordered must be True, False, or"),
+        ({"refit": "yes"}, "refit must be"),
+        ({"refit": False, "scoring": "log_loss"}, "a score of estimates"),
+        ({"null": 3}, "iterable of label sets"),
+        ({"null": []}, "no label sets"),
+        ({"null": ["left"] * 120}, "like y, with 120 rows"),
+        ({"null": [["left", "down"] * 60]}, "the label down"),
+        ({"null": [["left", None] * 60]}, "lacks targets"),
     ],
 )
 def test_bad_options_are_refused(trials, options, message):

@@ -42,8 +42,8 @@ def decode(
     """Say how well a target can be decoded, by cross-validation."""
     import numpy as np
 
-    from ..evaluation.cross_validation import DRIFT_CAUTION, cross_validate
-    from ..evaluation.task import indexable
+    from ..evaluation.cross_validation import cross_validate
+    from ..evaluation.problem import indexable
     from ..io.report_folder import PAGE, check_report_folder
     from ..io.samples import select_samples
 
@@ -122,7 +122,7 @@ def decode(
             _print_scores(scores, f"{name} alone")
     if test is not None:
         tell([f"p = {test.p_value:.3g}, from {permutations:,} permutations ({test.method})."], json)
-    tell([DRIFT_CAUTION] * result.may_be_drift + [f"Wrote {page}."] * (page is not None), json)
+    tell([str(result.reason)] * result.may_be_drift + [f"Wrote {page}."] * (page is not None), json)
 
 
 def _scores_as_json(scores: "pd.DataFrame") -> dict[str, Any]:

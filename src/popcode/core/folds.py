@@ -58,6 +58,15 @@ def first_rows(units: Indices) -> Indices:
     return firsts[firsts < len(units)]
 
 
+def ranks_within(groups: Indices) -> Indices:
+    """For each row, how many earlier rows its group has."""
+    counts, ranks = np.bincount(groups), np.empty(len(groups), dtype=np.intp)
+    ranks[np.argsort(groups, kind="stable")] = np.arange(len(groups)) - np.repeat(
+        counts.cumsum() - counts, counts
+    )
+    return ranks
+
+
 def time_folds(n_folds: int, runs: Indices, classes: Indices | None, balanced: bool = False) -> Indices:
     """Blocks of time that end where ``runs`` do, so that the bins of a trial stay together.
 

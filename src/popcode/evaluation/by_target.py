@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..recordings.signal import MOST_CLASSES
+from .problem import Outcomes
 from .targets import Targets
-from .task import Outcomes
 
 
 def target_parts(names: Sequence[str]) -> dict[str, list[int]]:

@@ -6,8 +6,8 @@ import pandas as pd
 from ..core.checks import Floats, Indices
 from .held_out import LEVELS
 from .intervals import share_interval
+from .problem import Outcomes
 from .targets import Targets
-from .task import Outcomes
 
 _COLUMNS = ["stated", "observed", "low", "high", "n_samples"]
 _CONFIDENCE_BINS = 10

@@ -10,15 +10,11 @@ from numpy.typing import ArrayLike
 
 from . import calibration
 from .by_target import marginal, position_dimensions, target_parts
-from .folds import TEST
+from .chance import drift_caution
 from .held_out import LEVELS, held_out
+from .problem import Outcomes, Problem, make_problem
 from .scores import correct, mode_error, scores_for
 from .targets import Targets
-from .task import Outcomes, Task, make_task
-
-DRIFT_CAUTION = (
-    "The targets are sorted in time and the activity drifts, so drift alone could give this score."
-)
 
 
 def cross_validate(
@@ -30,6 +26,7 @@ def cross_validate(
     groups: ArrayLike | None = None,
     duration: ArrayLike | None = None,
     period: float | None = None,
+    ordered: bool | ArrayLike = True,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> "CrossValidation":
@@ -40,7 +37,6 @@ def cross_validate(
     estimator : scikit-learn estimator
         A classifier or a regressor, ours or not, alone or in a pipeline or a search.
     X : (samples, neurons) array, DataFrame, sparse matrix or TsdFrame
-        Rows in the order in which they were recorded.
     y : (samples,) or (samples, dims) array
         Rows with a missing target are left out, and counted.
     cv : int, splitter or (train, test) pairs
@@ -52,6 +48,9 @@ def cross_validate(
         The seconds that a row covers, for an estimator that takes it.
     period : float, optional
         The period of an angle, where the estimator has no ``Circle`` or ``period`` that says it.
+    ordered : bool or (samples,) array
+        Whether the rows are in the order in which they were recorded; or each row's time or trial number.
+        False is for a table that was sorted by label, and vouches that the trials came in a random order.
     n_jobs : int, optional
         The number of joblib workers.
     progress : bool
@@ -72,8 +71,8 @@ def cross_validate(
     >>> result.scores.loc["accuracy"].round(2).to_dict()
     {'value': 0.87, 'low': 0.79, 'high': 0.92, 'chance': 0.5}
     """
-    task = make_task(estimator, X, y, cv, groups, duration, period)
-    return CrossValidation(task, held_out(task, True, n_jobs, progress))
+    problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
+    return CrossValidation(problem, held_out(problem, True, n_jobs, progress))
 
 
 class CrossValidation:
@@ -92,23 +91,29 @@ class CrossValidation:
     is_series : bool
         Whether the rows were taken for a time series.
     may_be_drift : bool
-        The targets are sorted in time and the activity drifts, so that no split can tell the two apart.
+        The targets change so seldom that no split can tell a code from drift. There are then no intervals.
+    reason : str or None
+        The same, in words.
+    n_copies : int
+        The rows that are copies of others. Each was kept on its original's side of every split.
     """
 
-    def __init__(self, task: Task, outcomes: Outcomes) -> None:
-        self.kind = "continuous" if task.targets.classes is None else "classes"
-        self.split = task.split
-        self.n_samples, self.n_neurons = task.X.shape[:2]
-        self.n_missing = task.n_missing
-        self.n_folds = len(task.folds)
-        self.classes = task.targets.classes
-        self.periods = task.targets.periods
-        self.is_series = task.order.is_series
-        self.may_be_drift = self.is_series and task.order.sorted_by is not None
-        outcomes["fold"] = np.nonzero(task.roles == TEST)[0]
-        by_row = np.argsort(outcomes["row"], kind="stable")
+    def __init__(self, problem: Problem, outcomes: Outcomes) -> None:
+        self.kind = "continuous" if problem.targets.classes is None else "classes"
+        self.split = problem.splits.words
+        self.n_samples, self.n_neurons = problem.X.shape[:2]
+        self.n_missing = problem.n_given - len(problem.rows)
+        self.n_copies = len(problem.rows) - len(problem.design.targets)
+        self.n_folds = len(problem.splits)
+        self.classes = problem.targets.classes
+        self.periods = problem.targets.periods
+        self.is_series = problem.design.is_series
+        self.reason = drift_caution(problem)
+        self.may_be_drift = self.reason is not None
+        outcomes["fold"] = np.nonzero(problem.splits.tests[:, problem.splits.folds])[0]
+        by_row = np.argsort(problem.rows[outcomes["row"]], kind="stable")
         self._outcomes = {name: outcomes.pop(name)[by_row] for name in list(outcomes)}
-        self._targets, self._rows, self._units = task.targets, task.rows, task.independent_units()
+        self._targets, self._rows, self._units = problem.targets, problem.rows, problem.independent_units()
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -141,9 +146,9 @@ class CrossValidation:
         }
 
     def _scores_of(self, targets: Targets, outcomes: Outcomes) -> pd.DataFrame:
-        held = targets, outcomes
+        held, units = (targets, outcomes), None if self.may_be_drift else self._units
         rows = {
-            name: (score.value(*held), *score.interval(*held, self._units), score.chance(*held))
+            name: (score.value(*held), *score.interval(*held, units), score.chance(*held))
             for name, score in scores_for(targets).items()
             if score.needs in outcomes
         }
@@ -215,7 +220,17 @@ class CrossValidation:
     def to_dict(self) -> dict[str, Any]:
         """The sizes and scores as JSON types. A score that the estimator can't have is None."""
         scores = self.scores.astype(object).where(np.isfinite(self.scores), None)
-        sizes = ("kind", "n_samples", "n_neurons", "n_missing", "n_folds", "split")
+        sizes = (
+            "kind",
+            "n_samples",
+            "n_neurons",
+            "n_missing",
+            "n_copies",
+            "n_folds",
+            "split",
+            "may_be_drift",
+            "reason",
+        )
         return {
             **{name: getattr(self, name) for name in sizes},
             **dict.fromkeys(scores_for(self._targets)),
@@ -227,5 +242,5 @@ class CrossValidation:
     def __repr__(self) -> str:
         table = self.scores.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="")
         sizes = f"{self.n_samples:,} samples × {self.n_neurons:,} neurons"
-        caution = f"\n{DRIFT_CAUTION}" if self.may_be_drift else ""
+        caution = f"\n{self.reason}" if self.reason else ""
         return f"CrossValidation of {sizes}; {self.split}\n{table}{caution}"

@@ -12,8 +12,8 @@ from ..core.checks import Floats, Indices, check_count
 from ..core.jobs import parallel_map
 from . import routing
 from .held_out import held_out
+from .problem import Problem, make_problem
 from .scores import Score, pick_score
-from .task import Task, make_task
 
 _DEFAULT_SIZES = 8
 
@@ -73,6 +73,7 @@ def neuron_dropping(
     groups: ArrayLike | None = None,
     duration: ArrayLike | None = None,
     period: float | None = None,
+    ordered: bool | ArrayLike = True,
     scoring: str | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -82,7 +83,7 @@ def neuron_dropping(
 
     Parameters
     ----------
-    estimator, X, y, cv, groups, duration, period, n_jobs, progress
+    estimator, X, y, cv, groups, duration, period, ordered, n_jobs, progress
         As in `cross_validate`.
     sizes : array of int, optional
         The numbers of neurons. By default, up to eight from one to all, evenly spaced in the logarithm.
@@ -95,22 +96,22 @@ def neuron_dropping(
     -------
     NeuronDropping
     """
-    task = make_task(estimator, X, y, cv, groups, duration, period)
-    if any(getattr(part, "tuning", None) is not None for part in routing.parts(task.estimator)):
+    problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
+    if any(getattr(part, "tuning", None) is not None for part in routing.parts(problem.estimator)):
         raise ValueError(
             "A decoder with known tuning needs all of its neurons. Give one that learns its tuning."
         )
-    score, n_neurons = pick_score(scoring, task.targets), task.X.shape[1]
+    score, n_neurons = pick_score(scoring, problem.targets), problem.X.shape[1]
     sizes = _check_sizes(sizes, n_neurons)
     rng = np.random.default_rng(random_state)
     orders = np.stack([rng.permutation(n_neurons) for _ in range(check_count("n_repeats", n_repeats))])
     subsets = [tuple(sorted(order[:size])) for size in sizes for order in orders]
     distinct = list(dict.fromkeys(subsets))
-    work = partial(_score_subset, task, score)
+    work = partial(_score_subset, problem, score)
     results = parallel_map(work, distinct, n_jobs=n_jobs, progress=progress, description="Dropping neurons")
     by_subset = dict(zip(distinct, results, strict=True))
     scores = np.reshape([by_subset[subset][0] for subset in subsets], (len(sizes), -1))
-    return NeuronDropping(sizes, scores, orders, results[-1][1], score.name, task.split)
+    return NeuronDropping(sizes, scores, orders, results[-1][1], score.name, problem.splits.words)
 
 
 def _check_sizes(sizes: Any, n_neurons: int) -> Indices:
@@ -122,6 +123,6 @@ def _check_sizes(sizes: Any, n_neurons: int) -> Indices:
     return sizes
 
 
-def _score_subset(task: Task, score: Score, columns: tuple[int, ...]) -> tuple[float, float]:
-    outcomes = held_out(task.with_neurons(np.array(columns)), score.needs_uncertainty)
-    return score.value(task.targets, outcomes), score.chance(task.targets, outcomes)
+def _score_subset(problem: Problem, score: Score, columns: tuple[int, ...]) -> tuple[float, float]:
+    outcomes = held_out(problem.with_neurons(np.array(columns)), score.needs_uncertainty)
+    return score.value(problem.targets, outcomes), score.chance(problem.targets, outcomes)

@@ -13,37 +13,50 @@ from ..core.posterior import Posterior
 from ..decoding.gaussian_posterior import GaussianPosterior
 from ..decoding.sequence import SequenceDecoder
 from . import routing
-from .from_sums import SummedFolds
+from .closed_form import NaiveBayes
+from .nulls import Permutations
+from .problem import Outcomes, Problem
 from .targets import Targets
-from .task import Outcomes, Task
 
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _LEAST_MASS = 1e-12  # of a grid cell, so that one value beyond the grid can't make the log loss infinite
 _CHUNK_ROWS = 4096
 
 
-def held_out(task: Task, uncertainty: bool, n_jobs: int | None = 1, progress: bool = False) -> Outcomes:
-    """Decode each fold's test rows. Without ``uncertainty``, only ``predict`` is called."""
-    if summed := SummedFolds.of(task):
-        return summed.real_outcomes(uncertainty)
-    work = partial(_fit_and_decode, task, uncertainty)
+def held_out(problem: Problem, uncertainty: bool, n_jobs: int | None = 1, progress: bool = False) -> Outcomes:
+    """Decode each split's test rows. Without ``uncertainty``, only ``predict`` is called."""
+    if forms := NaiveBayes.of_each([problem]):
+        return _by_formula(problem, forms[0], forms, uncertainty)[0]
+    work, splits = partial(_fit_and_decode, problem, uncertainty), range(len(problem.splits))
     if n_jobs == 1 and not progress:
-        return join([work(fold) for fold in task.folds])
-    return join(
-        parallel_map(work, task.folds, n_jobs=n_jobs, progress=progress, description="Cross-validating")
-    )
+        return join([work(split) for split in splits])
+    return join(parallel_map(work, splits, n_jobs=n_jobs, progress=progress, description="Cross-validating"))
 
 
-def decode_rows(task: Task, model: Any, rows: Indices, X: Any, uncertainty: bool) -> Outcomes:
-    """The outcomes of a fitted model on ``X``, the activity of some of a task's rows."""
-    metadata, targets = task.metadata(rows), task.targets[rows]
+def held_out_across(problem: Problem, bins: list[np.ndarray], uncertainty: bool) -> list[Outcomes]:
+    """Train on the problem's own activity, and decode each split's test rows in each of the time ``bins``."""
+    if forms := NaiveBayes.of_each([problem, *map(problem.with_activity, bins)]):
+        return _by_formula(problem, forms[0], forms[1:], uncertainty)
+    by_split = []
+    for split in range(len(problem.splits)):
+        rows = problem.splits.test_rows(split)
+        stacked = np.concatenate([each[rows] for each in bins])  # so that one call decodes them all
+        outcomes = decode_rows(problem, problem.fit(split), np.tile(rows, len(bins)), stacked, uncertainty)
+        by_bin = {name: np.split(values, len(bins)) for name, values in outcomes.items()}
+        by_split.append([{name: parts[k] for name, parts in by_bin.items()} for k in range(len(bins))])
+    return [join(parts) for parts in zip(*by_split, strict=True)]
+
+
+def decode_rows(problem: Problem, model: Any, rows: Indices, X: Any, uncertainty: bool) -> Outcomes:
+    """The outcomes of a fitted model on ``X``, the activity of some of a problem's rows."""
+    metadata, targets = problem.metadata(rows), problem.targets[rows]
     transformers, decoder = routing.unwrap(model)
     for transformer in transformers:
         X = transformer.transform(X)
     if targets.classes is not None:
         outcomes = _classify(decoder, X, metadata, targets, uncertainty)
     elif uncertainty and hasattr(decoder, "posterior"):
-        outcomes = _from_posteriors(decoder, X, metadata, targets, task.is_sequential)
+        outcomes = _from_posteriors(decoder, X, metadata, targets, problem.design.is_sequential)
     elif uncertainty and routing.accepted(decoder, "predict", ["return_std"]):
         mean, sd = routing.call(decoder, "predict", X, metadata, return_std=True)
         covariance = np.reshape(sd, (len(rows), -1, 1)) ** 2 * np.eye(len(targets.periods))
@@ -58,9 +71,18 @@ def join(parts: Sequence[Outcomes]) -> Outcomes:
     return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
-def _fit_and_decode(task: Task, uncertainty: bool, fold: int) -> Outcomes:
-    rows = task.test_rows(fold)
-    return decode_rows(task, task.fit(fold), rows, take_rows(task.X, rows), uncertainty)
+def _by_formula(
+    problem: Problem, trained: NaiveBayes, tested: list[NaiveBayes], uncertainty: bool
+) -> list[Outcomes]:
+    real = Permutations.as_they_are(problem.targets, problem.splits)
+    weights, (splits, rows) = trained.learn(real), real.tests()
+    outcomes = (each.decode(weights, splits, rows, uncertainty) | {"row": rows} for each in tested)
+    return [{name: values[0] for name, values in each.items()} for each in outcomes]
+
+
+def _fit_and_decode(problem: Problem, uncertainty: bool, split: int) -> Outcomes:
+    rows = problem.splits.test_rows(split)
+    return decode_rows(problem, problem.fit(split), rows, take_rows(problem.X, rows), uncertainty)
 
 
 def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertainty: bool) -> Outcomes:

@@ -1,42 +1,42 @@
 """Permutation tests: how often does data with no link to the targets score as well?"""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, check_count
-from ..core.jobs import parallel_map
-from ..core.parallel import run_tiles
-from .from_sums import SummedFolds
+from ..core.checks import Floats
+from .chance import ChanceTest
 from .held_out import held_out
-from .scores import Score, pick_score
-from .shuffles import Permutation, choose_permutation, permuted
-from .targets import Targets
-from .task import Task, make_task
-
-_MOST_JOBS = 200
-_SUMMED_JOB = 500  # permutations
-_TIE = 1e-12
+from .p_values import p_values
+from .problem import make_problem
+from .scores import pick_score
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PermutationTest:
-    """A score and its null distribution. `permutation_test` makes it.
+    """A score and its test against chance. `permutation_test` makes it.
 
     Attributes
     ----------
     score : float
-        The cross-validated score on the real targets.
+        The estimator's cross-validated score on the real targets.
+    statistic : float
+        The score that was tested. It is ``score`` unless ``tested`` says otherwise.
     null : (permutations,) array
-        The same score on each permutation.
+        The same statistic on each permutation.
     p_value : float
-        ``(1 + k) / (1 + permutations)``, where ``k`` permutations scored at least as well.
-    scoring, method, split : str
-        The score's name, and how the targets were permuted and the rows split.
+        ``(1 + k) / (1 + permutations)``, where ``k`` permutations did at least as well as ``statistic``.
+        NaN, like ``statistic`` and ``null``, where the design allows no test.
+    scoring, method, split, tested : str
+        The score's name; how the targets were permuted and the rows split; and what ``statistic`` is.
+    used_stand_in : bool
+        Whether a linear decoder was tested in the estimator's place; see ``refit``.
+    reason : str or None
+        Why the design allows no test.
     """
 
     score: float
@@ -45,15 +45,22 @@ class PermutationTest:
     scoring: str
     method: str
     split: str
+    statistic: float
+    tested: str
+    used_stand_in: bool
+    reason: str | None
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each permutation, with its score."""
         return pd.DataFrame({"permutation": np.arange(len(self.null)), self.scoring: self.null})
 
     def __repr__(self) -> str:
+        if self.reason:
+            return f"PermutationTest({self.scoring} {self.score:.3f}, no p-value. {self.reason})"
         return (
-            f"PermutationTest({self.scoring} {self.score:.3f}, null {self.null.mean():.3f} ± "
-            f"{self.null.std():.3f}, p = {self.p_value:.3g}; {len(self.null):,} times {self.method})"
+            f"PermutationTest({self.scoring} {self.score:.3f}, p = {self.p_value:.3g}. Tested {self.tested}: "
+            f"{self.statistic:.3f} against {self.null.mean():.3f} ± {self.null.std():.3f}, "
+            f"{len(self.null):,} times {self.method})"
         )
 
 
@@ -68,16 +75,22 @@ def permutation_test(
     groups: ArrayLike | None = None,
     duration: ArrayLike | None = None,
     period: float | None = None,
+    ordered: bool | ArrayLike = True,
     scoring: str | None = None,
     method: str = "auto",
+    null: Iterable[ArrayLike] | None = None,
+    refit: bool | None = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> PermutationTest:
-    """Test a cross-validated score against the scores of permuted targets, refitting each time.
+    """Test a cross-validated score against the scores of permuted targets.
+
+    Targets move only among neighbors in time, so slow trends in them and drift in the activity stay in the
+    null. A design that can't be told from drift, such as one block of each class, gets a p-value of NaN.
 
     Parameters
     ----------
-    estimator, X, y, cv, groups, duration, period, n_jobs, progress
+    estimator, X, y, cv, groups, duration, period, ordered, n_jobs, progress
         As in `cross_validate`.
     n_permutations : int
         The least p-value is ``1 / (1 + n_permutations)``.
@@ -86,9 +99,16 @@ def permutation_test(
     scoring : str, optional
         A score of `cross_validate`. By default, ``"accuracy"`` for classes and ``"r2"`` otherwise.
     method : {"auto", "shuffle", "shift"}
-        ``"shuffle"`` permutes trials, within ``groups`` if there are any. ``"shift"`` rotates a time
-        series, which keeps its autocorrelation. ``"auto"`` shifts if neighboring targets are alike.
-        Where a trial has several rows with one target, they move together.
+        ``"shuffle"`` exchanges neighboring trials, within ``groups`` if there are any. ``"shift"`` rotates
+        the targets within windows of time, which keeps their autocorrelation. ``"auto"`` shifts if
+        neighboring targets are alike. Where a trial has several rows with one target, they move together.
+    null : iterable of arrays like ``y``, optional
+        Your own null, such as pseudo-sessions or other sessions' labels. A list is used whole, and a
+        generator for at most ``n_permutations`` sets.
+    refit : bool, optional
+        True refits the estimator for every permutation. False tests a linear stand-in for it, on the same
+        folds and by the same score, which is as valid and far quicker. By default the stand-in serves for
+        popcode's decoders that tune themselves. ``tested`` in the result says which was used.
 
     Returns
     -------
@@ -102,40 +122,22 @@ def permutation_test(
     >>> permutation_test(GaussianNB(), X, y, n_permutations=19).p_value
     0.05
     """
-    n_permutations = check_count("n_permutations", n_permutations)
-    task = make_task(estimator, X, y, cv, groups, duration, period)
-    score, shuffle = pick_score(scoring, task.targets), choose_permutation(task, method)
-    keys = shuffle.keys(n_permutations, np.random.default_rng(random_state))
-    if summed := SummedFolds.of(task):
-        real = score.value(task.targets, summed.real_outcomes(score.needs_uncertainty))
-        work, job_size = partial(_summed_scores, summed, task.targets, score, shuffle), _SUMMED_JOB
-    else:
-        real = _cross_validated_score(task, score)
-        work, job_size = partial(_refitted_scores, task, score, shuffle), -(-n_permutations // _MOST_JOBS)
-    jobs = [keys[first : first + job_size] for first in range(0, n_permutations, job_size)]
-    null = np.concatenate(parallel_map(work, jobs, n_jobs=n_jobs, progress=progress, description="Permuting"))
-    is_worse = (real - null if score.higher_is_better else null - real) > _TIE
-    p_value = float(1 + np.count_nonzero(~is_worse)) / (1 + n_permutations)
-    return PermutationTest(real, null, p_value, score.name, shuffle.words, task.split)
-
-
-def _cross_validated_score(task: Task, score: Score) -> float:
-    return score.value(task.targets, held_out(task, score.needs_uncertainty))
-
-
-def _refitted_scores(task: Task, score: Score, shuffle: Permutation, keys: np.ndarray) -> Floats:
-    sources = zip(*shuffle.sources(keys), strict=True)
-    return np.array([_cross_validated_score(permuted(task, *rows), score) for rows in sources])
-
-
-def _summed_scores(
-    summed: SummedFolds, targets: Targets, score: Score, shuffle: Permutation, keys: np.ndarray
-) -> Floats:
-    def score_batch(start: int, stop: int) -> list[float]:
-        target_rows, fold_rows = shuffle.sources(keys[start:stop])
-        batch = zip(
-            target_rows, summed.outcomes(target_rows, fold_rows, score.needs_uncertainty), strict=True
-        )
-        return [score.value(targets[rows], outcomes) for rows, outcomes in batch]
-
-    return np.concatenate(run_tiles(score_batch, len(keys), summed.batch_size))
+    test = ChanceTest(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
+    problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
+    score = pick_score(scoring, problem.targets)
+    scores = test.run([[problem]], score)
+    statistic = own = scores.real.item()
+    if not scores.is_own_score:
+        own = score.value(problem.targets, held_out(problem, score.needs_uncertainty, n_jobs, progress))
+    return PermutationTest(
+        score=own,
+        null=scores.null.flatten(),
+        p_value=p_values(scores.real, scores.null, score.higher_is_better).item(),
+        scoring=score.name,
+        method=scores.method,
+        split=problem.splits.words,
+        statistic=statistic,
+        tested=scores.tested,
+        used_stand_in=scores.used_stand_in,
+        reason=scores.reason,
+    )

@@ -11,8 +11,8 @@ from ..core.checks import Floats, check_count
 from ..core.jobs import parallel_map
 from ..recordings.pseudo import PseudoPopulation
 from .held_out import held_out
+from .problem import make_problem
 from .scores import pick_score
-from .task import make_task
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,14 +83,14 @@ def decode_pseudo_population(
     if not isinstance(population, PseudoPopulation):
         raise ValueError(f"population must be a PseudoPopulation, but got a {type(population).__name__}.")
     seeds = np.random.default_rng(random_state).integers(2**63, size=check_count("n_draws", n_draws))
-    build = partial(make_task, estimator, cv=cv, groups=None, duration=duration, period=period)
+    build = partial(make_problem, estimator, cv=cv, groups=None, duration=duration, period=period)
     work = partial(_score_draw, build, partial(population.sample, n_trials), scoring)
     draws = parallel_map(work, seeds, n_jobs=n_jobs, progress=progress, description="Drawing trials")
     return ResampledScores(np.array([draw[0] for draw in draws]), *draws[0][1:])
 
 
 def _score_draw(build: Any, sample: Any, scoring: str | None, seed: int) -> tuple[float, float, str]:
-    task = build(*sample(random_state=seed))
-    score = pick_score(scoring, task.targets)
-    held = task.targets, held_out(task, score.needs_uncertainty)
+    problem = build(*sample(random_state=seed))
+    score = pick_score(scoring, problem.targets)
+    held = problem.targets, held_out(problem, score.needs_uncertainty)
     return score.value(*held), score.chance(*held), score.name

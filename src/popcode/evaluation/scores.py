@@ -9,8 +9,8 @@ import numpy as np
 from ..core.checks import Floats, Indices, check_option
 from .held_out import LEVELS
 from .intervals import mean_interval, median_interval, share_interval
+from .problem import Outcomes
 from .targets import Targets
-from .task import Outcomes
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -22,7 +22,7 @@ class Score:
     name: str
     terms: Callable[[Targets, Outcomes], Floats]
     bounds: Callable[[Floats, Indices], tuple[float, float]] = mean_interval
-    average: Callable[[Floats], float] = np.mean
+    average: Callable[..., Any] = np.mean
     higher_is_better: bool = True
     needs: str = "prediction"
 
@@ -31,11 +31,18 @@ class Score:
         return self.needs != "prediction" or self.name == "median_error"  # which is that of the mode
 
     def value(self, targets: Targets, outcomes: Outcomes) -> float:
+        return float(self.against(targets[outcomes["row"]], outcomes))
+
+    def against(self, truth: Targets, outcomes: Outcomes) -> Floats:
+        """The score, given each test's target. An axis of permutations in front is kept."""
         if self.needs not in outcomes:
             raise ValueError(f"The score {self.name} needs probabilities, and this estimator gives none.")
-        return float(self.average(self.terms(targets[outcomes["row"]], outcomes)))
+        return self.average(self.terms(truth, outcomes), axis=-1)
 
-    def interval(self, targets: Targets, outcomes: Outcomes, units: Indices) -> tuple[float, float]:
+    def interval(self, targets: Targets, outcomes: Outcomes, units: Indices | None) -> tuple[float, float]:
+        """``units`` are the rows' independent samples, or None if the design has too few."""
+        if units is None:
+            return np.nan, np.nan
         low, high = self.bounds(self.terms(targets[outcomes["row"]], outcomes), units[outcomes["row"]])
         return float(low), float(high)
 
@@ -60,36 +67,42 @@ def correct(truth: Targets, outcomes: Outcomes) -> Floats:
 
 
 def mode_error(truth: Targets, outcomes: Outcomes) -> Floats:
-    return np.linalg.norm(truth.errors(outcomes.get("mode", outcomes["prediction"])), axis=1)
+    return np.linalg.norm(truth.errors(outcomes.get("mode", outcomes["prediction"])), axis=-1)
 
 
 def _balanced(truth: Targets, outcomes: Outcomes) -> Floats:
     """Terms with the mean and, to first order, the variance of the classes' mean recall."""
-    hits, counts = correct(truth, outcomes), np.bincount(truth.values)
-    recall = np.bincount(truth.values, hits) / np.maximum(counts, 1)
-    weights = len(hits) / (np.count_nonzero(counts) * counts[truth.values])
-    return recall[counts > 0].mean() + weights * (hits - recall[truth.values])
+    hits = correct(truth, outcomes)
+    is_class = truth.values[..., None] == np.arange(truth.values.max() + 1)
+    counts = is_class.sum(axis=-2)
+    recall = (is_class & (hits[..., None] > 0)).sum(axis=-2) / np.maximum(counts, 1)
+    own_count, own_recall = (np.take_along_axis(each, truth.values, -1) for each in (counts, recall))
+    n_classes = np.count_nonzero(counts, axis=-1, keepdims=True)
+    return (recall.sum(axis=-1, keepdims=True) + hits.shape[-1] / own_count * (hits - own_recall)) / n_classes
 
 
 def _surprise(truth: Targets, outcomes: Outcomes) -> Floats:
-    own = outcomes["probability"][np.arange(len(truth)), truth.values]
+    own = np.take_along_axis(outcomes["probability"], truth.values[..., None], -1)[..., 0]
     return -np.log(np.maximum(own, _LEAST_PROBABILITY))
 
 
 def _squared_error(truth: Targets, outcomes: Outcomes) -> Floats:
-    return (truth.errors(outcomes["prediction"]) ** 2).sum(axis=1)
+    return (truth.errors(outcomes["prediction"]) ** 2).sum(axis=-1)
 
 
 def _explained(truth: Targets, outcomes: Outcomes) -> Floats:
     """Terms with the mean and, to first order, the variance of R², averaged over the dimensions that vary."""
-    varies = np.ptp(truth.values, axis=0) > 0
-    errors, spread = (truth.errors(each)[:, varies] ** 2 for each in (outcomes["prediction"], truth.center()))
-    ratio = errors.mean(axis=0) / spread.mean(axis=0)
-    return (1 - ratio - (errors - ratio * spread) / spread.mean(axis=0)).mean(axis=1)
+    varies = np.ptp(truth.values.reshape(-1, len(truth.periods)), axis=0) > 0
+    errors, spread = (
+        truth.errors(each)[..., varies] ** 2 for each in (outcomes["prediction"], truth.center())
+    )
+    variance = spread.mean(axis=-2, keepdims=True)
+    ratio = errors.mean(axis=-2, keepdims=True) / variance
+    return (1 - ratio - (errors - ratio * spread) / variance).mean(axis=-1)
 
 
-def _root_mean(squares: Floats) -> float:
-    return np.sqrt(squares.mean())
+def _root_mean(squares: Floats, axis: int) -> Floats:
+    return np.sqrt(squares.mean(axis=axis))
 
 
 def _positive_interval(terms: Floats, units: Indices) -> tuple[float, float]:
@@ -113,7 +126,7 @@ def _best_guess(truth: Targets, outcomes: Outcomes) -> Outcomes:
         frequency = np.bincount(truth.values) / len(truth)
         guess: dict[str, Any] = {"prediction": frequency.argmax(), "probability": frequency}
     else:
-        guess = {"prediction": truth.center(), "mode": truth.center(np.median)}
+        guess = {"prediction": truth.center()[0], "mode": truth.center(np.median)[0]}
     guesses = {name: np.broadcast_to(one, (len(truth), *np.shape(one))) for name, one in guess.items()}
     if "prior_log_density" in outcomes:
         guesses["log_density"] = outcomes["prior_log_density"]

@@ -9,14 +9,17 @@ from sklearn.base import is_classifier
 
 from ..core.categories import find_labels
 from ..core.checks import Floats, Indices, check_number, check_range
-from ..core.grids import circular_mean, wrap
+from ..core.grids import wrap
 from ..core.spaces import Space
 from .routing import parts
 
 
 @dataclass(frozen=True)
 class Targets:
-    """Targets in the user's form, ``given``, and as ``values``: class numbers or (rows, dims) floats."""
+    """Targets in the user's form, ``given``, and as ``values``: class numbers or (rows, dims) floats.
+
+    Indexing with (permutations, rows) numbers puts an axis of permutations in front.
+    """
 
     given: np.ndarray
     values: np.ndarray
@@ -49,22 +52,33 @@ class Targets:
         return levels
 
     def errors(self, estimates: Floats) -> Floats:
-        """Estimates less the values, the short way around a circle, (rows, dims)."""
+        """Estimates less the values, the short way around a circle, (..., rows, dims)."""
         errors = estimates - self.values
         for k, period in enumerate(self.periods):
             if period:
-                errors[:, k] = wrap(errors[:, k], period)
+                errors[..., k] = wrap(errors[..., k], period)
         return errors
 
     def center(self, average: Any = np.mean) -> Floats:
-        """The mean, or another average, of each dimension. A circle is cut opposite its mean direction."""
-        origin = np.zeros(len(self.periods))
-        for k, period in enumerate(self.periods):
-            if period:
-                origin[k] = circular_mean(self.values[:, k], period)
-        offset = -average(self.errors(origin), axis=0)
-        on_circle = np.array([bool(period) for period in self.periods])
-        return np.where(on_circle & (average is np.mean), origin, origin + offset)
+        """The mean, or another average, (..., 1, dims). A circle is cut opposite its mean direction."""
+        mean = self.from_regressors(self.as_regressors().mean(axis=-2, keepdims=True))
+        return mean if average is np.mean else mean - average(self.errors(mean), axis=-2, keepdims=True)
+
+    def as_regressors(self) -> Floats:
+        """Continuous values as (..., rows, columns), in which an angle is its cosine and its sine."""
+        columns = []
+        for values, period in zip(np.moveaxis(self.values, -1, 0), self.periods, strict=True):
+            angle = 2 * np.pi * values / (period or 1)
+            columns += [np.cos(angle), np.sin(angle)] if period else [values]
+        return np.stack(columns, axis=-1)
+
+    def from_regressors(self, regressors: Floats) -> Floats:
+        """The inverse of `as_regressors`."""
+        columns, values = iter(np.moveaxis(regressors, -1, 0)), []
+        for period in self.periods:
+            first = next(columns)
+            values.append(np.arctan2(next(columns), first) * period / (2 * np.pi) if period else first)
+        return np.stack(values, axis=-1)
 
 
 def read_targets(estimator: Any, y: Any, period: float | None = None) -> tuple[Targets, Indices]:

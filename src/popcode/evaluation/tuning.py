@@ -16,8 +16,8 @@ from ..core.grids import Circle, Line
 from ..core.parallel import tile_rows
 from ..core.spaces import Space
 from . import routing
+from .problem import indexable
 from .targets import Targets, read_targets
-from .task import indexable
 
 _EVIDENCE_ROWS = 20_000  # spread evenly; more would not change a ranking
 _SIGN_ROWS = 1000  # enough to show whether activity goes below zero

@@ -1,9 +1,13 @@
 """Figures for the results of `popcode.evaluation`."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import CenteredNorm
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+from matplotlib.transforms import offset_copy
 
 from .. import evaluation
 from ..core.checks import check_count, check_option
@@ -154,10 +158,13 @@ def plot_trace(
 @draws(evaluation.PermutationTest, "permutation_test")
 def plot_null(test: evaluation.PermutationTest, *, ax: Axes | None = None) -> Axes:
     """Draw a permutation test's null distribution, and the real score against it."""
+    if test.reason:
+        raise ValueError(f"There is no null distribution to draw. {test.reason}")
     ax = get_axes(ax)
     _histogram(ax, test.null, color=GRAY, label="Permuted")
-    ax.axvline(test.score, color=RED, label=f"Real, p = {test.p_value:.2g}")
-    ax.set(xlabel=SCORE_LABELS[test.scoring], ylabel="Permutations")
+    ax.axvline(test.statistic, color=RED, label=f"Real, p = {test.p_value:.2g}")
+    label = SCORE_LABELS[test.scoring] + " of the linear stand-in" * test.used_stand_in
+    ax.set(xlabel=label, ylabel="Permutations")
     ax.legend()
     return ax
 
@@ -190,19 +197,29 @@ def plot_dropping(
 def plot_time_course(
     result: evaluation.TimeCourse, *, label: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw each bin's score with its 95% interval. Call it again to compare decoders."""
+    """Draw each bin's score with its 95% interval, and a bar over the significant stretches.
+
+    Call it again to compare decoders or areas.
+    """
     ax = get_axes(ax)
-    _curve(ax, result.times, result.scores, (result.low, result.high), result, label or "With 95% interval")
+    label = label or (SCORE_LABELS[result.scoring] if result.reason else "With 95% interval")
+    _curve(ax, result.times, result.scores, (result.low, result.high), result, label)
     ax.set(xlabel=f"Time ({result.time_unit})")
+    if result.test:
+        _mark_stretches(ax, result, ax.lines[-1].get_color())
     return ax
 
 
 @draws(evaluation.Generalization, "temporal_generalization")
 def plot_generalization(result: evaluation.Generalization, *, ax: Axes | None = None) -> Axes:
-    """Draw the score of each training time at each test time. White is chance."""
+    """Draw the score of each training time at each test time. White is chance.
+
+    A line surrounds the significant pairs.
+    """
     ax = get_axes(ax)
     norm = CenteredNorm(result.chance) if np.isfinite(result.chance) else None
     mesh = ax.pcolormesh(result.times, result.times, result.scores, cmap="RdBu_r", norm=norm, rasterized=True)
+    _outline(ax, _edges(result.times), result.significant)
     bar = ax.figure.colorbar(mesh, ax=ax, label=SCORE_LABELS[result.scoring])
     if result.scores.min() < result.scores.max():
         bar.ax.set_ylim(result.scores.min(), result.scores.max())
@@ -245,6 +262,38 @@ def _curve(
     ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.set(ylabel=SCORE_LABELS[result.scoring])
     ax.legend()
+
+
+def _edges(centers: np.ndarray) -> np.ndarray:
+    """The edges of bins, halfway between their centers."""
+    steps = np.diff(centers) if len(centers) > 1 else np.ones(1)
+    return np.r_[centers[0] - steps[0] / 2, centers[1:] - np.diff(centers) / 2, centers[-1] + steps[-1] / 2]
+
+
+def _mark_stretches(ax: Axes, result: evaluation.TimeCourse, color: Any) -> None:
+    """Bars above the axes, in a row of their own for each curve."""
+    row = sum(each.get_gid() == "significant" for each in ax.collections)
+    edges, bins = _edges(result.times), np.flatnonzero(result.significant)
+    above = offset_copy(ax.get_xaxis_transform(), ax.figure, y=3 + 4.5 * row, units="points")  # type: ignore[arg-type]
+    style: Any = {
+        "color": color,
+        "linewidth": 3,
+        "clip_on": False,
+        "antialiased": False,
+        "gid": "significant",
+    }
+    ax.add_collection(
+        LineCollection([[(edges[k], 1), (edges[k + 1], 1)] for k in bins], transform=above, **style),
+        autolim=False,
+    )
+
+
+def _outline(ax: Axes, edges: np.ndarray, inside: np.ndarray) -> None:
+    """Lines between the cells that are ``inside`` and those that aren't."""
+    rows, columns = np.nonzero(np.diff(inside, axis=0, prepend=False, append=False))
+    ax.hlines(edges[rows], edges[columns], edges[columns + 1], color=BLACK, linewidth=1)
+    rows, columns = np.nonzero(np.diff(inside, axis=1, prepend=False, append=False))
+    ax.vlines(edges[columns], edges[rows], edges[rows + 1], color=BLACK, linewidth=1)
 
 
 def _histogram(ax: Axes, scores: np.ndarray, **style: object) -> None:

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from .. import __version__
 from ..evaluation import CrossValidation, PermutationTest, TuningCurves, tuning_curves
-from ..evaluation.cross_validation import DRIFT_CAUTION
 from ..evaluation.routing import innermost
 from ..evaluation.tuning import known_duration
 from ..io.csv_output import as_text
@@ -112,7 +111,7 @@ def write_report(
         pictures=pictures,
         tables=list(tables),
         labels=SCORE_LABELS,
-        notes=[DRIFT_CAUTION] * result.may_be_drift + list(notes),
+        notes=[str(result.reason)] * result.may_be_drift + list(notes),
         left_out=left_out or {},
         settings=settings or {},
         parameters=parameters,
