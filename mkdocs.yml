@@ -43,6 +43,8 @@ nav:
       - how-to/decode-imaging.md
       - how-to/decode-in-python.md
       - how-to/evaluate.md
+      - how-to/test-against-chance.md
+      - how-to/decode-around-an-event.md
       - how-to/decode-through-time.md
       - how-to/decode-movement.md
       - how-to/simulate.md

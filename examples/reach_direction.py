@@ -6,19 +6,22 @@ from matplotlib import pyplot as plt
 import popcode as pc
 
 data = pc.datasets.load_reaches()
-X, y = data.X, data.y
+X, y = data.X, data.y  # the file is sorted by target, and so not in the order of time
 decoder = pc.DiscreteDecoder(duration=data.duration)
 
-result = pc.cross_validate(decoder, X, y)
+result = pc.cross_validate(decoder, X, y, ordered=False)
 tuning = pc.evaluation.tuning_curves(decoder.fit(X, y), X, y)
 print(result)
 
 # These analyses fit thousands of times, which plain naive Bayes does from sums.
 plain = pc.DiscreteDecoder("poisson", shrinkage=1, calibrate=False, duration=data.duration)
-test = pc.permutation_test(plain, X, y, n_permutations=1000)
-dropping = pc.neuron_dropping(plain, X, y, n_repeats=20)
+test = pc.permutation_test(plain, X, y, n_permutations=1000, ordered=False)
+dropping = pc.neuron_dropping(plain, X, y, n_repeats=20, ordered=False)
 binned = data.trains.reshape(*X.shape, 8, 50).sum(axis=3)
-course = pc.decode_through_time(plain, binned, y, times=0.025 + 0.05 * np.arange(8), duration=0.05)
+times = 0.025 + 0.05 * np.arange(8)
+course = pc.decode_through_time(
+    plain, binned, y, times=times, duration=0.05, ordered=False, n_permutations=1000
+)
 print(test, data.citation, sep="\n")
 
 with pc.plots.styled():

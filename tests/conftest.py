@@ -126,3 +126,20 @@ def write_nwb():
         return Path(path)
 
     return write_nwb
+
+
+@pytest.fixture(scope="session")
+def spikes_by_area():
+    """Tables of spikes and of 80 trials. VISp has the side just after the cue, MOs 0.2 s later, CA1 never."""
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    go, side = 1 + 1.5 * np.arange(80), rng.permutation(80) % 2
+    units = []
+    for unit, area in enumerate(np.repeat(["VISp5", "MOs", "CA1", "VISp6a"], [6, 6, 6, 2])):
+        onset = {"VISp5": 0, "MOs": 0.2}.get(area)
+        evoked = go[side == unit % 2].repeat(3) + rng.uniform(0, 0.2, 120) + (onset or 0)
+        times = np.r_[rng.uniform(0, 122, 1200), evoked[: 0 if onset is None else None]]
+        units.append(pd.DataFrame({"unit": unit, "time": np.sort(times), "area": area}))
+    return pd.concat(units), pd.DataFrame({"go": go, "side": np.array(["left", "right"])[side]})

@@ -40,6 +40,7 @@ from .encoding.tuning import GaussianTuning as GaussianTuning
 from .encoding.tuning import SigmoidTuning as SigmoidTuning
 from .encoding.tuning import Tuning as Tuning
 from .encoding.tuning import VonMisesTuning as VonMisesTuning
+from .evaluation.areas import decode_by_area as decode_by_area
 from .evaluation.cross_validation import cross_validate as cross_validate
 from .evaluation.dropping import neuron_dropping as neuron_dropping
 from .evaluation.permutation import permutation_test as permutation_test

@@ -170,3 +170,22 @@ def test_an_estimator_without_probabilities_has_no_calibration(trials):
 def test_bad_input_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         pc.cross_validate(**{"estimator": GaussianNB(), "X": np.eye(6), "y": [0, 1] * 3, "cv": 2} | change)
+
+
+def test_the_prediction_is_the_decoders_own_estimate(rng):
+    space = pc.Line(0, 1, 30)
+    population, y = pc.Population(pc.GaussianTuning([0.2, 0.8], 0.2, 5, 1)), rng.random(200)
+    X = population.sample(y, random_state=0)
+    decoder = pc.ContinuousDecoder.from_population(population, space, estimate="median")
+    result, errors = pc.cross_validate(decoder, X, y), abs(decoder.predict(X) - y)
+    np.testing.assert_allclose(result.predictions["error"], errors)
+    assert result.to_dict()["median_prediction_error"] == pytest.approx(np.median(errors))
+    assert result.to_dict()["rms_error"] == pytest.approx(
+        np.sqrt(np.mean((decoder.posterior(X).mean - y) ** 2))
+    )
+    assert result.estimates == {
+        "r2": "median",
+        "median_error": "mode",
+        "median_prediction_error": "median",
+        "rms_error": "mean",
+    }

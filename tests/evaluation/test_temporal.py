@@ -91,3 +91,19 @@ def test_no_bin_of_a_drifting_session_is_significant_more_often_than_stated(rng,
 def test_a_users_null_alone_asks_for_a_test(movie, textbook, rng):
     course = pc.decode_through_time(textbook, *movie, null=[rng.permutation(movie[1]) for _ in range(19)])
     assert course.significant.tolist() == [False, True, True, True]
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_decoder_of_noise_does_not_generalize_to_a_code(rng, textbook, refit):
+    y = rng.permutation(200) % 2
+    X = rng.normal(size=(200, 3, 12)) + 3 * y[:, None, None] * (np.arange(12) == 0)
+    matrix = pc.temporal_generalization(textbook, X, y, n_permutations=99, refit=refit)
+    assert matrix.scores[1:, 0].max() > 0.6
+    assert np.argwhere(matrix.significant).tolist() == [[0, 0]]
+
+
+def test_the_stand_in_generalizes_only_where_the_decoder_does(movie, textbook):
+    X, y = movie
+    X[:, :, 2] += 20  # the same code, around another mean
+    matrix = pc.temporal_generalization(textbook, X, y, n_permutations=39, refit=False)
+    np.testing.assert_array_equal(matrix.significant, np.diag([False, True, True, True]))

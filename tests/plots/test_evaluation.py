@@ -69,3 +69,20 @@ def test_temporal_plots_label_their_time():
     assert plots.plot_time_course(course, ax=left).get_xlabel() == "Time (bins)"
     assert plots.plot_generalization(matrix, ax=right).get_ylabel() == "Training time (s)"
     np.testing.assert_array_equal(right.collections[0].get_array(), matrix.scores)
+
+
+def test_significant_bins_are_marked():
+    rng = np.random.default_rng(0)
+    y = rng.permutation(60) % 2
+    X = rng.normal(size=(60, 4, 4)) + 3 * y[:, None, None] * [0, 1, 1, 0]
+    given = pc.DiscreteDecoder("gaussian", shrinkage=0, calibrate=False), X, y
+    ax = pc.plots.plot_time_course(pc.decode_through_time(*given, n_permutations=99), ax=Figure().subplots())
+    (bar,) = (each for each in ax.collections if each.get_gid() == "significant")
+    assert [each[:, 0].tolist() for each in bar.get_segments()] == [[0.5, 1.5], [1.5, 2.5]]
+    ax = pc.plots.plot_generalization(
+        pc.temporal_generalization(*given, n_permutations=99), ax=Figure().subplots()
+    )
+    outline = np.concatenate([each for lines in ax.collections[1:] for each in lines.get_segments()])
+    assert (len(outline), outline.min(), outline.max()) == (16, 0.5, 2.5)
+    ax = pc.plots.plot_null(pc.permutation_test(given[0], X[:, :, 0], np.sort(y)), ax=Figure().subplots())
+    assert "sorted by target" in ax.texts[0].get_text()

@@ -18,11 +18,13 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
 
     from ..core.checks import listed
 
-    n_rows, n_neurons = samples.X.shape
+    n_rows, n_neurons, *n_bins = samples.X.shape
     about = "about " if np.ndim(samples.duration) else ""
     seconds = f" of {about}{samples.usual_duration:.4g} s" if samples.duration is not None else ""
     unit = f", in {samples.activity_unit}" if samples.are_traces else ""
     lines = [f"Read {n_rows:,} samples{seconds} × {n_neurons:,} neurons{unit}."]
+    if n_bins:
+        lines = [f"Read {n_rows:,} trials × {n_neurons:,} neurons × {n_bins[0]:,} bins{seconds}{unit}."]
     notes = list(samples.notes)
     if kind is not None:
         y = np.asarray(samples.y)

@@ -17,6 +17,7 @@ COMMANDS = (
     "demo",
     "inspect",
     "decode",
+    "timecourse",
     "fit",
     "predict",
     "stream",

@@ -1,14 +1,13 @@
 """``popcode decode``."""
 
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from .account import left_out_lines, reading_of, tell, unstable_lines
 from .option_groups import File, Reading, with_options
-from .options import Jobs, Json, Scheduler, Seed, cluster
+from .options import Folds, Jobs, Json, Refit, ReportFolder, Scheduler, Seed, cluster
 from .output import print_json, print_table
 from .overwrite import Overwrite
 from .recipe import Recipe
@@ -23,16 +22,16 @@ def decode(
     file: File,
     reading: Reading,
     recipe: Recipe,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", file_okay=False, help="Write report.html, with its figures and tables, here."
-        ),
-    ] = None,
-    folds: Annotated[int, typer.Option("--folds", min=2, help="Folds of the cross-validation.")] = 5,
+    out: ReportFolder = None,
+    folds: Folds = 5,
     permutations: Annotated[
         int, typer.Option(min=0, help="Test against chance with this many shuffles.")
     ] = 0,
+    refit: Refit = False,
+    unordered: Annotated[
+        bool,
+        typer.Option("--unordered", help="The trials came in a random order, and the rows are not in it."),
+    ] = False,
     seed: Seed = 0,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
@@ -62,6 +61,7 @@ def decode(
         "cv": folds,
         "groups": samples.groups,
         "duration": samples.duration,
+        "ordered": False if unordered else samples.ordered,
         "n_jobs": -1 if scheduler else jobs,
     }
     test = None
@@ -70,17 +70,15 @@ def decode(
         if permutations:
             from ..evaluation.permutation import permutation_test
 
-            test = permutation_test(decoder, X, y, n_permutations=permutations, random_state=seed, **given)
+            test = permutation_test(
+                decoder, X, y, n_permutations=permutations, random_state=seed, refit=refit or None, **given
+            )
 
     page = None
     if out is not None:
         from ..plots.report import write_report
         from .fit import fit_to
 
-        options = {
-            name: ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
-            for name, value in reading.given().items()
-        }
         page = write_report(
             out,
             result,
@@ -93,7 +91,7 @@ def decode(
             target=samples.target,
             notes=[*lines, *unstable_lines(unstable, len(unstable))],
             left_out=samples.left_out,
-            settings=options | {"folds": folds},
+            settings=reading.in_words() | {"folds": folds},
             inputs=reading.inputs(file),
             unit=samples.activity_unit if samples.are_traces else None,
             overwrite=overwrite,
@@ -108,7 +106,8 @@ def decode(
             "activity_unit": samples.activity_unit,
             "by_target": {name: _scores_as_json(scores) for name, scores in by_target.items()},
         }
-        facts |= {"decoder": type(decoder).__name__, "p_value": test and test.p_value, "report": page}
+        facts |= {"decoder": type(decoder).__name__, "report": page}
+        facts |= {"p_value": test and test.p_value, "test": test and test.description}
         account = {
             "notes": lines,
             "neurons": samples.neurons,
@@ -117,12 +116,16 @@ def decode(
         }
         print_json(result.to_dict() | facts | account)
     else:
-        _print_scores(result.scores, f"{type(decoder).__name__}, {result.split}")
+        _print_scores(result.scores, f"{type(decoder).__name__}, {result.split}", result.estimates)
         for name, scores in by_target.items() if len(by_target) > 1 else ():
-            _print_scores(scores, f"{name} alone")
-    if test is not None:
-        tell([f"p = {test.p_value:.3g}, from {permutations:,} permutations ({test.method})."], json)
-    tell([str(result.reason)] * result.may_be_drift + [f"Wrote {page}."] * (page is not None), json)
+            _print_scores(scores, f"{name} alone", result.estimates)
+    if result.n_copies:
+        tell(
+            [f"{result.n_copies:,} rows are copies of others, and each stayed in its original's fold."], json
+        )
+    if test is not None and not test.reason:
+        tell([f"p = {test.p_value:.3g}. {test.description}"], json)
+    tell(filter(None, [result.reason, f"Wrote {page}." if page else None]), json)
 
 
 def _scores_as_json(scores: "pd.DataFrame") -> dict[str, Any]:
@@ -130,10 +133,10 @@ def _scores_as_json(scores: "pd.DataFrame") -> dict[str, Any]:
     return scores["value"].to_dict() | {"chance": scores["chance"].to_dict(), "interval": intervals}
 
 
-def _print_scores(scores: "pd.DataFrame", title: str) -> None:
+def _print_scores(scores: "pd.DataFrame", title: str, estimates: dict[str, str]) -> None:
     rows = [
         (
-            name.replace("_", " "),
+            name.replace("_", " ") + (f" (of the {estimates[name]})" if name in estimates else ""),
             f"{value:.4g}",
             "" if math.isnan(low) else f"{low:.3g} to {high:.3g}",
             "" if math.isnan(chance) else f"{chance:.4g}",

@@ -143,6 +143,13 @@ class Reading:
         """The options that were set."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
+    def in_words(self) -> dict[str, Any]:
+        """The same, with lists as text."""
+        return {
+            name: ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
+            for name, value in self.given().items()
+        }
+
     def inputs(self, *files: Path) -> list[Path]:
         """Every file that is read, which no output may replace."""
         from ..io.contents import folders_of

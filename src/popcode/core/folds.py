@@ -58,6 +58,11 @@ def first_rows(units: Indices) -> Indices:
     return firsts[firsts < len(units)]
 
 
+def is_constant_within(groups: Indices, values: np.ndarray) -> bool:
+    """Whether each group has one value."""
+    return bool((values == values[first_rows(groups)[groups]]).all())
+
+
 def ranks_within(groups: Indices) -> Indices:
     """For each row, how many earlier rows its group has."""
     counts, ranks = np.bincount(groups), np.empty(len(groups), dtype=np.intp)

@@ -70,6 +70,7 @@ def load_reaches() -> Dataset:
     """Monkey cortex: 210 reaches to 7 targets × 61 neurons, counted over 0.4 s.
 
     ``y`` is "reach1" to "reach7". ``trains`` has the same spikes in 1 ms bins: (trials, neurons, 400).
+    The rows are sorted by target, so evaluate them with ``ordered=False``.
     """
     arrays = read_arrays(fetch("reaches"))
     trains = np.array(arrays["D.data"], dtype=np.uint8)

@@ -1,3 +1,5 @@
+from .areas import AreaDecoding as AreaDecoding
+from .areas import decode_by_area as decode_by_area
 from .cross_validation import CrossValidation as CrossValidation
 from .cross_validation import cross_validate as cross_validate
 from .dropping import NeuronDropping as NeuronDropping

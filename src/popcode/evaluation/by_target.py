@@ -32,7 +32,7 @@ def marginal(targets: Targets, outcomes: Outcomes, dimensions: Sequence[int]) ->
     """The targets and estimates in some dimensions alone. A lone one with two values is two classes."""
     dimensions = list(dimensions)
     values = targets.values[:, dimensions]
-    own = {name: outcomes[name][:, dimensions] for name in ("prediction", "mode") if name in outcomes}
+    own = {name: outcomes[name][:, dimensions] for name in ("prediction", "mode", "mean") if name in outcomes}
     if len(dimensions) == 1 and len(states := np.unique(values)) == 2:
         is_second = [(each[:, 0] > states.mean()).astype(np.intp) for each in (values, own["prediction"])]
         return Targets(values[:, 0], is_second[0], states), {

@@ -17,6 +17,7 @@ from .problem import Problem
 from .scores import Score
 from .stand_in import LinearStandIn, tunes_itself
 
+_GIVEN_SETS = 1000  # taken from a generator of label sets, if n_permutations doesn't say
 _MOST_JOBS = 200
 _CLOSED_FORM_JOB = 4000  # cross-validations: about a tenth of a second, so that a progress bar moves
 _BATCH_CELLS = 2**16  # weights learned at a time: enough to hide NumPy's overhead, and still in cache
@@ -63,6 +64,15 @@ class ChanceTest:
     n_jobs: int | None = None
     progress: bool = True
 
+    @classmethod
+    def if_asked(
+        cls, n_permutations: int, random_state: Any, method: str, null: Any, *more: Any
+    ) -> "ChanceTest | None":
+        """None if there are neither permutations nor a null."""
+        if not check_count("n_permutations", n_permutations, 0) and null is None:
+            return None
+        return cls(n_permutations or _GIVEN_SETS, random_state, method, null, *more)
+
     def __post_init__(self) -> None:
         check_count("n_permutations", self.n_permutations)
         if self.refit not in (None, True, False):
@@ -76,11 +86,10 @@ class ChanceTest:
         n_copies = len(populations[0][0].targets) - len(populations[0][0].design.targets)
         populations = [[each.without_copies() for each in bins] for bins in populations]
         problem, n_bins = populations[0][0], len(populations[0])
-        null = (
-            choose_null(problem, self.method)
-            if self.null is None
-            else GivenLabels(problem, self.null, self.cv)
-        )
+        if self.null is None:
+            null = choose_null(problem, self.method)
+        else:
+            null = GivenLabels(problem, self.null, self.cv)
         if null is None:
             real = np.full((len(populations), *[n_bins] * (1 + across)), np.nan)
             nothing = np.broadcast_to(real, (self.n_permutations, *real.shape))
@@ -88,20 +97,12 @@ class ChanceTest:
         keys = null.keys(self.n_permutations, np.random.default_rng(self.random_state))
 
         stands_in = self._stands_in(problem, score)
-        if stands_in:
-            forms: list = [
-                LinearStandIn.of_each(bins, score.name == "balanced_accuracy") for bins in populations
-            ]
-        else:
-            forms = [NaiveBayes.of_each(bins) for bins in populations]
-        if all(forms):
-            scorer: Any = partial(_closed_form_scores, forms, score, across)
-            n_weights = (
-                max(problem.splits.tests.shape)
-                * _n_outputs(problem)
-                * max(each[0].x.shape[1] for each in forms)
-            )
-            batch_size = max(_BATCH_CELLS // max(n_weights, len(problem.targets) // 2), 1)
+        equal_priors = score.name == "balanced_accuracy"
+        of_each: Any = (
+            partial(LinearStandIn.of_each, equal_priors=equal_priors) if stands_in else NaiveBayes.of_each
+        )
+        if all(forms := [of_each(bins) for bins in populations]):
+            scorer, batch_size = partial(_closed_form_scores, forms, score, across), _batch_size(populations)
             job_size = max(_CLOSED_FORM_JOB // (len(forms) * n_bins * (1 + across * n_bins)), 4 * batch_size)
         else:
             scorer, batch_size = partial(_refitted_scores, populations, score, across), None
@@ -129,9 +130,12 @@ class ChanceTest:
         return not self.refit
 
 
-def _n_outputs(problem: Problem) -> int:
-    targets = problem.targets
-    return len(targets.periods) + 1 if targets.classes is None else len(targets.classes)
+def _batch_size(populations: list[list[Problem]]) -> int:
+    """How many permutations a closed form takes at a time."""
+    targets, splits = populations[0][0].targets, populations[0][0].splits
+    n_outputs = len(targets.periods) + 1 if targets.classes is None else len(targets.classes)
+    n_weights = max(splits.tests.shape) * n_outputs * max(bins[0].X.shape[1] for bins in populations)
+    return max(_BATCH_CELLS // max(n_weights, len(targets) // 2), 1)
 
 
 def _score_keys(scorer: Any, null: Null, batch_size: int | None, keys: Sequence) -> Floats:

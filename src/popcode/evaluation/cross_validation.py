@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from . import calibration
+from . import calibration, routing
 from .by_target import marginal, position_dimensions, target_parts
 from .chance import drift_caution
 from .held_out import LEVELS, held_out
 from .problem import Outcomes, Problem, make_problem
-from .scores import correct, mode_error, scores_for
+from .scores import correct, distance, scores_for
 from .targets import Targets
 
 
@@ -88,6 +88,8 @@ class CrossValidation:
     classes : (classes,) array or None
     periods : tuple
         The period of each dimension of a continuous target; None on a line.
+    estimates : dict
+        For each score of a posterior's errors, the estimate that it scores: "mean", "median" or "mode".
     is_series : bool
         Whether the rows were taken for a time series.
     may_be_drift : bool
@@ -107,6 +109,12 @@ class CrossValidation:
         self.n_folds = len(problem.splits)
         self.classes = problem.targets.classes
         self.periods = problem.targets.periods
+        predicted = routing.estimate_of(problem.estimator)
+        self.estimates = {
+            name: predicted if score.estimate == "prediction" else score.estimate
+            for name, score in scores_for(problem.targets).items()
+            if score.estimate and "mode" in outcomes
+        }
         self.is_series = problem.design.is_series
         self.reason = drift_caution(problem)
         self.may_be_drift = self.reason is not None
@@ -127,10 +135,9 @@ class CrossValidation:
         if "probability" in self._outcomes:
             scores.loc["calibration_error", "value"] = calibration.calibration_error(self.calibration)
         if len(position := position_dimensions(self._targets)) < len(self.periods):
-            errors = ["median_error", "rms_error"]
-            scores.loc[errors] = self._scores_of(*marginal(self._targets, self._outcomes, position)).loc[
-                errors
-            ]
+            in_position = self._scores_of(*marginal(self._targets, self._outcomes, position))
+            errors = [name for name in in_position.index if name.endswith("_error")]
+            scores.loc[errors] = in_position.loc[errors]
         return scores
 
     def scores_by_target(self, names: Sequence[str]) -> dict[str, pd.DataFrame]:
@@ -161,8 +168,8 @@ class CrossValidation:
         """A row for each tested sample, indexed by its row in ``X``.
 
         Classes have ``fold``, ``true``, ``predicted``, ``correct`` and a ``p(class)`` each. Continuous
-        targets have ``fold``, ``true``, ``predicted`` and ``error``, and from a posterior also ``mode``,
-        ``sd``, ``log_density`` and ``in_90``. Several dimensions add a suffix: ``true_0``, ``true_1``.
+        targets have ``fold``, ``true``, ``predicted`` and its ``error``, and from a posterior also ``mode``,
+        ``mode_error``, ``sd``, ``log_density`` and ``in_90``. Several dimensions add a suffix: ``true_0``.
         """
         outcomes, truth = self._outcomes, self._targets[self._outcomes["row"]]
         table = {"fold": outcomes["fold"]}
@@ -179,10 +186,11 @@ class CrossValidation:
             ).items():
                 table |= {name + suffix: column for suffix, column in zip(suffixes, values.T, strict=True)}
             position = position_dimensions(self._targets)
-            own: Outcomes = {
-                name: outcomes[name][:, position] for name in ("prediction", "mode") if name in outcomes
-            }
-            table["error"] = mode_error(truth.along(position), own)
+            for name, estimate in {"error": "prediction", "mode_error": "mode"}.items():
+                if estimate in outcomes:
+                    table[name] = distance(
+                        truth.along(position), {"prediction": outcomes[estimate][:, position]}
+                    )
             if "inclusion" in outcomes:
                 table["log_density"] = outcomes["log_density"]
                 table["in_90"] = outcomes["inclusion"][:, LEVELS.index(0.9)] >= 0.5
@@ -235,12 +243,14 @@ class CrossValidation:
             **{name: getattr(self, name) for name in sizes},
             **dict.fromkeys(scores_for(self._targets)),
             **scores["value"].to_dict(),
+            "estimates": self.estimates,
             "chance": scores["chance"].dropna().to_dict(),
             "interval": {name: list(ends) for name, ends in scores[["low", "high"]].dropna().iterrows()},
         }
 
     def __repr__(self) -> str:
-        table = self.scores.rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="")
+        names = {name: f"{name} (of the {estimate})" for name, estimate in self.estimates.items()}
+        table = self.scores.rename(names).rename_axis(None).to_string(float_format="{:.3f}".format, na_rep="")
         sizes = f"{self.n_samples:,} samples × {self.n_neurons:,} neurons"
         caution = f"\n{self.reason}" if self.reason else ""
         return f"CrossValidation of {sizes}; {self.split}\n{table}{caution}"

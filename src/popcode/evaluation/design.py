@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices
-from ..core.folds import assign_folds, first_rows, number_runs
+from ..core.folds import assign_folds, first_rows, is_constant_within, number_runs
 from ..core.sweeps import is_sweep
 from .targets import Targets
 from .time_scales import as_signal, autocorrelation, correlation_time, shift_windows, window_length
@@ -140,11 +140,9 @@ class Design:
         if self.trials is not None:
             return self.of_trials.confound
         is_slow = _FEWEST_CORRELATION_TIMES * correlation_time(self._signal) > len(self.targets)
-        return (
-            "The targets change too slowly for the recording's length"
-            if is_slow or not self.shift_windows
-            else None
-        )
+        if is_slow or not self.shift_windows:
+            return "The targets change too slowly for the recording's length"
+        return None
 
     def independent_units(self) -> Indices:
         """For each row, the trial, group or block of time that counts as one sample."""
@@ -192,11 +190,6 @@ class Design:
         one_pass = Design(self.targets[:length])
         is_in_blocks = one_pass._has_alike_neighbors or number_runs(classes[:length])[-1] < _FEWEST_BLOCKS
         return None if is_in_blocks else np.arange(n) % length
-
-
-def is_constant_within(groups: Indices, values: np.ndarray) -> bool:
-    """Whether each group has one value."""
-    return bool((values == values[first_rows(groups)[groups]]).all())
 
 
 def _typical_count(classes: Indices, of_rows: Indices) -> int:

@@ -98,27 +98,33 @@ def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertaint
 
 def _from_posteriors(decoder: Any, X: Any, metadata: dict, targets: Targets, is_sequential: bool) -> Outcomes:
     """Summaries of the posteriors, a chunk at a time where the decoder allows."""
-    prior = getattr(routing.innermost(decoder), "prior_", None)
+    prior, estimate = getattr(routing.innermost(decoder), "prior_", None), routing.estimate_of(decoder)
     if isinstance(decoder, SequenceDecoder):
         return join(
-            decoder._map_posterior(lambda rows, own: _summarize(own, targets[rows], prior), X, **metadata)
+            decoder._map_posterior(
+                lambda rows, own: _summarize(own, targets[rows], prior, estimate), X, **metadata
+            )
         )
     n_chunks, parts = 1 if is_sequential else -(-len(targets) // _CHUNK_ROWS), []
     for chunk in np.array_split(np.arange(len(targets)), n_chunks):
         own = {name: values[chunk] for name, values in metadata.items()}
         posterior = routing.call(decoder, "posterior", take_rows(X, chunk), own)
-        parts.append(_summarize(posterior, targets[chunk], prior))
+        parts.append(_summarize(posterior, targets[chunk], prior, estimate))
     return join(parts)
 
 
-def _summarize(posterior: Any, targets: Targets, prior: Floats | None = None) -> Outcomes:
+def _summarize(
+    posterior: Any, targets: Targets, prior: Floats | None = None, estimate: str = "mean"
+) -> Outcomes:
     y = targets.given
     outcomes = {
-        "prediction": _columns(posterior.mean),
+        "prediction": _columns(getattr(posterior, estimate)),
         "mode": _columns(posterior.mode),
         "sd": _columns(posterior.sd),
         "log_density": posterior.log_density(y),
     }
+    if estimate != "mean":
+        outcomes["mean"] = _columns(posterior.mean)
     if not isinstance(posterior, Posterior):
         return outcomes | {"inclusion": np.column_stack([posterior.contains(y, level) for level in LEVELS])}
     index = posterior.space.index(y)

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Indices, check_option
-from ..core.folds import first_rows, ranks_within
-from .design import is_constant_within
+from ..core.folds import first_rows, is_constant_within, ranks_within
 from .folds import Splits, automatic_splits
 from .problem import Problem, is_number_of_folds
 from .targets import Targets, read_targets

@@ -54,14 +54,17 @@ class PermutationTest:
         """A row for each permutation, with its score."""
         return pd.DataFrame({"permutation": np.arange(len(self.null)), self.scoring: self.null})
 
-    def __repr__(self) -> str:
-        if self.reason:
-            return f"PermutationTest({self.scoring} {self.score:.3f}, no p-value. {self.reason})"
-        return (
-            f"PermutationTest({self.scoring} {self.score:.3f}, p = {self.p_value:.3g}. Tested {self.tested}: "
-            f"{self.statistic:.3f} against {self.null.mean():.3f} ± {self.null.std():.3f}, "
-            f"{len(self.null):,} times {self.method})"
+    @property
+    def description(self) -> str:
+        """What was tested and how, or why nothing was."""
+        return self.reason or (
+            f"Tested {self.tested}: {self.statistic:.3f}, against {self.null.mean():.3f} ± "
+            f"{self.null.std():.3f} with the targets {self.method} {len(self.null):,} times."
         )
+
+    def __repr__(self) -> str:
+        p_value = "no p-value" if self.reason else f"p = {self.p_value:.3g}"
+        return f"PermutationTest({self.scoring} {self.score:.3f}, {p_value}. {self.description})"
 
 
 def permutation_test(

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..core.signatures import accepted as accepted
+from ..core.spaces import ESTIMATES
 
 
 def parts(estimator: Any) -> list[Any]:
@@ -60,6 +61,12 @@ def innermost(model: Any) -> Any:
     """The decoder of single bins within a fitted pipeline, search or sequence decoder."""
     final = unwrap(model)[1]
     return getattr(final, "decoder_", final)
+
+
+def estimate_of(estimator: Any) -> str:
+    """The summary of a posterior that the estimator predicts: "mean", "median" or "mode"."""
+    settings = (getattr(part, "estimate", None) for part in parts(estimator))
+    return next((each for each in settings if isinstance(each, str) and each in ESTIMATES), "mean")
 
 
 def call(decoder: Any, method: str, X: Any, metadata: dict[str, Any], **options: Any) -> Any:

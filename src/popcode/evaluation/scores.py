@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ _LEAST_PROBABILITY = 1e-15
 
 @dataclass(frozen=True)
 class Score:
-    """A score is an ``average`` of one term a row. It can be had if the outcomes hold what it ``needs``."""
+    """A score is an ``average`` of one term a row. It can be had if the outcomes hold what it ``needs``.
+
+    A score of errors names the ``estimate`` that it takes from a posterior, if there is one.
+    """
 
     name: str
     terms: Callable[[Targets, Outcomes], Floats]
@@ -25,10 +29,11 @@ class Score:
     average: Callable[..., Any] = np.mean
     higher_is_better: bool = True
     needs: str = "prediction"
+    estimate: str | None = None
 
     @property
     def needs_uncertainty(self) -> bool:
-        return self.needs != "prediction" or self.name == "median_error"  # which is that of the mode
+        return self.needs != "prediction" or self.estimate in ("mode", "mean")
 
     def value(self, targets: Targets, outcomes: Outcomes) -> float:
         return float(self.against(targets[outcomes["row"]], outcomes))
@@ -49,6 +54,8 @@ class Score:
     def chance(self, targets: Targets, outcomes: Outcomes) -> float:
         """The score of the best guess that ignores the activity; NaN where there is none."""
         guess = _best_guess(targets[outcomes["row"]], outcomes)
+        if self.average is np.median:  # for which the best guess is the median, and not the mean
+            guess["prediction"] = guess["mode"]
         return self.value(targets, guess) if self.needs in guess else np.nan
 
 
@@ -66,8 +73,8 @@ def correct(truth: Targets, outcomes: Outcomes) -> Floats:
     return (outcomes["prediction"] == truth.values).astype(np.float64)
 
 
-def mode_error(truth: Targets, outcomes: Outcomes) -> Floats:
-    return np.linalg.norm(truth.errors(outcomes.get("mode", outcomes["prediction"])), axis=-1)
+def distance(truth: Targets, outcomes: Outcomes, estimate: str = "prediction") -> Floats:
+    return np.linalg.norm(truth.errors(outcomes.get(estimate, outcomes["prediction"])), axis=-1)
 
 
 def _balanced(truth: Targets, outcomes: Outcomes) -> Floats:
@@ -87,7 +94,7 @@ def _surprise(truth: Targets, outcomes: Outcomes) -> Floats:
 
 
 def _squared_error(truth: Targets, outcomes: Outcomes) -> Floats:
-    return (truth.errors(outcomes["prediction"]) ** 2).sum(axis=-1)
+    return distance(truth, outcomes, "mean") ** 2
 
 
 def _explained(truth: Targets, outcomes: Outcomes) -> Floats:
@@ -133,15 +140,18 @@ def _best_guess(truth: Targets, outcomes: Outcomes) -> Outcomes:
     return guesses | {"row": outcomes["row"]}
 
 
+_median_error = partial(Score, bounds=median_interval, average=np.median, higher_is_better=False)
 _CLASSES = (
     Score("accuracy", correct, share_interval),
     Score("balanced_accuracy", _balanced, share_interval),
     Score("log_loss", _surprise, _positive_interval, higher_is_better=False, needs="probability"),
 )
 _CONTINUOUS = (
-    Score("r2", _explained),
-    Score("median_error", mode_error, median_interval, np.median, higher_is_better=False),
-    Score("rms_error", _squared_error, _root_interval, _root_mean, higher_is_better=False),
+    Score("r2", _explained, estimate="prediction"),
+    _median_error("median_error", partial(distance, estimate="mode"), estimate="mode"),
+    _median_error("median_prediction_error", distance, needs="mode", estimate="prediction"),
+    Score("rms_error", _squared_error, _root_interval, _root_mean, higher_is_better=False, estimate="mean"),
     Score("coverage_90", _covered, share_interval, needs="inclusion"),
     Score("log_loss", _grid_surprise, higher_is_better=False, needs="log_density"),
 )
+LOWER_IS_BETTER = {score.name for score in (*_CLASSES, *_CONTINUOUS) if not score.higher_is_better}

@@ -24,6 +24,7 @@ from ..likelihood.statistics import ratio
 from .closed_form import ClosedForm, Weights, training_sums
 from .nulls import Permutations
 from .problem import Outcomes, Problem
+from .targets import Targets
 
 _MOST_SHARED = 30  # directions of shared variability: drift, gain and a few dozen more
 # The weight of a neuron that doesn't stand out from chance, beside 1 for one that does. It trades the power
@@ -47,14 +48,18 @@ class LinearStandIn(ClosedForm):
     ``equal_priors`` is for a score that weighs the classes equally.
     """
 
-    def __init__(self, x: Floats, problem: Problem, equal_priors: bool) -> None:
+    def __init__(self, x: Floats, targets: Targets, equal_priors: bool) -> None:
         self.x = np.column_stack([x, np.ones(len(x))])  # the ones sum the targets, and count the rows
-        self.targets, self.equal_priors = problem.targets, equal_priors
+        self.targets, self.equal_priors = targets, equal_priors
+        self.per_sd = ratio(1.0, self.x.std(axis=0) * (np.ptp(self.x, axis=0) > 0))
+        self.shared, self.damping = _shared_directions((self.x - self.x.mean(axis=0)) * self.per_sd)
 
     @classmethod
     def of_each(cls, problems: list[Problem], equal_priors: bool) -> "list[LinearStandIn]":
-        """For the time bins of one problem."""
-        return [cls(_whiten(_standardize(each)), each, equal_priors) for each in problems]
+        """For the time bins of one problem. What one learns applies to all."""
+        bins = [_without_durations(each) for each in problems]
+        origin = bins[0].mean(axis=0)  # so that a large offset costs no precision
+        return [cls(x - origin, problems[0].targets, equal_priors) for x in bins]
 
     def learn(self, permutations: Permutations) -> Weights:
         targets, splits = permutations.targets, permutations.splits
@@ -75,18 +80,22 @@ class LinearStandIn(ClosedForm):
             n_rows = total[..., -1:]
         x_mean = total / total[..., -1:]
         # Each class's mean less the grand mean, or each target's covariance with the activity.
-        effects = ratio(sums - sums[..., -1:] * x_mean, n_rows)
+        effects = self._whiten(ratio(sums - sums[..., -1:] * x_mean, n_rows) * self.per_sd)
         trust = _neuron_weights(effects, n_rows, y.shape[1] - 1)
-        linear = trust * effects
+        linear = self._whiten(trust * effects) * self.per_sd
         if targets.classes is None:
             linear /= 2 * _noise_edge(self.x)  # so that the estimates can't overshoot
             bias = sums[..., -1] / n_rows[..., 0] - (linear * x_mean).sum(axis=3)
             return Weights(linear * sd[:, None], None, bias * sd + center)
         log_prior = safe_log((n_rows[..., 0] > 0) * (1.0 if self.equal_priors else shares))
         # A rare class's mean is noisier, and so farther out by chance, which is not held against it.
-        squares = effects**2 - ratio(1.0, n_rows)
+        squares = effects**2 - ratio(self.per_sd > 0, n_rows)
         bias = _LEAST_WEIGHT * log_prior - (linear * x_mean + trust * squares / 2).sum(axis=3)
         return Weights(linear, None, bias)
+
+    def _whiten(self, z: Floats) -> Floats:
+        rows = z.reshape(-1, z.shape[-1])
+        return z - ((rows @ self.shared.T * self.damping) @ self.shared).reshape(z.shape)
 
     def _outcomes(self, outputs: Floats, uncertainty: bool) -> Outcomes:
         if self.targets.classes is not None:
@@ -102,31 +111,28 @@ def _neuron_weights(effects: Floats, n_rows: Floats, degrees_of_freedom: int) ->
     return _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * expit((chi_square - by_chance) / 2)
 
 
-def _standardize(problem: Problem) -> Floats:
-    """Each neuron's deviation from its mean rate, in sds, whatever a row's length. Missing values are 0."""
+def _without_durations(problem: Problem) -> Floats:
+    """Activity whose mean and variance don't depend on a row's length. A missing value becomes the mean."""
     x = as_activity(problem.X)[0].rows()
     seconds = np.ones((len(x), 1)) if problem.duration is None else problem.duration[:, None]
-    if getattr(getattr(problem.estimator, "decoder", problem.estimator), "units", None) == "hz":
-        x = x * seconds
-    is_recorded = ~np.isnan(x)
-    x = x - seconds * np.nan_to_num(np.fmin.reduce(x / seconds, axis=0))  # a constant becomes exactly 0
-    rate = ratio(np.nansum(x, axis=0), seconds[:, 0] @ is_recorded)
-    residuals = np.where(is_recorded, x - rate * seconds, 0) / np.sqrt(seconds)
-    return ratio(residuals, residuals.std(axis=0))
+    if getattr(getattr(problem.estimator, "decoder", problem.estimator), "units", None) != "hz":
+        x = x / seconds
+    lowest, is_recorded = np.nan_to_num(np.fmin.reduce(x, axis=0)), ~np.isnan(x)
+    x = np.where(is_recorded, x - lowest, 0)  # a constant becomes exactly 0
+    rate = ratio(seconds[:, 0] @ x, seconds[:, 0] @ is_recorded)
+    return lowest + rate + is_recorded * (x - rate) * np.sqrt(seconds / seconds.mean())
 
 
-def _whiten(z: Floats) -> Floats:
-    """Damp the directions that neurons share, as ridge regression does with a penalty of `_noise_edge`.
+def _shared_directions(z: Floats) -> tuple[Floats, Floats]:
+    """The directions that neurons share, (directions, neurons), and the part of each to take out.
 
-    None keeps more than twice that variance. Whitening them fully would sink a strong code, which is one of
-    them, below the noise.
+    They are damped as by ridge regression with a penalty of `_noise_edge`, so none keeps more than twice that
+    variance. Whitening them fully would sink a strong code, which is one of them, below the noise.
     """
-    if not z.any():
-        return z
     _, singular_values, directions = randomized_svd(z, min(_MOST_SHARED, *z.shape), n_iter=2, random_state=0)
     variances, edge = singular_values**2 / len(z), _noise_edge(z)
-    kept = np.sqrt(np.minimum(2 * edge / (variances + edge), 1))
-    return z - (z @ directions.T * (1 - kept)) @ directions
+    is_shared = variances > edge
+    return directions[is_shared], 1 - np.sqrt(2 * edge / (variances[is_shared] + edge))
 
 
 def _noise_edge(z: Floats) -> float:

@@ -9,15 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, check_count, check_option, check_range
+from ..core.checks import Floats, check_option, check_range
 from ..core.jobs import parallel_map
-from .chance import ChanceTest, drift_caution
+from .chance import ChanceTest, NullScores, drift_caution
 from .held_out import held_out, held_out_across
 from .p_values import CORRECTIONS, SIGNIFICANT, p_values
 from .problem import Problem, make_problem
-from .scores import Score, pick_score
-
-_GIVEN_SETS = 1000  # taken from a generator of label sets, if n_permutations doesn't say
+from .scores import LOWER_IS_BETTER, Score, pick_score
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -74,6 +72,11 @@ class TimeCourse(_BinScores):
     low: Floats
     high: Floats
 
+    @property
+    def best_bin(self) -> int:
+        """The bin with the best score. As the best of many, that score is too good."""
+        return int(self.scores.argmin() if self.scoring in LOWER_IS_BETTER else self.scores.argmax())
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each bin."""
         return self._with_p_values(
@@ -96,7 +99,7 @@ class Generalization(_BinScores):
     Attributes
     ----------
     scores, p_values : (training bins, test bins) arrays
-        The p-values are corrected for all pairs of bins.
+        The p-values are corrected for all pairs of bins. None is below that of its training bin's own test.
     times, time_unit, chance, scoring, split, test, reason
         As in `TimeCourse`.
     """
@@ -166,8 +169,10 @@ def decode_through_time(
     """
     X = check_bins(X)
     problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
-    test = chance_test(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
-    return time_courses([problem], times, scoring, test, correction, n_jobs, progress)[0]
+    test = ChanceTest.if_asked(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
+    analysis = BinAnalysis(times, scoring, test, correction, n_jobs, progress)
+    (course,), _ = analysis.run([problem], generalize=False)
+    return course
 
 
 def temporal_generalization(
@@ -202,8 +207,10 @@ def temporal_generalization(
     """
     X = check_bins(X)
     problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
-    test = chance_test(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
-    return generalizations([problem], times, scoring, test, correction, n_jobs, progress)[0]
+    test = ChanceTest.if_asked(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
+    analysis = BinAnalysis(times, scoring, test, correction, n_jobs, progress)
+    _, (matrix,) = analysis.run([problem], generalize=True, tests_courses=False)
+    return matrix
 
 
 def check_bins(X: ArrayLike) -> np.ndarray:
@@ -213,94 +220,92 @@ def check_bins(X: ArrayLike) -> np.ndarray:
     return np.moveaxis(np.ascontiguousarray(np.moveaxis(X, 2, 0)), 0, 2)  # each bin in one piece of memory
 
 
-def chance_test(
-    n_permutations: int, random_state: Any, method: str, null: Any, *more: Any
-) -> ChanceTest | None:
-    """The test that these arguments of `ChanceTest` ask for, if any."""
-    if not check_count("n_permutations", n_permutations, 0) and null is None:
-        return None
-    return ChanceTest(n_permutations or _GIVEN_SETS, random_state, method, null, *more)
+@dataclass(frozen=True)
+class BinAnalysis:
+    """Scores and tests the time bins of several populations, with p-values that are corrected for all."""
 
+    times: ArrayLike | None
+    scoring: str | None
+    test: ChanceTest | None
+    correction: str
+    n_jobs: int | None
+    progress: bool
 
-def time_courses(
-    populations: list[Problem],
-    times: ArrayLike | None,
-    scoring: str | None,
-    test: ChanceTest | None,
-    correction: str,
-    n_jobs: int | None,
-    progress: bool,
-) -> list[TimeCourse]:
-    """For several populations on the same trials, with p-values that are corrected for them all."""
-    score, bins = pick_score(scoring, populations[0].targets), [each.bins() for each in populations]
-    courses = []
-    for own, facts in zip(bins, _tested(bins, times, score, test, correction, across=False), strict=True):
-        units = None if facts["reason"] else own[0].independent_units()
-        work = partial(_score_bin, score, units)
-        rows = parallel_map(work, own, n_jobs=n_jobs, progress=progress, description="Decoding")
-        values, low, high, chance = np.transpose(rows)
-        courses.append(TimeCourse(scores=values, low=low, high=high, chance=float(chance[0]), **facts))
-    return courses
+    def run(
+        self, populations: list[Problem], generalize: bool, tests_courses: bool = True
+    ) -> tuple[list[TimeCourse], list[Generalization]]:
+        """Each population's time course and, if wanted, its generalization from the same fits."""
+        check_option("correction", self.correction, CORRECTIONS)
+        score, shared = pick_score(self.scoring, populations[0].targets), self._shared_fields(populations[0])
+        bins = [each.bins() for each in populations]
+        nulls = [
+            self.test.run(bins, score, across) if self.test and wanted else None
+            for across, wanted in [(False, tests_courses), (True, generalize)]
+        ]
+        units = None if shared["reason"] else populations[0].independent_units()
+        rows = [self._score_bins(score, units, each, generalize) for each in bins]
+        scores, low, high, chance, across = (np.array(each) for each in zip(*rows, strict=True))
+        shared |= {"scoring": score.name, "chance": float(chance[0, 0])}
+        courses = [
+            TimeCourse(low=low[k], high=high[k], **shared, **own)
+            for k, own in enumerate(self._with_p_values(scores, shared["chance"], score, nulls[0]))
+        ]
+        tested = self._with_p_values(across, shared["chance"], score, nulls[1]) if generalize else []
+        return courses, [Generalization(**shared, **own) for own in tested]
 
-
-def generalizations(
-    populations: list[Problem],
-    times: ArrayLike | None,
-    scoring: str | None,
-    test: ChanceTest | None,
-    correction: str,
-    n_jobs: int | None,
-    progress: bool,
-) -> list[Generalization]:
-    """As `time_courses`, across time."""
-    score, bins = pick_score(scoring, populations[0].targets), [each.bins() for each in populations]
-    matrices = []
-    for own, facts in zip(bins, _tested(bins, times, score, test, correction, across=True), strict=True):
-        work = partial(_score_across_bins, score, [each.X for each in own])
-        rows = parallel_map(work, own, n_jobs=n_jobs, progress=progress, description="Generalizing")
-        matrices.append(Generalization(scores=np.array([row for row, _ in rows]), chance=rows[0][1], **facts))
-    return matrices
-
-
-def _tested(
-    bins: list[list[Problem]],
-    times: Any,
-    score: Score,
-    test: ChanceTest | None,
-    correction: str,
-    across: bool,
-) -> list[dict[str, Any]]:
-    """Each population's p-values, with the other fields that don't depend on its scores."""
-    problem, n_bins = bins[0][0], len(bins[0])
-    check_option("correction", correction, CORRECTIONS)
-    centers = np.arange(n_bins, dtype=np.float64) if times is None else check_range("times", times)
-    if centers.shape != (n_bins,):
-        raise ValueError(f"times must have a center for each of the {n_bins} bins, but has {centers.shape}.")
-    facts = {
-        "times": centers,
-        "time_unit": "bins" if times is None else "s",
-        "scoring": score.name,
-        "split": problem.splits.words,
-        "reason": drift_caution(problem),
-    }
-    p = np.full((len(bins), *[n_bins] * (1 + across)), np.nan)
-    if test is not None and not (scores := test.run(bins, score, across)).reason:
-        p = p_values(scores.real, scores.null, score.higher_is_better, correction)
-        facts["test"] = (
-            f"Tested {scores.tested}, {len(scores.null):,} times {scores.method}, and corrected for all "
-            f"{p.size:,} {'pairs of bins' if across else 'bins'} by "
-            f"{'clusters' if correction == 'cluster' else 'the maximum'}."
+    def _score_bins(self, score: Score, units: Any, bins: list[Problem], generalize: bool) -> list[tuple]:
+        work = partial(_score_bin, score, units, bins, generalize)
+        rows = parallel_map(
+            work, range(len(bins)), n_jobs=self.n_jobs, progress=self.progress, description="Decoding"
         )
-    return [facts | {"p_values": own} for own in p]
+        return list(zip(*rows, strict=True))
+
+    def _shared_fields(self, problem: Problem) -> dict[str, Any]:
+        n_bins = problem.X.shape[2]
+        times = np.arange(float(n_bins)) if self.times is None else check_range("times", self.times)
+        if times.shape != (n_bins,):
+            raise ValueError(
+                f"times must have a center for each of the {n_bins} bins, but has {times.shape}."
+            )
+        unit = "bins" if self.times is None else "s"
+        return {
+            "times": times,
+            "time_unit": unit,
+            "split": problem.splits.words,
+            "reason": drift_caution(problem),
+        }
+
+    def _with_p_values(
+        self, scores: Floats, chance: float, score: Score, null: NullScores | None
+    ) -> list[dict]:
+        """Each population's ``scores`` and ``p_values``, and the ``test`` in words."""
+        if null is None or null.reason:
+            return [{"scores": own, "p_values": np.full(own.shape, np.nan)} for own in scores]
+        p, is_across = (
+            p_values(null.real, null.null, score.higher_is_better, self.correction),
+            scores.ndim == 3,
+        )
+        if is_across:
+            # A decoder that learned only noise lines up with another bin's code, or against it, far more
+            # than any permutation does. So it generalizes only if it has a code of its own.
+            p = np.maximum(p, p.diagonal(axis1=1, axis2=2)[:, :, None])
+        if null.used_stand_in:  # which must not vouch for a score that is no better than chance
+            p[(scores - chance) * (1 if score.higher_is_better else -1) <= 1e-9] = 1
+        tests = f"{p[0].size:,} {'pairs of bins' if is_across else 'bins'}"
+        tests += f" of {len(p)} areas" * (len(p) > 1)
+        words = (
+            f"Tested {null.tested}, with the targets {null.method} {len(null.null):,} times. "
+            f"Corrected for the {tests} by {'clusters' if self.correction == 'cluster' else 'the maximum'}."
+        )
+        return [
+            {"scores": own, "p_values": own_p, "test": words} for own, own_p in zip(scores, p, strict=True)
+        ]
 
 
-def _score_bin(score: Score, units: Any, problem: Problem) -> tuple[float, float, float, float]:
-    held = problem.targets, held_out(problem, score.needs_uncertainty)
-    return score.value(*held), *score.interval(*held, units), score.chance(*held)
-
-
-def _score_across_bins(score: Score, bins: list[np.ndarray], trained: Problem) -> tuple[list[float], float]:
-    outcomes = held_out_across(trained, bins, score.needs_uncertainty)
-    return [score.value(trained.targets, each) for each in outcomes], score.chance(
-        trained.targets, outcomes[0]
-    )
+def _score_bin(score: Score, units: Any, bins: list[Problem], generalize: bool, trained: int) -> tuple:
+    """One bin's score, its interval and chance; and its decoder's score in every bin, if that is wanted."""
+    problem, uncertainty = bins[trained], score.needs_uncertainty
+    across = held_out_across(problem, [each.X for each in bins], uncertainty) if generalize else []
+    held = problem.targets, across[trained] if generalize else held_out(problem, uncertainty)
+    in_every_bin = [score.value(problem.targets, each) for each in across]
+    return score.value(*held), *score.interval(*held, units), score.chance(*held), in_every_bin

@@ -5,11 +5,12 @@ from typing import Any
 
 from ..recordings.recording import Recording
 from ..recordings.samples import Samples
+from ..recordings.trial_bins import TrialBins
 from .arrays import Arrays
 from .contents import read_contents
 from .selection import Selection
 from .to_samples.from_arrays import samples_in_arrays
-from .to_samples.from_recording import samples_in_recording
+from .to_samples.from_recording import samples_in_recording, trial_bins_in_recording
 from .to_samples.from_table import samples_in_table
 
 _FOR_RECORDINGS = ("bin_width", "align", "intervals", "trials", "behavior", "time_unit")
@@ -77,3 +78,10 @@ def select_samples(path: Any, selection: Selection) -> Samples:
         selection.refuse(_FOR_TIME_BINS, reason)
         samples = samples_in_table(contents, selection)
     return samples.with_target_only() if selection.needs_target else samples
+
+
+def select_trial_bins(path: Any, selection: Selection, usual_width: float, step: float | None) -> TrialBins:
+    """A file's spikes or traces as trials × neurons × bins."""
+    recording = read_contents(path, selection, wants_recording=True)
+    assert isinstance(recording, Recording)
+    return trial_bins_in_recording(recording, selection, usual_width, step)

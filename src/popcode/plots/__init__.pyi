@@ -2,6 +2,7 @@ from .behavior import plot_bias as plot_bias
 from .behavior import plot_observer_comparison as plot_observer_comparison
 from .behavior import plot_report_histograms as plot_report_histograms
 from .behavior import plot_same_rate as plot_same_rate
+from .evaluation import plot_areas as plot_areas
 from .evaluation import plot_calibration as plot_calibration
 from .evaluation import plot_confusion as plot_confusion
 from .evaluation import plot_draws as plot_draws
@@ -18,6 +19,7 @@ from .prosthesis import plot_comparison as plot_comparison
 from .prosthesis import plot_paths as plot_paths
 from .prosthesis import plot_speed_accuracy as plot_speed_accuracy
 from .prosthesis import plot_sweep as plot_sweep
+from .report import write_area_report as write_area_report
 from .report import write_report as write_report
 from .sequence import plot_posterior_through_time as plot_posterior_through_time
 from .style import save_figure as save_figure

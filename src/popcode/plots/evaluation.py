@@ -1,5 +1,6 @@
 """Figures for the results of `popcode.evaluation`."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from .style import (
     legend_above,
     literal,
     plot_path,
+    shortened,
 )
 
 SCORE_LABELS = {
@@ -33,9 +35,11 @@ SCORE_LABELS = {
     "calibration_error": "Calibration error",
     "r2": "R²",
     "median_error": "Median error",
+    "median_prediction_error": "Median prediction error",
     "rms_error": "RMS error",
     "coverage_90": "Coverage of the 90% region",
 }
+LONGEST_AREA = 28  # characters; an NWB file may name an area by a whole description
 _MOST_NUMBERED_CLASSES = 12
 
 
@@ -157,10 +161,12 @@ def plot_trace(
 
 @draws(evaluation.PermutationTest, "permutation_test")
 def plot_null(test: evaluation.PermutationTest, *, ax: Axes | None = None) -> Axes:
-    """Draw a permutation test's null distribution, and the real score against it."""
-    if test.reason:
-        raise ValueError(f"There is no null distribution to draw. {test.reason}")
+    """Draw a permutation test's null distribution and the real score, or say why there is none."""
     ax = get_axes(ax)
+    if test.reason:
+        ax.text(0.5, 0.5, textwrap.fill(test.reason, 45), size="small", ha="center", va="center")
+        ax.set_axis_off()
+        return ax
     _histogram(ax, test.null, color=GRAY, label="Permuted")
     ax.axvline(test.statistic, color=RED, label=f"Real, p = {test.p_value:.2g}")
     label = SCORE_LABELS[test.scoring] + " of the linear stand-in" * test.used_stand_in
@@ -217,16 +223,39 @@ def plot_generalization(result: evaluation.Generalization, *, ax: Axes | None = 
     A line surrounds the significant pairs.
     """
     ax = get_axes(ax)
-    norm = CenteredNorm(result.chance) if np.isfinite(result.chance) else None
-    mesh = ax.pcolormesh(result.times, result.times, result.scores, cmap="RdBu_r", norm=norm, rasterized=True)
-    _outline(ax, _edges(result.times), result.significant)
-    bar = ax.figure.colorbar(mesh, ax=ax, label=SCORE_LABELS[result.scoring])
-    if result.scores.min() < result.scores.max():
-        bar.ax.set_ylim(result.scores.min(), result.scores.max())
+    edges = _edges(result.times)
+    _score_map(ax, edges, edges, result.scores, result)
+    _outline(ax, edges, edges, result.significant)
     ax.set(
         xlabel=f"Test time ({result.time_unit})", ylabel=f"Training time ({result.time_unit})", aspect="equal"
     )
     return ax
+
+
+@draws(evaluation.AreaDecoding, "decode_by_area")
+def plot_areas(result: evaluation.AreaDecoding, *, ax: Axes | None = None) -> Axes:
+    """Draw a row of scores through time for each area. White is chance, and significant bins are outlined."""
+    courses, ax = list(result.courses.values()), get_axes(ax)
+    times, rows = _edges(courses[0].times), np.arange(len(courses) + 1) - 0.5
+    _score_map(ax, times, rows, np.array([each.scores for each in courses]), courses[0])
+    for row, course in enumerate(courses):
+        _outline(ax, times, row + np.array([-0.45, 0.45]), course.significant[None])
+    ax.hlines(rows[1:-1], times[0], times[-1], color="white", linewidth=2, zorder=1.5)
+    labels = [
+        f"{literal(shortened(area, LONGEST_AREA))} ({len(neurons)})"
+        for area, neurons in result.neurons.items()
+    ]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set(xlabel="Time from the event (s)", ylabel="Area (neurons)", ylim=(rows[-1], rows[0]))
+    return ax
+
+
+def _score_map(ax: Axes, x: np.ndarray, y: np.ndarray, scores: np.ndarray, result: Any) -> None:
+    norm = CenteredNorm(result.chance) if np.isfinite(result.chance) else None
+    mesh = ax.pcolormesh(x, y, scores, cmap="RdBu_r", norm=norm, rasterized=True)
+    bar = ax.figure.colorbar(mesh, ax=ax, label=SCORE_LABELS[result.scoring])
+    if scores.min() < scores.max():
+        bar.ax.set_ylim(scores.min(), scores.max())
 
 
 def _one_axis(result: evaluation.CrossValidation, axis: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -288,12 +317,12 @@ def _mark_stretches(ax: Axes, result: evaluation.TimeCourse, color: Any) -> None
     )
 
 
-def _outline(ax: Axes, edges: np.ndarray, inside: np.ndarray) -> None:
-    """Lines between the cells that are ``inside`` and those that aren't."""
+def _outline(ax: Axes, x: np.ndarray, y: np.ndarray, inside: np.ndarray) -> None:
+    """Lines between the cells that are ``inside`` and those that aren't. ``x`` and ``y`` are their edges."""
     rows, columns = np.nonzero(np.diff(inside, axis=0, prepend=False, append=False))
-    ax.hlines(edges[rows], edges[columns], edges[columns + 1], color=BLACK, linewidth=1)
+    ax.hlines(y[rows], x[columns], x[columns + 1], color=BLACK, linewidth=1)
     rows, columns = np.nonzero(np.diff(inside, axis=1, prepend=False, append=False))
-    ax.vlines(edges[columns], edges[rows], edges[rows + 1], color=BLACK, linewidth=1)
+    ax.vlines(x[columns], y[rows], y[rows + 1], color=BLACK, linewidth=1)
 
 
 def _histogram(ax: Axes, scores: np.ndarray, **style: object) -> None:

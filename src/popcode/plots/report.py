@@ -13,7 +13,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import __version__
-from ..evaluation import CrossValidation, PermutationTest, TuningCurves, tuning_curves
+from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves, tuning_curves
+from ..evaluation.areas import tidy
 from ..evaluation.routing import innermost
 from ..evaluation.tuning import known_duration
 from ..io.csv_output import as_text
@@ -97,28 +98,70 @@ def write_report(
     by_target = result.scores_by_target(names) if len(result.periods) > 1 else {}
     by_target = by_target if len(by_target) > 1 else {}
     tables = _tables(result, permutation, tuning, by_target)
-    files = {name: _as_csv(table) for name, table in tables.items()}
-    files |= {f"{picture.name}.png": picture.png for group in pictures.values() for picture in group}
     parameters = {} if decoder is None else _parameters(decoder)
     if tuning and tuning.unit != "Hz" and parameters.get("units") == "hz":
         parameters["units"] = f"means, in {tuning.unit or 'the file’s unit'}"
-    page = _template().render(
-        title=title,
-        target=", ".join(names),
-        result=result,
-        permutation=permutation,
-        tuning=tuning,
+    content = {
+        "title": title,
+        "target": ", ".join(names),
+        "result": result,
+        "permutation": permutation if permutation and not permutation.reason else None,
+        "tuning": tuning,
+        "notes": list(notes),
+        "left_out": left_out or {},
+        "settings": settings or {},
+        "parameters": parameters,
+        "by_target": by_target,
+    }
+    return _write(directory, "report", content, pictures, tables, inputs, overwrite)
+
+
+def write_area_report(
+    directory: str | os.PathLike,
+    result: AreaDecoding,
+    *,
+    title: str = "Decoding by area",
+    notes: Iterable[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    inputs: Iterable[str | os.PathLike] = (),
+    overwrite: bool = False,
+) -> Path:
+    """As `write_report`, for the result of `decode_by_area`. The ``notes`` are by default its trials' own."""
+    tables = {"summary.csv": result.summary(), "time_courses.csv": result.to_frame()}
+    if result.generalizations:
+        tables["generalization.csv"] = tidy(result.generalizations)
+    units = [(unit, area) for area, own in result.neurons.items() for unit in own]
+    tables["neurons.csv"] = pd.DataFrame(units, columns=["neuron", "area"])
+    content = {
+        "title": title,
+        "result": result,
+        "notes": result.trials.notes if notes is None else list(notes),
+        "left_out": pd.Series(result.trials.left_out).value_counts().to_dict(),
+        "settings": settings or {},
+        "parameters": _parameters(result.decoder),
+    }
+    return _write(directory, "areas", content, figures.area_pictures(result), tables, inputs, overwrite)
+
+
+def _write(
+    directory: str | os.PathLike,
+    template: str,
+    content: dict[str, Any],
+    pictures: dict[str, list[figures.Picture]],
+    tables: dict[str, pd.DataFrame],
+    inputs: Iterable[str | os.PathLike],
+    overwrite: bool,
+) -> Path:
+    files = {name: _as_csv(table) for name, table in tables.items()}
+    files |= {f"{picture.name}.png": picture.png for group in pictures.values() for picture in group}
+    versions = {"popcode": __version__, "Python": platform.python_version()}
+    page = _template(template).render(
+        content,
         pictures=pictures,
         tables=list(tables),
         labels=SCORE_LABELS,
-        notes=[str(result.reason)] * result.may_be_drift + list(notes),
-        left_out=left_out or {},
-        settings=settings or {},
-        parameters=parameters,
-        by_target=by_target,
         files=file_list(files),
-        versions={"popcode": __version__, "Python": platform.python_version()}
-        | {name: metadata.version(name) for name in _LIBRARIES},
+        versions=versions | {name: metadata.version(name) for name in _LIBRARIES},
     )
     replace_report(Path(directory), files | {PAGE: page.encode()}, list(inputs), overwrite)
     return Path(directory, PAGE)
@@ -142,7 +185,7 @@ def _tables(
         tables["calibration.csv"] = result.calibration
     if result.kind == "classes":
         tables["confusion.csv"] = result.confusion
-    if permutation:
+    if permutation and not permutation.reason:
         tables["permutations.csv"] = permutation.to_frame()
     if tuning:
         tables |= {"neurons.csv": tuning.importance.to_frame(), "tuning.csv": tuning.to_frame()}
@@ -160,7 +203,7 @@ def _parameters(decoder: Any) -> dict[str, Any]:
     return shown
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("popcode", "plots"),
         autoescape=True,
@@ -169,7 +212,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
-    return environment.get_template("report.html.jinja")
+    return environment.get_template(f"{name}.html.jinja")
 
 
 def _number(value: float) -> str:

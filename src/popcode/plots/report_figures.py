@@ -3,16 +3,18 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..evaluation import CrossValidation, PermutationTest, TuningCurves
+from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves
 from . import evaluation as plots
-from .style import styled
+from .style import literal, shortened, styled
 from .tuning import plot_importance, plot_tuning
 
 _MOST_AXES = 3
@@ -34,13 +36,13 @@ class Picture:
 
 def result_pictures(result: CrossValidation, permutation: PermutationTest | None) -> list[Picture]:
     """The main score against chance."""
-    if permutation is None:
+    if permutation is None or permutation.reason:
         return [
             _draw(
                 "score", "The held-out score against chance.", partial(plots.plot_score, result), (4.0, 1.3)
             )
         ]
-    caption = f"The real score among {len(permutation.null):,} with the targets {permutation.method}."
+    caption = permutation.description
     return [_draw("permutations", caption, partial(plots.plot_null, permutation), (4.0, 2.6))]
 
 
@@ -88,6 +90,40 @@ def tuning_pictures(tuning: TuningCurves, names: list[str]) -> list[Picture]:
     ]
 
 
+def area_pictures(result: AreaDecoding) -> dict[str, list[Picture]]:
+    """All areas together, and each one's time course and generalization, in files numbered by area."""
+    caption = "The held-out score in each bin. White is chance."
+    caption += " Significant stretches are outlined." * bool(result.any_course.test)
+    height = 1.2 + 0.3 * len(result.courses)
+    ends = [each for course in result.courses.values() for each in (course.scores, course.low, course.high)]
+    limits = np.nanmin(ends), np.nanmax(ends)
+
+    def course(area: str, ax: Axes) -> None:
+        ax.update_datalim([(result.any_course.times[0], end) for end in limits])  # one scale for all areas
+        plots.plot_time_course(result.courses[area], ax=ax).set_title(
+            literal(shortened(area, plots.LONGEST_AREA)), pad=12
+        )
+        ax.legend().remove()
+
+    def matrix(area: str, ax: Axes) -> None:
+        plots.plot_generalization(result.generalizations[area], ax=ax).set_title(
+            literal(shortened(area, plots.LONGEST_AREA))
+        )
+
+    def each(name: str, plot: Callable[..., None], areas: Iterable[str], size: Any) -> list[Picture]:
+        words = name.replace("_", " ").capitalize()
+        return [
+            _draw(f"{name}_{k}", f"{words} in {area}", partial(plot, area), size)
+            for k, area in enumerate(areas, 1)
+        ]
+
+    return {
+        "areas": [_draw("areas", caption, partial(plots.plot_areas, result), (_WIDE[0], height))],
+        "courses": each("time_course", course, result.courses, _SMALL),
+        "generalizations": each("generalization", matrix, result.generalizations, (3.7, 3.0)),
+    }
+
+
 @styled()
 def _draw(name: str, caption: str, plot: Callable[..., Any], size: tuple[float, float]) -> Picture:
     figure, file = Figure(size, layout="compressed"), io.BytesIO()
@@ -95,4 +131,4 @@ def _draw(name: str, caption: str, plot: Callable[..., Any], size: tuple[float, 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page and the tables show any script
         figure.savefig(file, format="png", dpi=200)
-    return Picture(name, caption, file.getvalue(), size == _WIDE)
+    return Picture(name, caption, file.getvalue(), size[0] == _WIDE[0])

@@ -116,10 +116,14 @@ def legend_above(ax: Axes) -> None:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, handlelength=1.5)
 
 
+def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
 def label_categories(axis: Axis, labels: Iterable[object]) -> None:
     """Label the positions 0, 1, 2, ... of an axis, thinned, shortened and slanted so that they fit."""
     texts = [f"{label:g}" if isinstance(label, float) else str(label) for label in labels]
-    texts = [text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…" for text in texts]
+    texts = [shortened(text) for text in texts]
     shown = range(0, len(texts), -(-len(texts) // (8 if isinstance(axis, XAxis) else 16)))
     is_crowded = isinstance(axis, XAxis) and len(shown) * (1 + max(map(len, texts))) > 32
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}

@@ -5,4 +5,5 @@ from .signal import Signal as Signal
 from .spikes import Spikes as Spikes
 from .stability import unstable_units as unstable_units
 from .traces import Traces as Traces
+from .trial_bins import TrialBins as TrialBins
 from .windows import time_bins as time_bins

@@ -94,7 +94,7 @@ def reasons_to_leave_out(info: pd.DataFrame, wanted: Any = None) -> np.ndarray:
             fits.setdefault("quality", []).append(names.fitting(each, grades))
         elif (by_label := names.fitting(each, labels)).any():
             fits.setdefault("label", []).append(by_label)
-        elif (by_area := _are_in_area(each, areas)).any():
+        elif (by_area := are_in_area(each, areas)).any():
             fits.setdefault("area", []).append(by_area)
         else:
             known = [*areas.dropna().unique(), *dict.fromkeys(grades), *labels]
@@ -121,7 +121,7 @@ def _leave_out(reasons: np.ndarray, is_junk: np.ndarray, reason: str) -> None:
         reasons[is_in & is_junk] = reason
 
 
-def _are_in_area(area: str, areas: pd.Series) -> np.ndarray:
+def are_in_area(area: str, areas: pd.Series) -> np.ndarray:
     """VISp is also found in VISp5 and in "left VISp", but not in VISpm."""
     text = areas.fillna("").astype(str)
     layer = _LAYER if area[-1:].isalpha() else ""

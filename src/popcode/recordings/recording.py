@@ -1,4 +1,4 @@
-"""A session's activity, trials and behavior, and the two ways to cut them into samples."""
+"""A session's activity, trials and behavior, and the ways to cut them into samples."""
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +18,7 @@ from .signal import Signal
 from .spikes import Spikes
 from .time_units import in_seconds
 from .traces import Traces
+from .trial_bins import TrialBins, as_trials_neurons_bins, bin_starts
 from .trials import Windows, cut_into_bins, trial_windows
 from .windows import check_offsets
 
@@ -190,12 +191,7 @@ class Recording:
         trials are named in any way, they cover each trial's window instead. Arguments are as in `by_trial`,
         and a condition on a series chooses bins. ``groups`` numbers the trials, or the runs between gaps.
         """
-        width = check_number("The bin width", in_seconds(width), 0, above=True)
-        if isinstance(self.activity, Traces) and width < _LEAST_FRAMES * self.activity.frame_step:
-            raise ValueError(
-                f"The frames are {self.activity.frame_step:.4g} s apart, so a bin of {width:g} s may "
-                "hold none. Give wider bins (--bin)."
-            )
+        width = self._check_width(width)
         targets, conditions, notes = _as_names(target), parse_conditions(where), list(self.notes)
         series = [*targets, *(condition.name for condition in conditions)]
         names_trials = any(each is not None for each in (intervals, align, groups, window, baseline))
@@ -207,6 +203,47 @@ class Recording:
         samples = self._samples(windows, baseline, notes)
         samples.groups = windows.column(groups)[1] if groups else runs
         return self._finish(samples, windows, targets, period, conditions)
+
+    def by_trial_and_time(
+        self,
+        width: float,
+        target: str | Sequence[str] | None = None,
+        *,
+        window: Sequence[float],
+        step: float | None = None,
+        baseline: Sequence[float] | None = None,
+        **options: Any,
+    ) -> TrialBins:
+        """Count spikes, or average traces, as trials × neurons × bins of ``width`` seconds around an event.
+
+        The bins start every ``step`` seconds, so a step under their width makes them slide. The other
+        arguments are those of `by_trial`, and each trial has one target, for its whole ``window``.
+
+        Examples
+        --------
+        >>> trials = pd.DataFrame({"go": [1.0, 3.0], "side": ["left", "right"]})
+        >>> recording = Recording(Spikes({7: [0.6, 1.1, 1.2, 3.4]}), {"trials": trials})
+        >>> bins = recording.by_trial_and_time(0.5, "side", align="go", window=(-0.5, 0.5))
+        >>> bins.X[:, 0].tolist(), bins.centers.tolist()
+        ([[1, 2], [0, 1]], [-0.25, 0.25])
+        """
+        width = self._check_width(width)
+        offsets = bin_starts(window, width, step)
+        trials = self.by_trial(target, window=window, baseline=baseline, **options)
+        events = np.repeat(np.asarray(trials.starts) - offsets[0], len(offsets))
+        starts = events + np.tile(offsets, len(trials.X))
+        rows = self._samples(Windows(starts, starts + width, events=events), baseline, []).X
+        trials.X, trials.duration = as_trials_neurons_bins(rows, len(offsets)), width
+        return TrialBins(**vars(trials), centers=(offsets + width / 2).round(9) + 0.0, areas=self.areas)
+
+    def _check_width(self, width: float) -> float:
+        width = check_number("The bin width", in_seconds(width), 0, above=True)
+        if isinstance(self.activity, Traces) and width < _LEAST_FRAMES * self.activity.frame_step:
+            raise ValueError(
+                f"The frames are {self.activity.frame_step:.4g} s apart, so a bin of {width:g} s may "
+                "hold none. Give wider bins (--bin)."
+            )
+        return width
 
     def _trials(
         self,

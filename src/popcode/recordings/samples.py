@@ -17,7 +17,7 @@ _PLACES = 8  # along each axis of a continuous target, when looking for drift
 
 @dataclass(repr=False, eq=False)
 class Samples:
-    """Rows of activity, in the order in which they were recorded, and what goes with them.
+    """Rows of activity, and what goes with them.
 
     Attributes
     ----------
@@ -44,6 +44,8 @@ class Samples:
         Each sample's row in the file, or in the table of trials, from 0. None if they are simply 0, 1, 2, ...
     times : (samples,) array or None
         The file's own time for each row, if it has one.
+    ordered : True or (samples,) array
+        For the evaluation functions: each row's trial number, if the rows are not in the order of those.
     activity_unit : str or None
         ``"counts"``, ``"Hz"`` or the traces' own unit, if that is known.
     states : dict
@@ -65,6 +67,7 @@ class Samples:
     times: Any = None
     activity_unit: str | None = None
     states: dict[str, dict[float, Any]] = field(default_factory=dict)
+    ordered: Any = True
 
     def __post_init__(self) -> None:
         if self.are_traces and isinstance(self.X, pd.DataFrame):
@@ -148,7 +151,8 @@ class Samples:
             return self
         rows = np.flatnonzero(chosen)
         per_row = {
-            name: getattr(self, name) for name in ("y", "groups", "duration", "starts", "rows", "times")
+            name: getattr(self, name)
+            for name in ("y", "groups", "duration", "starts", "rows", "times", "ordered")
         }
         kept = {name: np.asarray(values)[rows] for name, values in per_row.items() if np.ndim(values)}
         kept.setdefault("rows", rows)

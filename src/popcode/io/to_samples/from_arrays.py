@@ -11,9 +11,11 @@ from ...recordings.behavior import is_derivable
 from ...recordings.neurons import AREA_NAMES, reasons_to_leave_out
 from ...recordings.samples import Samples
 from ..arrays import Arrays, shape_of, size_of
+from ..columns import TRIAL_NAMES
 from ..selection import Selection
 from .activity import FIRST_ROWS, activity_array, as_rows, clock_of
 from .rows import RowValues, activity_unit, regular_step
+from .trial_numbers import use_trial_numbers
 
 _LABEL_NAMES = ("neurons", "neuron_ids", "units", "unit_ids", "columns")
 
@@ -48,6 +50,9 @@ def samples_in_arrays(arrays: Arrays, selection: Selection) -> Samples:
         return values.meeting(selection.conditions, "array")
     period = beside.period()
     values.set_target(wanted, period if selection.period is None else selection.period, "array")
+    trial = arrays.nearest(TRIAL_NAMES, activity)
+    if trial is not None and trial not in targets and shape_of(arrays[trial]) == (beside.n_rows,):
+        use_trial_numbers(samples, trial, arrays.use(trial), None, may_group=samples.groups is None)
     samples = values.meeting(selection.conditions, "array")
     samples.notes += arrays.unused_note()
     return samples

@@ -11,6 +11,7 @@ from ...recordings import names
 from ...recordings.recording import Recording
 from ...recordings.samples import Samples
 from ...recordings.traces import Traces
+from ...recordings.trial_bins import TrialBins
 from ..selection import Selection
 from .added_tables import add_tables
 
@@ -48,6 +49,19 @@ def samples_in_recording(recording: Recording, selection: Selection) -> Samples:
     return _for_every_trial(samples, recording, selection) if selection.bin_width is None else samples
 
 
+def trial_bins_in_recording(
+    recording: Recording, selection: Selection, usual_width: float, step: float | None
+) -> TrialBins:
+    """Bins around each trial's event, of about ``usual_width`` seconds unless the selection has a width."""
+    add_tables(recording, selection)
+    if selection.window is None:
+        raise ValueError("Say which seconds around the event to decode (--window START STOP).")
+    _settle_cut(recording, selection)
+    width = selection.bin_width or _default_width(recording, usual_width)
+    cut = {name: getattr(selection, name) for name in _CUT}
+    return recording.select(selection.neurons).by_trial_and_time(width, selection.target, step=step, **cut)
+
+
 def _settle_cut(recording: Recording, selection: Selection) -> None:
     """Choose bins for a series, or else the table that has the target, so that a fit can remember them."""
     if not selection.target:
@@ -73,12 +87,12 @@ def _inherit_cut(selection: Selection) -> None:
         selection.inherit("intervals")
 
 
-def _default_width(recording: Recording) -> float:
+def _default_width(recording: Recording, usual: float = DEFAULT_BIN_WIDTH) -> float:
     """For traces, the whole number of frames that is nearest to the usual width."""
     if not isinstance(recording.activity, Traces):
-        return DEFAULT_BIN_WIDTH
+        return usual
     step = recording.activity.frame_step
-    return round(step * max(round(DEFAULT_BIN_WIDTH / step), 1), 12)
+    return round(step * max(round(usual / step), 1), 12)
 
 
 def _for_every_trial(samples: Samples, recording: Recording, selection: Selection) -> Samples:

@@ -14,8 +14,10 @@ from ...recordings.time_units import CLOCK_NAMES, PER_SECOND, column_in_seconds,
 from ..columns import TRIAL_NAMES, check_numbers, chosen_columns, families_note, neuron_columns
 from ..selection import Selection
 from .rows import RowValues, activity_unit, regular_step
+from .trial_numbers import use_trial_numbers
 
 _GROUP_NAMES = ("groups", *TRIAL_NAMES, "run")
+_BIN_NAMES = ("bin", "time_bin", "frame")
 
 
 def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
@@ -57,6 +59,14 @@ def samples_in_table(table: pd.DataFrame, selection: Selection) -> Samples:
             if table[name].nunique() > len(table) / 2:
                 check_numbers(table[name], unless_text=True)
         values.set_target(wanted, selection.period, "column")
+        others = table.columns.drop(target)
+        if (trial := names.first_of(TRIAL_NAMES, others)) is not None:
+            bins = names.first_of(_BIN_NAMES, others)
+            may_group = selection.groups is None and groups in (None, trial)
+            numbers = table[trial].to_numpy()
+            use_trial_numbers(
+                samples, trial, numbers, samples.times if bins is None else table[bins], may_group
+            )
     return values.meeting(selection.conditions, "column")
 
 
