@@ -14,6 +14,7 @@ from .core.grids import Line as Line
 from .core.grids import ProductSpace as ProductSpace
 from .core.likelihood import Likelihood as Likelihood
 from .core.posterior import Posterior as Posterior
+from .core.regimes import RegimePosterior as RegimePosterior
 from .core.spaces import Space as Space
 from .core.track import Track as Track
 from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
@@ -27,6 +28,7 @@ from .decoding.population_vector import PopulationVectorDecoder as PopulationVec
 from .decoding.sequence import SequenceDecoder as SequenceDecoder
 from .decoding.streaming import StatelessStream as StatelessStream
 from .decoding.streaming import Stream as Stream
+from .dynamics.switching import Switching as Switching
 from .dynamics.transitions import Dynamics as Dynamics
 from .dynamics.transitions import RandomWalk as RandomWalk
 from .dynamics.transitions import Transitions as Transitions

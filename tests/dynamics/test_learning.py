@@ -32,7 +32,7 @@ def test_a_random_walk_is_learned_as_one_regime_with_its_sd_and_jumps():
 def test_steps_between_runs_and_beside_gaps_are_not_learned():
     walk = learn(LINE, np.tile([0.0, 1, 2, np.nan, 4, 5], 5), np.arange(30) // 6)
     assert (walk.drift.item(), walk.sd.item()) == (1, 0)
-    moved = walk.on_grid(LINE, np.full(101, 1 / 101)).moved(np.eye(101)[[50]])[0]
+    moved = walk.chain(LINE, np.full(101, 1 / 101)).moved(np.eye(101)[[50]])[0]
     assert moved @ LINE.points == pytest.approx(1, rel=0.1)
 
 
@@ -46,7 +46,7 @@ def test_a_learned_walk_keeps_to_the_places_that_its_prior_visits():
     walk = learn(space, 0.7 * np.column_stack([np.cos(time), np.sin(time)]))
     ring = abs(np.linalg.norm(space.points, axis=1) - 0.7) < 0.1
     prior = (ring + 1e-3) / (ring + 1e-3).sum()
-    chain, belief = walk.on_grid(space, prior), walk.preference * prior
+    chain, belief = walk.chain(space, prior), walk.preference * prior
     for _ in range(200):
         belief = chain.moved(belief)
     assert belief.sum() == pytest.approx(1)

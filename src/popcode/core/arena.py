@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.spatial import KDTree
 
 from .checks import Floats, Indices, check_number, check_range
+from .grids import Grid, Line
 from .mazes import Maze, check_size, read_only, read_pairs, read_positions
 from .parallel import tile_rows
 
@@ -45,6 +45,8 @@ class Arena(Maze):
     ----------
     points : (points, 2) array
         The centers of the floor's cells, in the order of ``np.argwhere(floor)``.
+    neighbors : (4, points + 1) array
+        The point to the right of, left of, above and below each, or -1 beyond a wall.
 
     Examples
     --------
@@ -73,8 +75,8 @@ class Arena(Maze):
         self.points = read_only(self.origin + self._cells * self.spacing)
         self.cell_sizes = read_only(np.full(self.size, self.spacing**2))
         self.walls = read_only(read_pairs("walls", walls, self.size, "points"))
-        self._neighbors = neighbors_of(self.floor, self.walls)
-        n_pieces, piece = pieces_of(self._neighbors)
+        self.neighbors = neighbors_of(self.floor, self.walls)
+        n_pieces, piece = pieces_of(self.neighbors)
         if n_pieces > 1:
             raise ValueError(
                 f"The arena is disconnected: no way leads from {self.points[0].tolist()} to "
@@ -95,6 +97,15 @@ class Arena(Maze):
         spacing = check_number("spacing", spacing, 0, above=True)
         floor, origin, walls = find_floor(read_positions(positions), spacing)
         return cls(floor, origin, spacing, walls)
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The grid of all cells, floor or not. It has at least two points along each axis."""
+        sizes = np.maximum(self.floor.shape, 2).tolist()
+        across, up = (
+            Line(low, low + (n - 1) * self.spacing, n) for low, n in zip(self.origin, sizes, strict=True)
+        )
+        return across * up
 
     def locate(self, values: ArrayLike) -> tuple[Indices, np.ndarray]:
         nearest = self._nearest(self._finite_columns(values))
@@ -120,7 +131,9 @@ class Arena(Maze):
         return nearest
 
     @cached_property
-    def _tree(self) -> KDTree:
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
         return KDTree(self.points)
 
     def _project(self, positions: Floats) -> Floats:
@@ -137,7 +150,7 @@ class Arena(Maze):
 
     def _strides(self) -> sparse.csr_array:
         """The length, in cells, of each stride that no wall blocks."""
-        (right, _, up, down), every = self._neighbors, np.arange(self.size)
+        (right, _, up, down), every = self.neighbors, np.arange(self.size)
         lengths, starts, stops = [], [], []
         for x, y in _STRIDES:
             at, sideways, n_moves = every, up if y > 0 else down, max(x, abs(y))

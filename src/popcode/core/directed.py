@@ -1,5 +1,6 @@
 """A track on which running one way and running the other are different states."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,10 +12,10 @@ from .routes import Route
 from .spaces import Space
 from .track import Track
 
-_WINDOW = (
-    0.2  # seconds on each side over which a velocity is taken, so that the tracker's jitter averages out
-)
-_STILL = 0.06  # of the running speed: a slower animal still faces the way that it last went
+WINDOW = 0.2  # seconds on each side over which a velocity is taken, so that the tracker's jitter averages out
+# The borders between speeds, as shares of the running speed. An animal below the first still faces the way
+# that it last went.
+_SPEEDS = (0.06, 0.3, 0.7)
 _LEAP = 4.0  # times a running step
 
 
@@ -68,8 +69,31 @@ class DirectedTrack(Space):
     def check_values(self, values: Floats, is_all: bool = True) -> None:
         """Any position is projected, and any direction has a sign."""
 
+    def blur(self, kernel: Floats, n_pooled: int = 0) -> Callable[[Floats], Floats]:
+        """Sums neighbors in the same direction of travel, by a kernel between the track's points.
+
+        It also sums over the first ``n_pooled`` axes of ``shape``, and keeps the shape of what it gets.
+        """
+        signed = np.where(self._keeps_direction, kernel, -kernel) if n_pooled < len(self.shape) - 1 else None
+
+        def blur(sums: Floats) -> Floats:
+            split = sums.reshape(-1, *self.shape)
+            pooled = split.sum(axis=tuple(range(1, 1 + n_pooled)), keepdims=True)
+            if signed is None:
+                blurred = np.tensordot(pooled, kernel, 1)
+            else:  # blur the directions' sum, and their difference, whose sign may turn at a junction
+                forward, backward = pooled[..., :1, :], pooled[..., 1:, :]
+                total, excess = (
+                    np.tensordot(forward + backward, kernel, 1),
+                    np.tensordot(forward - backward, signed, 1),
+                )
+                blurred = np.maximum(np.concatenate([total + excess, total - excess], axis=-2) / 2, 0)
+            return np.broadcast_to(blurred, split.shape).reshape(sums.shape)
+
+        return blur
+
     @cached_property
-    def keeps_direction(self) -> np.ndarray:
+    def _keeps_direction(self) -> np.ndarray:
         """Whether the way between two of the track's points is forward at both or at neither."""
         arm, along = self.track.places
         _, leaves, arrives = self.track.between(arm[:, None], along[:, None], arm, along)
@@ -99,16 +123,25 @@ class Movement(NamedTuple):
     direction : (rows,) array
         1 forward along its arm, -1 backward, and NaN if it is not known.
     speed : (rows,) array
-        As a share of the running speed, above which half of all distance is covered.
+        The number of its speed, from 0 for rest up to ``n_speeds - 1``.
     leaves, arrives : (rows,) arrays
         The distance to the next row, which is positive if the way leaves, or arrives, going forward. NaN
         after a run's last row, and before a leap or a gap.
     """
 
     direction: Floats
-    speed: Floats
+    speed: Indices
     leaves: Floats
     arrives: Floats
+
+    @property
+    def n_speeds(self) -> int:
+        return len(_SPEEDS) + 1
+
+    @property
+    def is_onward(self) -> np.ndarray:
+        """Whether each row has a direction, and a step to the next."""
+        return ~np.isnan(self.direction + self.leaves)
 
     @classmethod
     def of(cls, track: Track, positions: Floats, borders: np.ndarray, duration: float) -> "Movement":
@@ -122,22 +155,22 @@ class Movement(NamedTuple):
 
         following = np.minimum(rows + 1, len(rows) - 1)
         leaves, arrives = displacement(rows, following)
-        is_step = known & known[following] & ~borders[1:] & (np.abs(leaves) < track.distances.max() / 3)
+        is_step = known & known[following] & ~borders[1:] & (np.abs(leaves) < track.extent / 3)
         is_step &= np.abs(leaves) <= max(_LEAP * _running(np.abs(leaves[is_step])), 3 * track.spacing)
         stretch = np.r_[0, np.cumsum(~is_step[:-1])]
         first, last = stretch.searchsorted(stretch), stretch.searchsorted(stretch, "right") - 1
 
-        reach = max(round(_WINDOW / duration), 1)
+        reach = max(round(WINDOW / duration), 1)
         before, after = np.maximum(rows - reach, first), np.minimum(rows + reach, last)
         velocity = (displacement(before, rows)[1] + displacement(rows, after)[0]) / np.maximum(
             after - before, 1
         )
-        speed = np.abs(velocity) / (_running(np.abs(velocity)) or 1)
+        speed = np.searchsorted(_SPEEDS, np.abs(velocity) / (_running(np.abs(velocity)) or 1))
 
         # Going on through a junction may turn forward into backward. `onward` counts those turns out.
         onward = np.r_[1, np.cumprod(np.where(is_step & (leaves * arrives < 0), -1, 1)[:-1])]
-        moved = np.maximum.accumulate(np.where(speed > _STILL, rows, -1))
-        will_move = np.minimum.accumulate(np.where(speed > _STILL, rows, len(rows))[::-1])[::-1]
+        moved = np.maximum.accumulate(np.where(speed > 0, rows, -1))
+        will_move = np.minimum.accumulate(np.where(speed > 0, rows, len(rows))[::-1])[::-1]
         telling = np.where(moved >= first, moved, will_move)
         direction = np.where(
             telling <= last, np.sign(velocity * onward).take(telling, mode="clip") * onward, np.nan

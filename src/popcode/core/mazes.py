@@ -11,7 +11,7 @@ from .checks import Floats, as_floats
 from .spaces import TIE, Space
 
 MAX_POINTS = 8192  # the distances between all pairs then take 512 MiB
-# Shares of a maze's extent. On a W maze 1 m across, half of a rat's positions are over 2.5 cm off the track.
+# Shares of a maze's diagonal. On a W maze 1 m across, half of a rat's positions are 2.5 cm or more off it.
 _FAR, _SPECK = 0.12, 0.03
 
 
@@ -37,6 +37,11 @@ class Maze(Space):
     @abstractmethod
     def _definition(self) -> tuple[Any, ...]:
         """The constructor's arguments, as checked."""
+
+    @cached_property
+    def extent(self) -> float:
+        """The greatest distance between two points."""
+        return float(self.distances.max())
 
     def project(self, positions: ArrayLike) -> Floats:
         """The nearest place in the maze to each position, (samples, 2). NaN stays NaN."""
@@ -68,8 +73,8 @@ class Maze(Space):
 
     def check_values(self, values: Floats, is_all: bool = True) -> None:
         """Refuse positions of which most lie far from the maze, or that all lie in one speck of it."""
-        extent = np.hypot(*np.ptp(self.points, axis=0)) + self.spacing
-        far = max(_FAR * extent, 2 * self.spacing)
+        across = np.hypot(*np.ptp(self.points, axis=0)) + self.spacing
+        far = max(_FAR * across, 2 * self.spacing)
         n_far = np.count_nonzero(np.hypot(*(values - self._project(values)).T) > far)
         spans = f"y spans {_box(values)}, and {self} spans {_box(self.points)}"
         if is_all and n_far > len(values) / 2:
@@ -77,7 +82,7 @@ class Maze(Space):
                 f"{n_far:,} of {len(values):,} positions lie far from the maze, over {far:.3g} away: "
                 f"{spans}. Are they in other units, or from another maze?"
             )
-        if is_all and len(values) > 100 and 0 < np.hypot(*np.ptp(values, axis=0)) < _SPECK * extent:
+        if is_all and len(values) > 100 and 0 < np.hypot(*np.ptp(values, axis=0)) < _SPECK * across:
             raise ValueError(f"All positions lie in one speck of the maze: {spans}. Are they in other units?")
 
     @cached_property

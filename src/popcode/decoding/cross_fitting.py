@@ -13,14 +13,17 @@ from sklearn.utils import indexable
 from ..core.activity import take_rows
 from ..core.categories import Categories
 from ..core.checks import Floats, Indices, check_paired, per_row
+from ..core.directed import DirectedTrack
 from ..core.folds import check_groups, inner_folds
 from ..core.likelihood import LogLikelihoods, check_likelihood, prior_of
 from ..core.spaces import Space
 from ..core.sweeps import is_sorted_on
+from ..core.track import Track
 from ..dynamics.calibration import Stretch, spread_stretches
 from ..dynamics.hmm import HiddenMarkovModel
 from ..dynamics.learning import Path, known_rows
 from .continuous import ContinuousDecoder
+from .directions import learns_directions, twin_on
 from .discrete import DiscreteDecoder
 from .streaming import count_rows
 
@@ -53,6 +56,16 @@ class CrossFit:
         if calibrates:
             self._refit(estimator, np.flatnonzero(known))
 
+    def by_movement(self, path: Path) -> "CrossFit | None":
+        """The fit with fields for each direction and speed on a track, if the estimator learns any."""
+        if type(self.likelihood) is not ContinuousDecoder or not learns_directions(self.likelihood):
+            return None
+        assert isinstance(path.space, Track)
+        (X, _, groups, duration), movement = self._data, path.movement()
+        estimator = twin_on(DirectedTrack(path.space, movement.n_speeds), self.likelihood)
+        targets = np.column_stack([path.values, movement.direction, movement.speed])
+        return CrossFit(estimator, X, targets, groups, duration)
+
     def held_out(self, path: Path, dynamics_without: Callable[[np.ndarray], Any]) -> list[Stretch]:
         """Stretches of the path. ``dynamics_without(mask)`` gives dynamics that didn't see some rows.
 
@@ -62,7 +75,10 @@ class CrossFit:
 
         @cache
         def model_without(fold: int) -> HiddenMarkovModel:
-            prior = _moved_to(space, self.without[fold].space_, prior_of(self.without[fold]), 0)
+            prior = _moved_to(
+                self.likelihood.space_, self.without[fold].space_, prior_of(self.without[fold]), 0
+            )
+            prior = prior.reshape(-1, space.size).sum(axis=0)  # over any directions and speeds
             model = HiddenMarkovModel(dynamics_without(self.folds == fold), space, prior / prior.sum())
             return model.at_width(path.bin_width)
 
@@ -71,7 +87,9 @@ class CrossFit:
             commonest = int(np.bincount(self.folds[rows][truth[rows] >= 0]).argmax())
             logs = self._score(rows, np.where(truth[rows] >= 0, self.folds[rows], commonest))
             borders = np.r_[True, path.borders[rows][1:], True]
-            stretches.append(Stretch(model_without(commonest), logs, borders, truth[rows]))
+            stretches.append(
+                Stretch(model_without(commonest), logs, borders, truth[rows], path.weights(rows))
+            )
         return stretches
 
     def _score(self, rows: slice, folds: Indices) -> Floats:

@@ -69,9 +69,10 @@ def twin_on(space: DirectedTrack, decoder: "ContinuousDecoder") -> "ContinuousDe
     """An unfitted decoder with the same settings."""
     from .continuous import ContinuousDecoder
 
-    names = "noise", "calibrate", "cv", "duration", "units", "estimate"
+    settings = {name: getattr(decoder, name) for name in ContinuousDecoder().get_params()}
     smoothing = decoder.smoothing if isinstance(decoder.smoothing, str) else float(decoder.smoothing_[0])
-    return ContinuousDecoder(space, smoothing=smoothing, **{name: getattr(decoder, name) for name in names})
+    own: dict[str, Any] = {"space": space, "prior": "empirical", "smoothing": smoothing, "direction": "auto"}
+    return ContinuousDecoder(**settings | own)
 
 
 def fit_directions(

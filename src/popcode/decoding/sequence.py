@@ -23,10 +23,13 @@ from ..dynamics.hmm import HiddenMarkovModel, InverseTemperatures
 from ..dynamics.learning import Path, known_rows, learn_dynamics
 from ..dynamics.momentum import MomentumWalk
 from ..dynamics.recursions import Emit
+from ..dynamics.switching import Switching
+from ..dynamics.track_walk import TrackWalk
 from ..dynamics.transitions import Dynamics
 from .continuous import ContinuousDecoder
 from .cross_fitting import CrossFit
 from .discrete import DiscreteDecoder
+from .regimes import last_posterior, predict_regimes, regime_posterior
 from .run_decoder import RunDecoder
 from .runs import Runs, borders_of, runs_of
 from .streaming import Stream, check_fitted, count_rows, estimate_of, takes_arrays
@@ -49,16 +52,19 @@ class SequenceDecoder(RunDecoder):
         Anything that has ``space_`` and ``log_likelihood(X, duration=None)`` once it is fitted. It gives each
         bin's likelihood, the prior at the start of a run, and the ``estimate``. A fit calibrates, unless the
         decoder's ``calibrate`` is False or it has no ``fit``.
-    dynamics : RandomWalk, Transitions or Dynamics, optional
-        By default they are learned from the training path: a walk with momentum on a grid, the transitions
-        between classes, and a random walk in any other space. Those hold per second, so one fit decodes bins
-        of any width.
+    dynamics : RandomWalk, Transitions, Switching or Dynamics, optional
+        By default they are learned from the training path: a walk with momentum on a grid or in a maze, the
+        transitions between classes, and a random walk in any other space. Those hold per second, so one fit
+        decodes bins of any width.
     smooth : bool
         False makes every estimate causal. ``stream()`` always is.
 
     Attributes
     ----------
     decoder_ : Likelihood
+    likelihood_ : Likelihood
+        What scores the bins: ``decoder_`` or, with dynamics learned on a track, a `ContinuousDecoder` like it
+        that has fields for each direction and speed.
     dynamics_ : the dynamics in use
     space_ : Space
     classes_ : (classes,) array
@@ -127,24 +133,48 @@ class SequenceDecoder(RunDecoder):
         path = Path.of(decoder.space_, y, borders_of(X, groups, len(fits.folds)), width)
         dynamics = learn_dynamics(path) if self.dynamics is None else copy(self.dynamics)
         model = HiddenMarkovModel(dynamics, path.space, prior_of(decoder))
+        is_learned_on_track = self.dynamics is None and isinstance(dynamics, TrackWalk)
+        fits = (fits.by_movement(path) if is_learned_on_track else None) or fits
         if not fits.without:
-            return self._adopt(decoder, model)
+            return self._adopt(decoder, model, likelihood=fits.likelihood)
 
         def dynamics_without(rows: np.ndarray) -> Any:
             rest = path.without(rows)
-            return learn_dynamics(rest) if self.dynamics is None and len(rest.steps()) else dynamics
+            own = learn_dynamics(rest) if self.dynamics is None and len(rest.steps()) else dynamics
+            return own if type(own) is type(dynamics) else dynamics
 
         stretches = fits.held_out(path, dynamics_without)
-        return self._adopt(decoder, model, *(calibrate(stretches, smooth) for smooth in (False, True)))
+        of_filter, of_smoother = (calibrate(stretches, smooth) for smooth in (False, True))
+        return self._adopt(decoder, model, of_filter, of_smoother, fits.likelihood)
 
-    def posterior(
-        self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None
-    ) -> Posterior:
-        """The probability of each point in each bin. Its ``log_likelihood`` is that less the prior."""
+    def posterior(self, X: Any, groups: ArrayLike | None = None, duration: ArrayLike | None = None) -> Any:
+        """The `Posterior` of each bin. Its ``log_likelihood`` is that less the prior.
+
+        Under `Switching` dynamics it is a `RegimePosterior`, which also has each regime's probability.
+        """
         runs = self._read(X, groups, duration)
         probability = allocate(len(runs.borders) - 1, self.space_.size)
+        if isinstance(self.dynamics_, Switching):
+            return regime_posterior(copy(self), runs, probability)
         self._decode(runs, probability.__setitem__, room=probability)
         return self.model_.as_posterior(probability)
+
+    def predict_regimes(
+        self,
+        X: Any,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+        return_estimates: bool = False,
+    ) -> Any:
+        """Each `Switching` regime's probability in each bin, as a DataFrame. No posterior is ever held whole.
+
+        With ``return_estimates``, also a dict of each bin's ``estimate`` under each regime.
+        """
+        runs = self._read(X, groups, duration)
+        if not isinstance(self.dynamics_, Switching):
+            raise ValueError(f"Only Switching dynamics have named regimes, but these are {self.dynamics_!r}.")
+        regimes, estimates = predict_regimes(self, runs, bool(return_estimates))
+        return (regimes, estimates) if return_estimates else regimes
 
     @available_if(lambda self: self._is_classifier())
     def predict_proba(
@@ -174,7 +204,7 @@ class SequenceDecoder(RunDecoder):
     ) -> np.ndarray:
         """The one sequence of points or labels with the highest probability: (bins,) or (bins, dims).
 
-        It uses all bins of a run, whatever ``smooth`` is. Regimes, and a grid's jumps, count as part of it.
+        It uses all bins of a run, whatever ``smooth`` is. Regimes, and a walk's jumps, count as part of it.
         """
         runs, temperatures = self._read(X, groups, duration), self.smoother_inverse_temperatures_
         paths = [
@@ -244,9 +274,11 @@ class SequenceDecoder(RunDecoder):
                 "decoder must be a ContinuousDecoder(), a DiscreteDecoder() or another object with "
                 f"log_likelihood(X, duration), but got {self.decoder!r}."
             )
-        if isinstance(self.dynamics, type) or not isinstance(self.dynamics, Dynamics | MomentumWalk | None):
+        if isinstance(self.dynamics, type) or not isinstance(
+            self.dynamics, Dynamics | MomentumWalk | TrackWalk | None
+        ):
             raise ValueError(
-                "dynamics must be a RandomWalk(sd), Transitions(matrix), another object with "
+                "dynamics must be a RandomWalk(sd), Transitions(matrix), Switching(regimes), an object with "
                 f"transition_matrix(space), or None to learn them, but got {self.dynamics!r}."
             )
         if not isinstance(self.smooth, bool | np.bool_):
@@ -258,8 +290,10 @@ class SequenceDecoder(RunDecoder):
         model: HiddenMarkovModel,
         of_filter: InverseTemperatures = _EXACT,
         of_smoother: InverseTemperatures = _EXACT,
+        likelihood: Any = None,
     ) -> Self:
         self.decoder_, self.model_ = decoder, model
+        self.likelihood_ = decoder if likelihood is None else likelihood
         self.filter_inverse_temperatures_, self.smoother_inverse_temperatures_ = of_filter, of_smoother
         for name in "n_features_in_", "neuron_labels_", "feature_names_in_":
             self.__dict__.pop(name, None)
@@ -277,11 +311,11 @@ class SequenceDecoder(RunDecoder):
 
     def _parts(self, runs: Runs) -> Iterator[tuple[slice, HiddenMarkovModel, LogLikelihoods, np.ndarray]]:
         """Stretches of runs whose bins are equally wide: their rows, model, log-likelihoods and borders."""
-        scored = LogLikelihoods(self.decoder_, runs.X, runs.duration).buffered()
+        scored = LogLikelihoods(self.likelihood_, runs.X, runs.duration).buffered()
         for rows, model in self.model_.by_width(runs.borders, _seconds(self.decoder_, runs.duration)):
             yield rows, model, scored.starting_at(rows.start), runs.borders[rows.start : rows.stop + 1]
 
-    def _decode(self, runs: Runs, emit: Emit, room: Floats | None = None) -> None:
+    def _decode(self, runs: Runs, emit: Emit, room: Floats | None = None, by_regime: bool = False) -> None:
         temperatures = (
             self.smoother_inverse_temperatures_ if self.smooth else self.filter_inverse_temperatures_
         )
@@ -290,8 +324,8 @@ class SequenceDecoder(RunDecoder):
             emit(slice(first + rows.start, first + rows.stop), probability)
 
         for rows, model, scored, borders in self._parts(runs):
-            own_room = None if room is None else room[rows]
-            model.decode(scored, borders, temperatures, self.smooth, partial(emit_from, rows.start), own_room)
+            own_emit, own_room = partial(emit_from, rows.start), None if room is None else room[rows]
+            model.decode(scored, borders, temperatures, self.smooth, own_emit, own_room, by_regime)
 
     def _map_posterior(
         self, summary: Callable[[slice, Posterior], Result], X: Any, groups: Any = None, duration: Any = None
@@ -343,7 +377,7 @@ class SequenceStream(Stream):
     """A `SequenceDecoder`'s causal filter, a bin at a time."""
 
     def __init__(self, decoder: SequenceDecoder, duration: float | None = None) -> None:
-        super().__init__(decoder, decoder.decoder_, duration)
+        super().__init__(decoder, decoder.likelihood_, duration)
         self._any_width = decoder.model_
         self._model = decoder.model_.at_width(_seconds(self._likelihood, self.duration))
         self._temperatures = decoder.filter_inverse_temperatures_
@@ -354,7 +388,9 @@ class SequenceStream(Stream):
 
     @property
     def posterior(self) -> Posterior:
-        """The posterior of the last bin, or the prior if there has been none."""
+        """The posterior of the last bin, or the prior if there has been none. It has any regimes too."""
+        if isinstance(self._any_width.dynamics, Switching):
+            return last_posterior(self._any_width, self._last)
         return self._model.as_posterior(self._last)
 
     def reset(self) -> None:
@@ -371,4 +407,4 @@ class SequenceStream(Stream):
         )
         probability = model.step(self._message, logs, self._temperatures)
         self._last = probability[-1:]
-        return self._estimate(probability)
+        return self._estimate(probability if probability.ndim == 2 else probability.sum(axis=1))

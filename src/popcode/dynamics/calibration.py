@@ -34,6 +34,7 @@ class Stretch(NamedTuple):
     log_likelihood: Floats
     borders: np.ndarray
     truth: Indices  # each bin's point, or -1 if it is not known
+    weight: Floats  # each bin's share in the log loss
 
 
 def spread_stretches(known: np.ndarray, n_points: int) -> list[slice]:
@@ -63,14 +64,15 @@ class _HeldOut:
 
     def __init__(self, stretches: list[Stretch], smooth: bool, on_likelihood: float) -> None:
         self.truth = np.concatenate([each.truth for each in stretches])
+        self.weight = np.concatenate([each.weight for each in stretches])[self.truth >= 0]
         self.log_posterior = np.empty((len(self.truth), stretches[0].model.space.size))
         parts = np.split(self.log_posterior, np.cumsum([len(each.truth) for each in stretches]))
 
-        def decode(k: int, _: int) -> None:
+        def decode(k: int, _stop: int) -> None:
             def emit(rows: slice, probability: Floats) -> None:
                 parts[k][rows] = safe_log(probability)
 
-            model, log_likelihood, borders, _truth = stretches[k]
+            model, log_likelihood, borders, *_ = stretches[k]
             series = Series(log_likelihood, borders, on_likelihood)
             if smooth:
                 forward_backward(model.chain, series, emit, parts[k])
@@ -88,7 +90,7 @@ class _HeldOut:
         at_truth = self._each_bin(
             log_beta, lambda probability, truth: probability[np.arange(len(truth)), truth]
         )
-        return -np.log(at_truth + np.exp(-_WORST_LOSS)).mean()
+        return -np.average(np.log(at_truth + np.exp(-_WORST_LOSS)), weights=self.weight)
 
     def coverage(self, log_beta: float) -> float:
         above, tied = self._each_bin(log_beta, mass_above).T

@@ -1,8 +1,10 @@
 """A Markov chain on a grid whose step is a short convolution along each axis, so that no matrix is built."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +21,48 @@ def offsets(axis: Axis) -> Indices:
 
 
 @dataclass(frozen=True, eq=False)
-class GridChain:
+class ScaledChain(ABC):
+    """What the chains share whose messages are probabilities times `TOTAL`. Arrays are (regimes, points)."""
+
+    leave: Floats
+    arrive: Floats
+    landing: Floats
+    start: Floats  # the message that reaches a run's first bin
+
+    @abstractmethod
+    def sweep(
+        self, evidence: Floats, restarts: np.ndarray, message: Floats, backward: bool = False
+    ) -> Floats:
+        """See `Chain`."""
+
+    def with_jumps(self, jump: float, landing: Floats, start: Floats, floor: float = FLOOR) -> Self:
+        """These steps, scaled to leave each state with the chance ``1 - jump``, and jumps to ``landing``."""
+        leave = (1 - jump) / self.moved(np.ones(start.shape), backward=True)
+        return replace(self, leave=leave, landing=jump * landing + floor, start=TOTAL * (start + FLOOR))
+
+    def moved(self, belief: Floats, backward: bool = False) -> Floats:
+        """``belief @ P``, or ``P @ belief`` if ``backward``. It is kept off zero, so that it can divide."""
+        message = np.ascontiguousarray(TOTAL * (belief / belief.sum()))
+        self.sweep(np.ones((1, belief.shape[1])), np.zeros(1, dtype=bool), message, backward)
+        return np.maximum(message / TOTAL * belief.sum(), 1e-15 * belief.max())
+
+    def evidence(
+        self, log_likelihood: Floats, inverse_temperature: float, out: Floats | None = None
+    ) -> Floats:
+        return softmax(log_likelihood, inverse_temperature, out)
+
+    def filtered(self, alpha: Floats) -> Floats:
+        return alpha.sum(axis=1) if alpha.shape[1] > 1 else alpha[:, 0]
+
+    def smoothed(self, alpha: Floats, beta: Floats) -> tuple[Floats, float]:
+        probability = np.einsum("tmx,tmx->tx", alpha, beta)
+        totals = np.einsum("tx->t", probability)
+        probability *= 1 / totals[:, None]
+        return probability, totals.min() / TOTAL
+
+
+@dataclass(frozen=True, eq=False)
+class GridChain(ScaledChain):
     """A `Chain` of states that are a regime ``m`` and a point ``x``, with the transition
 
         p(m', x' | m, x) = leave[m, x] switch[m, m'] kernel[m'](x' - x) arrive[m', x'] + landing[m', x']
@@ -31,10 +74,6 @@ class GridChain:
     reach: Indices  # (regimes, dims): the longest step, in points
     weights: Floats  # (regimes, dims, steps): the chances of the steps from +reach down to -reach
     switch: Floats  # (regimes, regimes)
-    leave: Floats  # this and the rest: (regimes, points)
-    arrive: Floats
-    landing: Floats
-    start: Floats  # the message that reaches a run's first bin
 
     @classmethod
     def convolving(
@@ -51,23 +90,7 @@ class GridChain:
         weights = weights[..., : 2 * reach.max() + WEIGHTS_PER_PASS].copy()
         axes = np.array([(axis.n, bool(axis.period)) for axis in space.axes], dtype=np.intp)
         ones = np.ones((len(kernels), space.size))
-        return cls(axes, reach, weights, np.array(switch, order="C"), ones, ones, 0 * ones, ones)
-
-    def with_jumps(self, jump: float, landing: Floats, start: Floats, floor: float = FLOOR) -> "GridChain":
-        """These steps, scaled to leave each state with the chance ``1 - jump``, and jumps to ``landing``."""
-        leave = (1 - jump) / self.moved(np.ones(start.shape), backward=True)
-        return replace(self, leave=leave, landing=jump * landing + floor, start=TOTAL * (start + FLOOR))
-
-    def moved(self, belief: Floats, backward: bool = False) -> Floats:
-        """``belief @ P``, or ``P @ belief`` if ``backward``. It is kept off zero, so that it can divide."""
-        message = np.ascontiguousarray(TOTAL * (belief / belief.sum()))
-        self.sweep(np.ones((1, belief.shape[1])), np.zeros(1, dtype=bool), message, backward)
-        return np.maximum(message / TOTAL * belief.sum(), 1e-15 * belief.max())
-
-    def evidence(
-        self, log_likelihood: Floats, inverse_temperature: float, out: Floats | None = None
-    ) -> Floats:
-        return softmax(log_likelihood, inverse_temperature, out)
+        return cls(ones, ones, 0 * ones, ones, axes, reach, weights, np.array(switch, order="C"))
 
     def sweep(
         self,
@@ -81,15 +104,6 @@ class GridChain:
         room = np.empty(message.shape), np.zeros(self._padded_size)
         kernel.sweep(step, backward, evidence, restarts, message, out, *room, best or None)
         return out
-
-    def filtered(self, alpha: Floats) -> Floats:
-        return alpha.sum(axis=1) if alpha.shape[1] > 1 else alpha[:, 0]
-
-    def smoothed(self, alpha: Floats, beta: Floats) -> tuple[Floats, float]:
-        probability = np.einsum("tmx,tmx->tx", alpha, beta)
-        totals = np.einsum("tx->t", probability)
-        probability *= 1 / totals[:, None]
-        return probability, totals.min() / TOTAL
 
     def trace_back(self, alpha: Floats, ends: np.ndarray, path: Indices) -> float:
         room = np.empty((1, alpha.shape[2])), np.zeros(self._padded_size)

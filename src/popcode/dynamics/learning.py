@@ -1,4 +1,4 @@
-"""Dynamics from a training path: counted for classes, with momentum on a grid, and else a random walk."""
+"""Dynamics from a training path: counts for classes, momentum on a grid or in a maze, or a random walk."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from ..core.arena import Arena
 from ..core.categories import Categories
 from ..core.checks import Floats, Indices
+from ..core.directed import WINDOW, Movement
 from ..core.grids import Grid
+from ..core.mazes import Maze
 from ..core.spaces import Space
+from ..core.track import Track
 from .momentum import MomentumWalk
+from .track_walk import TrackWalk
 from .transitions import RandomWalk, Transitions, gaussian_steps
 
 _MOST_STEPS, _STRETCHES = 2**19, 128  # of a longer path, evenly spread stretches tell momentum as well
@@ -48,12 +53,31 @@ class Path:
         """The path with the rows that a mask marks as not known."""
         return replace(self, points=np.where(rows, -1, self.points))
 
+    def movement(self) -> Movement:
+        """The direction and the speed of a path on a track."""
+        assert isinstance(self.space, Track)
+        positions = np.where(self.points[:, None] < 0, np.nan, self.values)
+        return Movement.of(self.space, positions, self.borders, self.bin_width or 1.0)
+
+    def weights(self, rows: slice) -> Floats:
+        """How much each of some rows tells about a decoder. In a maze, that is how fast the animal moves.
+
+        A long rest is one test of one place, many times over, and place cells then stand for other places.
+        """
+        points = self.points[rows]
+        if not isinstance(self.space, Maze):
+            return np.ones(len(points))
+        reach, now = max(round(WINDOW / (self.bin_width or 1.0)), 1), np.arange(len(points))
+        before, after = (points.take(each, mode="clip") for each in (now - reach, now + reach))
+        moved = np.where((before < 0) | (after < 0), 0, self.space.distances[before, after])
+        return np.minimum(moved, np.quantile(moved, 0.98)) + 1e-3 * self.space.spacing  # a leap is no faster
+
     def steps(self) -> Indices:
         """The rows that are known, and are followed in their run by one that is."""
         return np.flatnonzero((self.points[:-1] >= 0) & (self.points[1:] >= 0) & ~self.borders[1:-1])
 
 
-def learn_dynamics(path: Path) -> Transitions | MomentumWalk | RandomWalk:
+def learn_dynamics(path: Path) -> Transitions | MomentumWalk | TrackWalk | RandomWalk:
     """The dynamics that suit the path's space. They know its bins' width, and so hold per second."""
     if not len(rows := path.steps()):
         raise ValueError(
@@ -61,7 +85,10 @@ def learn_dynamics(path: Path) -> Transitions | MomentumWalk | RandomWalk:
             "Give each run's rows the same value in groups, or give the dynamics, such as RandomWalk(sd)."
         )
     space, now, following = path.space, path.points[rows], path.points[rows + 1]
-    if isinstance(space, Grid):
+    if isinstance(space, Track) and (movement := path.movement()).is_onward.sum() > len(rows) / 2:
+        jump = float(np.isnan(movement.leaves[rows]).sum() + 1) / (len(rows) + 2)
+        return replace(TrackWalk.from_movement(space, movement, path.points, jump), bin_width=path.bin_width)
+    if isinstance(space, Grid | Arena):
         return replace(_fit_momentum(space, path, rows), bin_width=path.bin_width)
     if isinstance(space, Categories):
         return _count_transitions(space.size, now, following).set_params(bin_width=path.bin_width)
@@ -75,12 +102,17 @@ def _count_transitions(n_classes: int, now: Indices, following: Indices) -> Tran
     return Transitions(chances / chances.sum(axis=1, keepdims=True))
 
 
-def _fit_momentum(space: Grid, path: Path, rows: Indices) -> MomentumWalk:
+def _fit_momentum(space: Grid | Arena, path: Path, rows: Indices) -> MomentumWalk:
     if len(rows) > _MOST_STEPS:
         firsts = np.arange(_STRETCHES) * len(rows) // _STRETCHES
         rows = rows[(firsts[:, None] + np.arange(_MOST_STEPS // _STRETCHES)).ravel()]
-    steps = space.difference(path.values[rows + 1], path.values[rows]).reshape(len(rows), -1)
-    is_jump, jump = _find_jumps(np.linalg.norm(steps / [axis.step for axis in space.axes], axis=1))
+    if isinstance(space, Arena):
+        start, stop = (space.project(path.values[each]) for each in (rows, rows + 1))
+        steps, lengths = stop - start, space.distance(start, stop) / space.spacing
+    else:
+        steps = space.difference(path.values[rows + 1], path.values[rows]).reshape(len(rows), -1)
+        lengths = np.linalg.norm(steps / [axis.step for axis in space.axes], axis=1)
+    is_jump, jump = _find_jumps(lengths)
     steps[is_jump] = np.nan
     gaps = np.flatnonzero(np.diff(rows) > 1) + 1
     steps, targets = np.insert(steps, gaps, np.nan, axis=0), np.insert(path.points[rows + 1], gaps, -1)

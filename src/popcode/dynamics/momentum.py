@@ -1,15 +1,18 @@
-"""A walk with momentum, on a grid: one step resembles the last."""
+"""A walk with momentum, on a grid or an arena: one step resembles the last."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 from scipy.ndimage import convolve1d, gaussian_filter
 
+from ..core.arena import Arena
 from ..core.checks import Floats, Indices
 from ..core.grids import Axis, Grid, check_grid
 from ..core.spaces import Space
 from .grid_chain import GridChain, offsets
-from .transitions import gaussian_kernel, split_steps
+from .sparse_chain import Factors, SparseChain, change_of_regime
+from .transitions import gaussian_kernel, gaussian_steps, split_steps
 
 _STEPS_PER_REGIME = 40  # fewer don't tell a regime's drift and sd
 _PERSISTENT = 0.2  # the correlation between steps that is worth modeling
@@ -21,7 +24,7 @@ _PLACES_PER_AXIS = 24  # where each regime occurs is learned at about this resol
 class MomentumWalk:
     """A walk that switches among a few regimes, each with a velocity of its own.
 
-    This is what a `SequenceDecoder` learns from a path on a grid, as its ``dynamics_``.
+    This is what a `SequenceDecoder` learns from a path on a grid or an arena, as its ``dynamics_``.
 
     Attributes
     ----------
@@ -45,9 +48,9 @@ class MomentumWalk:
     bin_width: float | None = None
 
     @classmethod
-    def from_steps(cls, space: Grid, steps: Floats, targets: Indices, jump: float) -> "MomentumWalk":
+    def from_steps(cls, space: Grid | Arena, steps: Floats, targets: Indices, jump: float) -> "MomentumWalk":
         """Learn from consecutive (steps, dims), with NaN for a gap, and the point at which each one ends."""
-        spacing = np.array([axis.step for axis in space.axes])
+        spacing = np.array([axis.step for axis in (space.grid if isinstance(space, Arena) else space).axes])
         steps, is_persistent = _velocities(steps / spacing)
         rows = np.flatnonzero(~np.isnan(steps.sum(axis=1)))
         steps, follows = steps[rows], np.diff(rows) == 1
@@ -81,19 +84,23 @@ class MomentumWalk:
         sd, jump = np.sqrt(np.maximum(square - mean**2, 0)), 1 - (1 - self.jump) ** n_steps
         return MomentumWalk(mean, sd, np.linalg.matrix_power(switch, n_parts), self.preference, jump)
 
-    def on_grid(self, space: Space, prior: Floats) -> GridChain:
+    def chain(self, space: Space, prior: Floats) -> GridChain | SparseChain:
         """The transition, steered so that in the long run it visits points as ``prior`` does."""
-        space = check_grid(space, "A walk with momentum")
+        grid = space.grid if isinstance(space, Arena) else check_grid(space, "A walk with momentum")
         if (self.preference.shape[1], self.drift.shape[1]) != (space.size, space.ndim):
             raise ValueError(
                 f"This walk was learned on {self.preference.shape[1]} points in {self.drift.shape[1]}-D, "
                 f"not on {space}."
             )
         kernels = [
-            [_drifting_kernel(*along) for along in zip(space.axes, drift, sd, strict=True)]
+            [drifting_kernel(*along) for along in zip(grid.axes, drift, sd, strict=True)]
             for drift, sd in zip(self.drift, self.sd, strict=True)
         ]
-        steps = GridChain.convolving(space, kernels, self.switch, 1e-6 * self.jump / space.size)
+        steps: GridChain | SparseChain
+        if isinstance(space, Arena):
+            steps = _between_walls(space, kernels, self.switch, 1e-3 * self.jump / space.size)
+        else:
+            steps = GridChain.convolving(grid, kernels, self.switch, 1e-6 * self.jump / space.size)
         occupancy = self.preference * prior
         wanted = occupancy + 1e-6 * occupancy.max()
         arrive = np.sqrt(wanted / wanted.sum(axis=1, keepdims=True))
@@ -108,7 +115,23 @@ class MomentumWalk:
         return f"<MomentumWalk of {n_regimes} regime{'s' * (n_regimes > 1)}, jump={self.jump:.2g}>"
 
 
-def _drifting_kernel(axis: Axis, drift: float, sd: float) -> Floats:
+def _between_walls(arena: Arena, kernels: list[list[Floats]], switch: Floats, cutoff: float) -> SparseChain:
+    """As `GridChain.convolving`: a step goes along x and then along y, but not past a wall."""
+    factors, every = [change_of_regime(switch, arena.size)], np.arange(arena.size)
+    for k, axis in enumerate(arena.grid.axes):
+        reached = {0: every}  # the point that each number of cells leads to, or -1
+        for count in range(1, axis.n):
+            reached[count] = arena.neighbors[2 * k][reached[count - 1]]
+            reached[-count] = arena.neighbors[2 * k + 1][reached[1 - count]]
+        targets, moves = np.array([reached[count] for count in offsets(axis)]), []
+        for along in kernels:
+            step, point = np.nonzero((targets >= 0) & (along[k] >= cutoff)[:, None])
+            moves.append(sparse.coo_array((along[k][step], (point, targets[step, point])), (arena.size,) * 2))
+        factors.append(sparse.block_diag(moves))
+    return SparseChain.of(Factors(factors), len(switch))
+
+
+def drifting_kernel(axis: Axis, drift: float, sd: float) -> Floats:
     """As `gaussian_kernel`, shifted. A drift between two whole steps is shared, which adds variance."""
     moves, shift = offsets(axis), drift / axis.step
     variance = max((sd / axis.step) ** 2 - shift % 1 * (1 - shift % 1), 1e-4)
@@ -151,12 +174,16 @@ def _cluster(steps: Floats, most: int) -> Indices:
     return np.unique(KMeans(n, n_init=1, random_state=0).fit(some).predict(steps), return_inverse=True)[1]
 
 
-def _preference(space: Grid, regime: Indices, points: Indices) -> Floats:
+def _preference(space: Grid | Arena, regime: Indices, points: Indices) -> Floats:
     """Each regime's smoothed share of the visits to each point. Far from any, it is its overall share."""
     share = np.bincount(regime) / len(regime)
     visits = np.bincount(regime * space.size + points, minlength=len(share) * space.size) / len(regime)
-    widths = [0, *(n / _PLACES_PER_AXIS for n in space.shape)]
-    edges = ["constant", *("wrap" if axis.period else "constant" for axis in space.axes)]
-    visits = gaussian_filter(visits.reshape(-1, *space.shape), widths, mode=edges).reshape(len(share), -1)
+    if isinstance(space, Arena):
+        width = np.mean(space.floor.shape) * space.spacing / _PLACES_PER_AXIS
+        visits = visits.reshape(len(share), -1) @ gaussian_steps(space.distances, width)
+    else:
+        widths = [0, *(n / _PLACES_PER_AXIS for n in space.shape)]
+        edges = ["constant", *("wrap" if axis.period else "constant" for axis in space.axes)]
+        visits = gaussian_filter(visits.reshape(-1, *space.shape), widths, mode=edges).reshape(len(share), -1)
     visits += 0.1 * share[:, None] / space.size
     return visits / visits.sum(axis=0)

@@ -73,8 +73,9 @@ class Chain(Protocol):
 class Series:
     """Runs of time bins.
 
-    A slice of ``log_likelihoods`` is (bins, points), and counts ``inverse_temperature`` times. ``borders``,
-    (bins + 1,), is true before each run's first bin and after the last bin.
+    A slice of ``log_likelihoods`` is (bins, points), or (bins, states) if the regimes have their own. It
+    counts ``inverse_temperature`` times. ``borders``, (bins + 1,), is true before each run's first bin and
+    after the last bin.
     """
 
     log_likelihoods: Any
@@ -132,7 +133,8 @@ def forward_backward(chain: Chain, series: Series, emit: Emit, room: Floats | No
     """
     blocks = series.blocks(chain)
     halves = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :][::-1]
-    series.log_likelihoods[:1]  # a buffered source loads its first block here, and not once for each thread
+    first = series.log_likelihoods[:1]  # a buffered source loads its first block here, not in each thread
+    room = room if room is not None and room.shape[1] == first.shape[1] else None
     inward = run_tiles(lambda side, _: _checkpoints(chain, series, halves[side], bool(side), room=room), 2, 1)
 
     def go_outward(side: int, _: int) -> float:

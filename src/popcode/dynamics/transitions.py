@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import matrix_power
 from sklearn.base import BaseEstimator
+from sklearn.utils import gen_batches
 
 from ..core.categories import Categories
 from ..core.checks import Floats, as_floats, check_count, check_number, check_range, listed
 from ..core.grids import Axis, Grid, check_grid
+from ..core.mazes import Maze
+from ..core.parallel import tile_rows
 from ..core.spaces import MAX_PAIRED_POINTS, Space
 from .grid_chain import FLOOR, GridChain, offsets
 
@@ -141,7 +144,7 @@ class RandomWalk(BaseEstimator):
     def transition_matrix(self, space: Space) -> Floats:
         """``matrix[i, j] = p(next point j | now point i)``. Decoding on a grid never builds it."""
         sds, jump = self._checked(space)
-        if space.size > MAX_PAIRED_POINTS:
+        if space.size > MAX_PAIRED_POINTS and not isinstance(space, Maze):
             raise ValueError(
                 f"A walk's matrix can have {MAX_PAIRED_POINTS:,} points, but the space has {space.size:,}."
             )
@@ -156,6 +159,20 @@ class RandomWalk(BaseEstimator):
         cutoff = max(floor, 1e-12 * jump / space.size)  # a jump is far likelier than such a step
         steps = GridChain.convolving(space, [kernels], np.ones((1, 1)), cutoff)
         return steps.with_jumps(jump, np.full((1, space.size), 1 / space.size), prior[None], floor)
+
+    def sparse_steps(self, space: Space, cutoff: float) -> list[Any]:
+        """Sparse matrices, one for each axis, whose product is a step, less chances under ``cutoff``."""
+        factors, shape = [], space.shape if isinstance(space, Grid) else (space.size,)
+        parts = space.axes if isinstance(space, Grid) else [space]
+        for k, (part, sd) in enumerate(zip(parts, self._checked(space)[0], strict=False)):
+            tiles = (
+                gaussian_steps(part.distances[rows], sd)
+                for rows in gen_batches(part.size, tile_rows(part.size))
+            )
+            step = sparse.vstack([sparse.csr_array(each * (each >= cutoff)) for each in tiles])
+            before, after = (sparse.eye_array(math.prod(each)) for each in (shape[:k], shape[k + 1 :]))
+            factors.append(sparse.kron(sparse.kron(before, step, "coo"), after, "coo"))
+        return factors
 
     def sample(self, space: Space, n_steps: int, *, random_state: Any = None) -> Floats:
         """A path on a grid, (n_steps,) or (n_steps, dims), that starts anywhere and bounces off its ends."""
@@ -179,6 +196,11 @@ class RandomWalk(BaseEstimator):
                 f"sd must be one number or, on a grid, one for each axis, but has shape {sd.shape}."
             )
         return np.full(n_axes, sd), check_number("jump", self.jump, 0, 1)
+
+
+def is_gaussian(dynamics: Any) -> bool:
+    """Whether these are a `RandomWalk`, and not a subclass that has a matrix of its own."""
+    return getattr(type(dynamics), "transition_matrix", None) is RandomWalk.transition_matrix
 
 
 def split_steps(matrix: Any, n_steps: float) -> tuple[Any, int]:

@@ -77,7 +77,7 @@ def convolve(
 
 
 @compiled(fastmath=SUMS)
-def _dot(a: Floats, b: Floats, total: float, best: Best) -> float:
+def dot(a: Floats, b: Floats, total: float, best: Best) -> float:
     """``total + a @ b``. Only here may the compiler reorder: elsewhere, that could overflow."""
     for i in range(len(a)):
         total = total + a[i] * b[i] if best is None else larger(total, a[i] * b[i])
@@ -108,14 +108,14 @@ def sweep(
         t = n_bins - 1 - i if backward else i
         incoming, total = start if restarts[t] else message, 0.0
         for m in range(n_regimes):
-            total = _dot(incoming[m], likelihood[t], total, best)
+            total = dot(incoming[m], likelihood[t], total, best)
         scale, jumping = TOTAL / total, 0.0
         for m in range(n_regimes):
             for x in range(n_points):
                 value = incoming[m, x] * likelihood[t, x] * scale
                 belief[m, x] = value = value if value > NEGLIGIBLE else 0.0
                 out[t, m, x] = incoming[m, x] if backward else value * FLOOR
-            jumping = _dot(belief[m], takeoff[m], jumping, best)
+            jumping = dot(belief[m], takeoff[m], jumping, best)
             for x in range(n_points):
                 belief[m, x] *= leave[m, x]
         if backward:

@@ -1,4 +1,4 @@
-"""`exp`, `log` and `larger`, in forms that let a compiled loop use SIMD.
+"""`exp`, `log`, `larger` and `sum_diagonals`, in forms that let a compiled loop use SIMD.
 
 A call to the C library's ``exp`` or ``log`` keeps a loop scalar. These are polynomials that LLVM can inline.
 Each plain function says what is computed, and is what runs under ``NUMBA_DISABLE_JIT=1``.
@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import config, extending, types
+from numba.core import cgutils
 
-from .compiled import compiled
+from .compiled import SUMS, compiled
 
 intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 SMALLEST_LOG = -708.0  # below this, exp() leaves the normal float64 range, and we return zero
+LANES = 8  # values in a vector: two registers with AVX2, and one with AVX-512
 
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LN2 = math.log(2)
@@ -58,6 +60,48 @@ def log(x: float) -> float:
 def larger(a: float, b: float) -> float:
     """``max`` of two floats that aren't NaN."""
     return max(a, b)
+
+
+def sum_diagonals(
+    weights: Any, sources: Any, first: int, last: int, values: Any, out: Any, at: int, best: Any
+) -> None:
+    """``out[at + i] = Σ_k weights[k, i] values[sources[k] + i]``, for first ≤ k < last and i < `LANES`.
+
+    Unless ``best`` is None, the sum is a maximum. Nothing is negative, and all arrays are C-ordered.
+    """
+    terms = weights[first:last] * values[sources[first:last, None] + np.arange(LANES)]
+    out[at : at + LANES] = terms.sum(axis=0) if best is None else terms.max(axis=0, initial=0)
+
+
+@intrinsic
+def _sum_diagonals(
+    _: Any, weights: Any, sources: Any, first: Any, last: Any, values: Any, out: Any, at: Any, best: Any
+) -> Any:
+    """Numba turns only long loops into SIMD, so this one is written with vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, start, stop = ir.VectorType(ir.DoubleType(), LANES), arguments[2], arguments[3]
+
+        def address(argument: int, index: Any) -> Any:
+            array = context.make_array(signature.args[argument])(context, builder, arguments[argument])
+            return builder.gep(array.data, [index])
+
+        def lanes(argument: int, index: Any) -> Any:
+            return builder.bitcast(address(argument, index), vector.as_pointer())
+
+        total = cgutils.alloca_once_value(builder, vector([0.0] * LANES))
+        with cgutils.for_range(builder, stop, start) as loop:
+            source = builder.zext(builder.load(address(1, loop.index)), start.type)
+            pair = lanes(0, builder.mul(loop.index, start.type(LANES))), lanes(4, source)
+            term, so_far = builder.fmul(*(builder.load(each, align=8) for each in pair)), builder.load(total)
+            if best == types.none:
+                builder.store(builder.fadd(so_far, term, flags=SUMS), total)
+            else:
+                builder.store(builder.select(builder.fcmp_ordered(">", term, so_far), term, so_far), total)
+        builder.store(builder.load(total), lanes(5, arguments[6]), align=8)
+        return context.get_dummy_value()
+
+    return types.none(weights, sources, types.intp, types.intp, values, out, types.intp, best), generate
 
 
 @intrinsic
@@ -120,3 +164,4 @@ def _log_series(x: float) -> float:
 
 if not config.DISABLE_JIT:  # type: ignore[attr-defined]
     exp, log, larger = compiled(_exp_series), compiled(_log_series), _maxnum
+    sum_diagonals = _sum_diagonals

@@ -21,7 +21,7 @@ import numpy as np
 
 from ..core.activity import infinite_activity
 from ..core.checks import Floats
-from ..core.parallel import tile_rows
+from ..core.parallel import on_a_cache_line, tile_rows
 from ..kernels.likelihood import make_features, multiply_sparse, score_narrow
 from . import missing
 
@@ -116,7 +116,7 @@ class MatrixForm:
         summed = [self.weights.get(name, zeros).sum(axis=0) for name in ("exposure", "constant")]
         matrix = np.vstack([self.weights.get("rate", zeros), *per_neuron, *summed])
         origin, center = (zeros[:, 0] + (0 if each is None else each) for each in (self.origin, self.center))
-        packed = _on_a_cache_line(matrix.T).T if matrix.shape[1] <= _FEW_POINTS else _on_a_cache_line(matrix)
+        packed = on_a_cache_line(matrix.T).T if matrix.shape[1] <= _FEW_POINTS else on_a_cache_line(matrix)
         return packed, origin, center
 
     @cached_property
@@ -216,14 +216,6 @@ def weighted_sum(forms: Sequence[MatrixForm], factors: Floats, origin: Floats | 
             for each in form.covariances
         ]
     return MatrixForm(weights, center, origin, gains, covariances)
-
-
-def _on_a_cache_line(matrix: Floats) -> Floats:
-    """A C-ordered copy that starts on a multiple of 64 bytes, from which SIMD loads are a fifth faster."""
-    memory = np.empty(matrix.size + 8)
-    aligned = memory[-memory.ctypes.data % 64 // 8 :][: matrix.size].reshape(matrix.shape)
-    aligned[...] = matrix
-    return aligned
 
 
 def _relative_log(rates: Floats) -> Floats:

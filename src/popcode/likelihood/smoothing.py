@@ -40,32 +40,9 @@ def _blur_along(axis: Axis, width: float) -> Callable[[Floats], Floats]:
     kernel = _gaussian(lags, width)
     if axis.n <= _MATRIX_POINTS:
         matrix = kernel[np.subtract.outer(np.arange(axis.n), np.arange(axis.n))]
-        return lambda sums: _times(sums, matrix)
+        return lambda sums: (sums.reshape(-1, axis.n) @ matrix).reshape(sums.shape)
     spectrum = fft.rfft(kernel)
     return lambda sums: np.maximum(fft.irfft(fft.rfft(sums, length) * spectrum, length)[..., : axis.n], 0)
-
-
-def _blur_directed(space: DirectedTrack, width: float, n_pooled: int) -> Callable[[Floats], Floats]:
-    """A Gaussian along the way of travel, which also sums over the first ``n_pooled`` of the space's axes."""
-    kernel, n_axes = _gaussian(space.track.distances, width), len(space.shape)
-    signed = np.where(space.keeps_direction, kernel, -kernel) if n_pooled < n_axes - 1 else None
-
-    def blur(sums: Floats) -> Floats:
-        split = sums.reshape(-1, *space.shape)
-        pooled = split.sum(axis=tuple(range(1, 1 + n_pooled)), keepdims=True)
-        if signed is None:
-            blurred = _times(pooled, kernel)
-        else:  # blur the directions' sum, and their difference, whose sign may turn at a junction
-            forward, backward = pooled[..., :1, :], pooled[..., 1:, :]
-            total, excess = _times(forward + backward, kernel), _times(forward - backward, signed)
-            blurred = np.maximum(np.concatenate([total + excess, total - excess], axis=-2) / 2, 0)
-        return np.broadcast_to(blurred, split.shape).reshape(sums.shape)
-
-    return blur
-
-
-def _times(sums: Floats, matrix: Floats) -> Floats:
-    return (sums.reshape(-1, len(matrix)) @ matrix).reshape(sums.shape)
 
 
 class Blur:
@@ -79,7 +56,7 @@ class Blur:
         if isinstance(space, Grid):
             self.steps = [_blur_along(axis, width) for axis, width in zip(space.axes, widths, strict=True)]
         elif isinstance(space, DirectedTrack):
-            self.steps = [_blur_directed(space, widths[0], 0)]
+            self.steps = [space.blur(_gaussian(space.track.distances, widths[0]))]
         else:
             kernel = _gaussian(space.distances, widths[0])
             self.steps = [lambda sums: sums @ kernel]
@@ -114,7 +91,7 @@ class Smoothing(CurveEstimator):
             return [(Blur(space, factor * self.widths), _PRIOR_SPIKES) for factor in _PASSES]
         levels = range(len(space.shape))[::-1]
         return [
-            (_blur_directed(space, factor * width, n_pooled), prior_spikes)
+            (space.blur(_gaussian(space.track.distances, factor * width), n_pooled), prior_spikes)
             for n_pooled, width, prior_spikes in zip(levels, self.widths[::-1], _LEVEL_SPIKES, strict=False)
             for factor in _PASSES
         ]

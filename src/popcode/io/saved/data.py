@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.posterior import Posterior
+from ...core.regimes import RegimePosterior
 from ...core.spaces import Space
 from ...decoding.gaussian_posterior import GaussianPosterior
 from ...recordings.pseudo import PseudoPopulation
@@ -59,6 +60,19 @@ def _restore_posterior(fields: Fields) -> Posterior:
     return Posterior(space, fields.array("probability", "samples points"), log_likelihood)
 
 
+def _store_regimes(posterior: RegimePosterior, _keep_rows: bool) -> dict[str, Any]:
+    given = np.stack([posterior.given(name).probability for name in posterior.regimes])
+    return attributes(posterior, "space", "probability", "log_likelihood", "regimes") | {"given": given}
+
+
+def _restore_regimes(fields: Fields) -> RegimePosterior:
+    summed, regimes = _restore_posterior(fields), fields.get("regimes", pd.DataFrame)
+    fields.size("samples", len(regimes))
+    return RegimePosterior(
+        summed, regimes, fields.array("given", f"{regimes.shape[1]} samples points").__getitem__
+    )
+
+
 def _restore_gaussian(fields: Fields) -> GaussianPosterior:
     covariance = fields.array("covariance", "samples dims dims")
     is_flat = np.ndim(fields.get("mean")) == 1 and covariance.shape[1] == 1
@@ -69,5 +83,6 @@ SCHEMAS = [
     Schema(Spikes, _store_spikes, _restore_spikes),
     Schema(PseudoPopulation, _store_pseudo, _restore_pseudo),
     Schema(Posterior, arguments, _restore_posterior),
+    Schema(RegimePosterior, _store_regimes, _restore_regimes),
     Schema(GaussianPosterior, arguments, _restore_gaussian),
 ]

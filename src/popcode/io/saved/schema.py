@@ -16,11 +16,11 @@ _KINDS_BY_MODULE = {
     ),
     "mazes": "Track Arena DirectedTrack",
     "bayes": "DiscreteDecoder ContinuousDecoder",
-    "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk",
+    "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk TrackWalk Switching",
     "movement": "KalmanDecoder LinearDecoder PopulationVectorDecoder",
     "fusion": "ForcedFusion Segregation RidgePrior CausalInference AudiovisualDecoder Estimate Percept",
     "observers": "Observer",
-    "data": "Spikes PseudoPopulation Posterior GaussianPosterior",
+    "data": "Spikes PseudoPopulation Posterior RegimePosterior GaussianPosterior",
 }
 _MODULE_OF = {kind: module for module, kinds in _KINDS_BY_MODULE.items() for kind in kinds.split()}
 

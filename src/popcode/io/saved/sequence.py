@@ -11,6 +11,8 @@ from ...core.likelihood import check_likelihood
 from ...decoding.sequence import SequenceDecoder
 from ...dynamics.hmm import HiddenMarkovModel, InverseTemperatures
 from ...dynamics.momentum import MomentumWalk
+from ...dynamics.switching import Switching
+from ...dynamics.track_walk import TrackWalk
 from ...dynamics.transitions import RandomWalk, Transitions, check_transitions
 from .fields import Fields, Group, arguments, attributes
 from .parts import by_arguments
@@ -23,6 +25,7 @@ def _store(decoder: SequenceDecoder, _keep_rows: bool) -> dict[str, Any]:
     if not hasattr(decoder, "model_"):
         return arguments(decoder)
     fitted = attributes(decoder, "decoder_", "dynamics_", "space_")
+    fitted["likelihood_"] = None if decoder.likelihood_ is decoder.decoder_ else decoder.likelihood_
     fitted["prior_"] = decoder.model_.prior
     fitted |= {name: getattr(decoder, name, None) for name in ("n_features_in_", "neuron_labels_")}
     return arguments(decoder) | fitted | {name: tuple(getattr(decoder, name)) for name in _TEMPERATURES}
@@ -39,10 +42,15 @@ def _restore(fields: Fields) -> SequenceDecoder:
     if fields.get("space_") != single.space_:
         raise ValueError("SequenceDecoder/space_ is not that of its decoder_")
     prior = _probabilities(fields, "prior_", "points")
-    model = HiddenMarkovModel(
-        fields.get("dynamics_", RandomWalk, Transitions, MomentumWalk), single.space_, prior
-    )
-    return decoder._adopt(single, model, *(_inverse_temperatures(fields, name) for name in _TEMPERATURES))
+    dynamics = fields.get("dynamics_", RandomWalk, Transitions, Switching, MomentumWalk, TrackWalk)
+    model, likelihood = HiddenMarkovModel(dynamics, single.space_, prior), None
+    if fields.has("likelihood_"):
+        likelihood = check_likelihood(fields.get("likelihood_"), "SequenceDecoder/likelihood_")
+        fields.size("neurons", likelihood.n_features_in_)
+        fields.size("states", model.chain.start.size)
+        fields.size("states", likelihood.space_.size)
+    of_filter, of_smoother = (_inverse_temperatures(fields, name) for name in _TEMPERATURES)
+    return decoder._adopt(single, model, of_filter, of_smoother, likelihood)
 
 
 def _inverse_temperatures(fields: Fields, name: str) -> InverseTemperatures:
@@ -73,6 +81,24 @@ def _restore_walk(fields: Fields) -> MomentumWalk:
     )
 
 
+def _restore_track_walk(fields: Fields) -> TrackWalk:
+    drift = fields.array("drift", "speeds")
+    fields.size("regimes", 2 * len(drift))
+    switch = fields.array("switch", "regimes regimes points")
+    if (switch < 0).any() or not np.allclose(switch.sum(axis=1), 1):
+        raise ValueError("TrackWalk/switch must hold probabilities that sum to 1")
+    return TrackWalk(
+        drift,
+        check_range("TrackWalk/sd", fields.array("sd", "speeds"), 0),
+        switch,
+        check_range("TrackWalk/choices", fields.array("choices", "ways ways"), 0),
+        _probabilities(fields, "preference", "regimes points"),
+        fields.number("jump", 0, 1),
+        fields.number("bin_width", 0) if fields.has("bin_width") else None,
+        int(fields.number("repeats", 1, 2**16)),
+    )
+
+
 def _store_transitions(dynamics: Transitions, _keep_rows: bool) -> dict[str, Any]:
     if not sparse.issparse(dynamics.matrix):
         return arguments(dynamics)
@@ -100,5 +126,6 @@ SCHEMAS = [
     Schema(SequenceDecoder, _store, _restore),
     Schema(MomentumWalk, arguments, _restore_walk),
     Schema(Transitions, _store_transitions, _restore_transitions),
-    *by_arguments(RandomWalk),
+    Schema(TrackWalk, arguments, _restore_track_walk),
+    *by_arguments(RandomWalk, Switching),
 ]
