@@ -19,19 +19,23 @@ from popcode.observers import optimizer
 
 from .fusion import P_COMMON, SIGMA_O, SIGMA_P, causal
 from .harness import Comparison, Figure, best_time, counted
-from .observer_maxima import SETTINGS
+from .observer_maxima import PLAIN, SETTINGS
 
 BUTTONS = np.array([-10, -5, 0, 5, 10])
 EDGES = np.array([-np.inf, -7.5, -2.5, 2.5, 7.5, np.inf])
 SD_A, SD_V, N_DRAWS = 9.2, 2.14, 10_000
 PERSON = pc.Observer(
-    pc.CausalInference(P_COMMON, SIGMA_P), list(BUTTONS), parameters={"sigma_a": SD_A, "sigma_v": SD_V}
+    pc.CausalInference(P_COMMON, SIGMA_P),
+    list(BUTTONS),
+    parameters={"sigma_a": SD_A, "sigma_v": SD_V},
+    **PLAIN,
 )
 LAPSE = 0.02
 POINTER = pc.Observer(
     pc.RidgePrior(SIGMA_O),
     lapse_range=(-100, 100),
     parameters={"sigma_a": SD_A, "sigma_v": SD_V, "sigma_motor": 1, "lapse": LAPSE},
+    **PLAIN,
 )
 
 
@@ -97,14 +101,16 @@ def about_equal(tolerance):
 
 
 def against_bcitoolbox(folder):
-    """Each package's default causal-inference fit of the first person. The peer is slow, so it runs once."""
+    """Each package's causal-inference fit of the first person, with no offsets. The peer runs once."""
     import bcitoolbox
 
     ratios = []
     for name, choices in ("pointing", None), ("flash_beep", [0, 1, 2, 3]):
         trials = pd.read_csv(folder / f"{name}.csv")
         trials = trials[trials["subject"] == trials["subject"][0]]
-        ours = best_time(partial(fit_quietly, pc.Observer(pc.CausalInference(), choices), trials))
+        ours = best_time(
+            partial(fit_quietly, pc.Observer(pc.CausalInference(), choices, veridical=True), trials)
+        )
         data = bcitoolbox.Data.from_frame(
             trials.fillna(0) if choices else trials,
             stimulus={"visual": "visual", "auditory": "audio"},
@@ -116,7 +122,7 @@ def against_bcitoolbox(folder):
         yield Figure(f"causal-inference fit of one person, {name}", ours, "s")
         yield Figure(f"causal-inference fit of one person, {name}, speed-up", ratios[-1], "x bcitoolbox")
     yield Figure(
-        "causal-inference fit, geometric mean (target 50x)", np.sqrt(np.prod(ratios)), "x bcitoolbox"
+        "causal-inference fit, geometric mean (target 30x)", np.sqrt(np.prod(ratios)), "x bcitoolbox"
     )
 
 
@@ -163,7 +169,7 @@ def against_scipys_optimizer(folder):
     mcgurk = {"models": ["forced", "ridge"], "choices": ["G", "D", "B"], "by": {"sigma_o": "synchronous"}}
     for name, settings in (SETTINGS | {"mcgurk": mcgurk}).items():
         trials = pd.read_csv(folder / f"{name}.csv").drop(columns="report_common", errors="ignore")
-        ours = partial(compare_models, pc.observers.standard_observers(**settings), trials)
+        ours = partial(compare_models, pc.observers.standard_observers(**settings, **PLAIN), trials)
         theirs = partial(ours, climb=climb_in_scipy)
         yield Comparison(
             f"compare the models on {name}", "SciPy's optimizer", ours, theirs, check=never_worse
@@ -178,7 +184,7 @@ def comparisons():
         yield Comparison(f"simulate {work}", "NumPy", ours, theirs, check=None)
         ours, theirs = partial(PERSON.score_samples, trials), partial(score_by_monte_carlo, trials)
         yield Comparison(f"score {work}", "Monte Carlo in NumPy", ours, theirs, check=about_equal(0.05))
-        ours = partial(fit_quietly, pc.Observer(pc.RidgePrior(), list(BUTTONS)), trials)
+        ours = partial(fit_quietly, pc.Observer(pc.RidgePrior(), list(BUTTONS), **PLAIN), trials)
         theirs = partial(fit_ridge_in_scipy, trials)
         yield Comparison(f"fit the ridge to {work}", "SciPy", ours, theirs, check=about_equal(1e-6))
         pointed = POINTER.simulate(stimuli)

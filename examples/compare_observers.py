@@ -13,7 +13,7 @@ trials = pc.Observer(pc.CausalInference(), buttons, parameters=published).simula
 
 models = ["forced", "segregation", "ridge", "averaging"]
 comparison = pc.compare_observers(
-    pc.observers.standard_observers(models, buttons, parameters={"mu_p": 0}), trials
+    pc.observers.standard_observers(models, buttons, parameters={"mu_p": 0}, veridical=True), trials
 )
 print(comparison, end="\n\n")
 

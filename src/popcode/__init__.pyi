@@ -49,6 +49,7 @@ from .evaluation.permutation import permutation_test as permutation_test
 from .evaluation.temporal import decode_through_time as decode_through_time
 from .evaluation.temporal import temporal_generalization as temporal_generalization
 from .fusion.causal import CausalInference as CausalInference
+from .fusion.criterion import FixedCriterion as FixedCriterion
 from .fusion.forced import ForcedFusion as ForcedFusion
 from .fusion.percept import Percept as Percept
 from .fusion.ridge import RidgePrior as RidgePrior

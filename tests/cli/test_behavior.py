@@ -8,7 +8,7 @@ import pytest
 import popcode as pc
 
 BUTTONS = [-10, 0, 10]
-QUICK = ["--models", "forced,ridge", "--jobs", 1, "--starts", 2]
+QUICK = ["--models", "forced,ridge", "--jobs", 1, "--starts", 2, "--veridical"]
 
 
 @pytest.fixture
@@ -48,6 +48,64 @@ def test_tables_and_figures(command, reports, tmp_path):
     figures = ["comparison", "01-_x_-reports", "01-_x_-bias", "01-_x_-same"]
     expected = {f"{name}.csv" for name in tables} | {f"{name}.png" for name in figures}
     assert {path.name for path in (tmp_path / "out").iterdir()} == expected
+
+
+def test_left_and_right_reports_of_a_group(command, tmp_path):
+    design = pd.DataFrame(
+        [(s + half, s - half, level) for s in (-8, -3, 0, 3, 8) for half in (-2, 2) for level in (1, 2)]
+        + [row for s in (-8, -3, 3, 8) for row in ((s, None, None), (None, s, 1), (None, s, 2))],
+        columns=["audio", "visual", "visual_level"],
+    )
+    design = pd.concat([design] * 40).assign(
+        report_audio=np.nan, report_visual=np.nan, tactile=1, hand="left"
+    )
+    person = pc.Observer(
+        pc.ForcedFusion(), [1, 2], parameters={"sigma_a": 5, "sigma_v[1]": 3, "sigma_v[2]": 7}
+    )
+    pd.concat(person.simulate(design, k).assign(subject=k) for k in range(2)).to_csv(
+        tmp_path / "sides.csv", index=False
+    )
+    options = (
+        "--models",
+        "forced,segregation",
+        "--jobs",
+        1,
+        "--n-intervals",
+        2,
+        "--json",
+        "--out",
+        tmp_path / "out",
+    )
+    status, out, err = command("behavior", tmp_path / "sides.csv", *options)
+    result = json.loads(out)
+    assert status == 0 and "boundaries at 0 " in err and "Not using the columns 'tactile', 'hand'" in err
+    assert [row["model"] for row in result["group"]] == ["forced", "segregation"]
+    assert len(result["optimality"]) == 8 and min(row["p_value"] for row in result["optimality"]) > 0.001
+    assert result["psychometric"][0]["sigma"] == pytest.approx(
+        result["psychometric"][0]["threshold"] / 2**0.5
+    )
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert {
+        "group.csv",
+        "group.png",
+        "optimality.png",
+        "psychometric.csv",
+        "02-1-psychometric.png",
+    } <= written
+
+
+def test_parts_reach_the_observers(command, tmp_path):
+    angles = np.resize([0, 90, 180, 350], 400)
+    person = pc.Observer(pc.Segregation(), space=pc.Circle(360), parameters={"sigma_v": 6})
+    person.simulate(pd.DataFrame({"audio": np.nan, "visual": angles})).to_csv(
+        tmp_path / "angles.csv", index=False
+    )
+    options = "--models", "segregation", "--jobs", 1, "--starts", 1, "--fix", "sigma_motor=0", "--json"
+    status, _, err = command("behavior", tmp_path / "angles.csv", *options)
+    assert status == 1 and "--period" in err
+    _, out, _ = command("behavior", tmp_path / "angles.csv", *options, "--period", 360, "--noise", "cosine")
+    fitted = {row["parameter"]: row["estimate"] for row in json.loads(out)["parameters"]}
+    assert fitted["sigma_v"] == pytest.approx(6, rel=0.15) and fitted["weber_v"] < 0.02
 
 
 @pytest.mark.parametrize(

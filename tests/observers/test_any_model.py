@@ -70,11 +70,34 @@ def test_the_built_in_closed_forms_equal_quadrature_through_combine(model, error
         assert_allclose(general.distribution(DESIGN, report, values), expected, atol=error)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [pc.RidgePrior(3), pc.FixedCriterion(6, 12), pc.CausalInference(0.4, 12, 1, "matching")],
+    ids=repr,
+)
+def test_a_subclass_has_the_same_joint_reports_and_distortions(model):
+    given = NOISES | {"audio_offset": 2, "visual_gain": 0.9, "audio_rescale": 1.2, "bias": -1, "lapse": 0.05}
+    given |= {"p_same": 0.6} if isinstance(model, pc.CausalInference) else {"criterion": 3}
+    every = pd.DataFrame(itertools.product(*REPORTS.values()), columns=list(REPORTS)).assign(
+        audio=4, visual=-1
+    )
+    fast, general = (
+        np.exp(pc.Observer(each, BUTTONS, parameters=given).score_samples(every))
+        for each in (model, subclassed(model))
+    )
+    assert_allclose(general, fast, atol=0.005)
+
+
+def test_a_subclass_refuses_parts_that_its_combine_cannot_have():
+    with pytest.raises(ValueError, match="only for the built-in models"):
+        pc.Observer(HearsToTheRight(), noise="eccentric", parameters=NOISES).simulate(DESIGN)
+
+
 def test_a_shifted_model_has_the_shifted_density():
     trials = pd.DataFrame({"audio": 10, "visual": 0, "report_audio": [2.0, 7], "report_visual": [0.0, 4]})
     weight = 2.5**2 / (6**2 + 2.5**2)
     expected = norm.logpdf(trials[["report_audio", "report_visual"]] - [3, 0], 10 * weight, 6 * weight**0.5)
-    scores = pc.Observer(HearsToTheRight(), parameters=NOISES).score_samples(trials)
+    scores = pc.Observer(HearsToTheRight(), parameters=NOISES, joint=False).score_samples(trials)
     assert_allclose(scores, expected.sum(axis=1), atol=1e-5)
 
 
@@ -96,7 +119,10 @@ def test_a_subclass_is_scored_as_it_is_simulated(model):
 def test_a_subclass_is_fitted_and_wins_on_its_own_reports():
     design = pd.DataFrame([*itertools.product([-6, 6], [-4, 4])] * 5000, columns=["audio", "visual"])
     trials = pc.Observer(HearsToTheRight(), BUTTONS, parameters=NOISES).simulate(design)
-    observers = [pc.Observer(model, BUTTONS, n_starts=1) for model in (pc.ForcedFusion(), HearsToTheRight())]
+    observers = [
+        pc.Observer(model, BUTTONS, n_starts=1, veridical=True)
+        for model in (pc.ForcedFusion(), HearsToTheRight())
+    ]
     comparison = pc.compare_observers(observers, trials)
     assert list(comparison.summary().index) == ["HearsToTheRight", "forced"]
     fit = comparison.fits["all", "HearsToTheRight"]
@@ -111,7 +137,7 @@ def test_a_subclass_whose_estimates_jump_reaches_the_built_in_maximum():
     )
     model, given = pc.CausalInference(None, 12, 0, "selection"), {"sigma_v": 2.5, "lapse": 0.01}
     fast, general = (
-        pc.Observer(each, BUTTONS, parameters=given, n_starts=2).fit(trials)
+        pc.Observer(each, BUTTONS, parameters=given, n_starts=2, veridical=True).fit(trials)
         for each in (model, subclassed(model))
     )
     assert general.log_likelihood_ == pytest.approx(fast.log_likelihood_, abs=1)

@@ -8,10 +8,8 @@ from sklearn.base import clone
 
 import popcode as pc
 from popcode.observers import (
-    disparity_curves,
     recover_models,
     recover_parameters,
-    report_histograms,
     standard_observers,
 )
 
@@ -22,8 +20,8 @@ TRUTHS = {
     "ridge": pc.Observer(pc.RidgePrior(4), BUTTONS, parameters=NOISES),
 }
 RIVALS = [
-    pc.Observer(pc.ForcedFusion(), BUTTONS, n_starts=2),
-    pc.Observer(pc.RidgePrior(), BUTTONS, n_starts=2),
+    pc.Observer(pc.ForcedFusion(), BUTTONS, n_starts=2, veridical=True),
+    pc.Observer(pc.RidgePrior(), BUTTONS, n_starts=2, veridical=True),
 ]
 PEOPLE = pd.concat(
     [truth.simulate(DESIGN).assign(subject=f"{name} person") for name, truth in TRUTHS.items()]
@@ -70,16 +68,26 @@ def test_recovery():
     assert_allclose(recover_models(TRUTHS, DESIGN, RIVALS, n_repeats=3), np.eye(2))
 
 
-@pytest.mark.parametrize("choices", [BUTTONS, None])
-def test_summaries_of_an_observers_own_reports_match_its_predictions(choices):
-    person = pc.Observer(pc.CausalInference(0.5, 12), choices, parameters=NOISES)
-    asked = pd.concat([DESIGN] * 100).assign(report_audio=np.nan, report_visual=np.nan, report_common=np.nan)
-    trials = person.simulate(asked)
-    histograms, curves = report_histograms(person, trials), disparity_curves(person, trials)
-    assert_allclose(histograms["observed"], histograms["predicted"], atol=0.055)
-    assert histograms["observed"].sum() == pytest.approx(2 * 25)
-    assert (np.abs(curves["observed"] - curves["predicted"]) < 4 * curves["error"] + 0.003).all()
-    assert list(curves["disparity"].unique()) == list(range(-20, 25, 5))
+class Trimming(pc.Observer):
+    """It fits only the trials without a large conflict."""
+
+    def fit(self, trials, y=None):
+        return super().fit(trials[abs(trials["audio"] - trials["visual"]) <= 10])
+
+
+def test_a_subclass_is_fitted_by_its_own_fit():
+    observer = Trimming(pc.RidgePrior(), BUTTONS, parameters={"lapse": 0.01}, veridical=True)
+    trials = TRUTHS["ridge"].simulate(DESIGN)
+    trials["session"] = np.arange(len(trials)) // 150
+    row = pc.compare_observers([observer], trials, cv="session").table.iloc[0]
+    assert row["n_reports"] == 2 * 19 * 12
+    fits = [clone(observer).fit(trials[trials["session"] != each]) for each in range(2)]
+    expected = sum(fit.score(trials[trials["session"] == each]) for each, fit in enumerate(fits))
+    assert row["cv_log_likelihood"] == pytest.approx(expected)
+    plain, trimmed = (
+        recover_parameters(TRUTHS["ridge"], DESIGN, each, n_repeats=1) for each in (RIVALS[1], observer)
+    )
+    assert abs(plain["estimate"] - trimmed["estimate"]).max() > 0.01
 
 
 @pytest.mark.parametrize(
@@ -112,7 +120,8 @@ def test_flash_and_beep_counts_reach_the_maxima_of_an_independent_implementation
         "selection": -615,
         "matching": -613,
     }
-    ours = pc.compare_observers(standard_observers(choices=[0, 1, 2, 3]), trials).summary()["log_likelihood"]
+    observers = standard_observers(choices=[0, 1, 2, 3], veridical=True, joint=False)
+    ours = pc.compare_observers(observers, trials).summary()["log_likelihood"]
     assert ours.to_dict() == pytest.approx(maxima, abs=1.5)
 
 

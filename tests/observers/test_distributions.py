@@ -92,6 +92,26 @@ def test_every_kind_of_report(name, stimuli, sds):
             assert_within_sampling_error(ours, (1 - LAPSE) * sampled + LAPSE * 2 / 160)
 
 
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("motor", [0, 1.5])
+def test_a_trials_reports_share_its_noise(name, motor):
+    positions, same = monte_carlo(MODELS[name], (4, -2), (5, 2.5))
+    rng, buttons = np.random.default_rng(2), np.array([-10, -5, 0, 5, 10])
+    drawn = np.array([*np.searchsorted([-7.5, -2.5, 2.5, 7.5], rng.normal(positions, motor)), same])
+    drawn = np.where(rng.random(drawn.shape) < LAPSE, rng.integers([[5], [5], [2]], size=drawn.shape), drawn)
+    audio, visual, common = np.indices((5, 5, 2)).reshape(3, -1)
+    every = pd.DataFrame(
+        {"report_audio": buttons[audio], "report_visual": buttons[visual], "report_common": common}
+    )
+    person = observer(MODELS[name], list(buttons), sigma_a=5, sigma_v=2.5, sigma_motor=motor)
+    sampled = np.bincount(np.ravel_multi_index(drawn, (5, 5, 2)), minlength=50).reshape(25, 2) / N
+    every = every.assign(audio=4, visual=-2)
+    assert_allclose(np.exp(person.score_samples(every)), sampled.ravel(), atol=2e-3)
+    assert_allclose(
+        np.exp(person.score_samples(every[::2].assign(report_common=None))), sampled.sum(axis=1), atol=2e-3
+    )
+
+
 @pytest.mark.parametrize("name", list(MODELS)[:6])
 @pytest.mark.parametrize("readout", ["estimate", "posterior"])
 def test_simulation_draws_from_the_distribution(name, readout):

@@ -9,6 +9,7 @@ from scipy.stats import chi2, kstest, norm
 from sklearn.exceptions import ConvergenceWarning
 
 import popcode as pc
+from popcode.fusion.named import MODEL_NAMES
 from popcode.observers import optimizer, standard_observers
 
 BUTTONS = [-10, -5, 0, 5, 10]
@@ -27,7 +28,7 @@ def pointing(model, repeats=10, seed=0, **parameters):
 
 def test_kordings_parameters_are_recovered_from_button_presses():
     trials = pc.Observer(pc.CausalInference(), BUTTONS, parameters=KORDING).simulate(design(1000))
-    fit = pc.Observer(pc.CausalInference(), BUTTONS).fit(trials)
+    fit = pc.Observer(pc.CausalInference(), BUTTONS, veridical=True).fit(trials)
     assert {name: fit.params_[name] for name in KORDING} == pytest.approx(KORDING, rel=0.06)
     assert fit.converged_ and fit.params_["lapse"] < 0.002 and abs(fit.params_["mu_p"]) < 0.4
     assert fit.log_likelihood_ == pytest.approx(fit.score_samples(trials).sum())
@@ -37,7 +38,9 @@ def test_kordings_parameters_are_recovered_from_button_presses():
 
 def test_no_other_optimizer_finds_more():
     trials = pointing(pc.RidgePrior(3, 8, 5), 10)
-    fit = pc.Observer(pc.RidgePrior(sigma_d=None), parameters={"lapse": 0, "sigma_motor": 1}).fit(trials)
+    fit = pc.Observer(
+        pc.RidgePrior(sigma_d=None), parameters={"lapse": 0, "sigma_motor": 1}, veridical=True
+    ).fit(trials)
     start = np.log([fit.params_[name] for name in fit.free_])
 
     def loss(logs):
@@ -49,7 +52,7 @@ def test_no_other_optimizer_finds_more():
 
 @pytest.mark.parametrize("unit", [1e-4, 1e4])
 def test_the_unit_of_measure_does_not_matter(unit):
-    trials, observer = pointing(pc.RidgePrior(3)), pc.Observer(pc.RidgePrior())
+    trials, observer = pointing(pc.RidgePrior(3)), pc.Observer(pc.RidgePrior(), veridical=True)
     expected = observer.fit(trials).params_["sigma_o"]
     assert observer.fit((trials + 500) * unit).params_["sigma_o"] == pytest.approx(expected * unit, rel=0.01)
 
@@ -57,16 +60,27 @@ def test_the_unit_of_measure_does_not_matter(unit):
 @pytest.mark.parametrize("truth", [pc.ForcedFusion(10), pc.Segregation(10)], ids=repr)
 def test_a_model_never_ends_below_one_that_it_contains(truth):
     person = pc.Observer(truth, BUTTONS, parameters={"sigma_a": 6, "sigma_v": 3, "lapse": 0.03})
-    trials = person.simulate(
-        design(6).assign(report_audio=np.nan, report_visual=np.nan, report_common=np.nan)
-    )
+    trials = person.simulate(design(6))
     trials["block"] = np.arange(len(trials)) % 2
-    observers = standard_observers(choices=BUTTONS, n_starts=1)
-    more = {"parameters": {"audio_gain": None}, "by": {"sigma_o": "block"}, "n_starts": 1}
+    observers = standard_observers([*MODEL_NAMES, "criterion"], BUTTONS, n_starts=1, veridical=True)
+    more = {"parameters": {"audio_gain": None}, "by": {"sigma_o": "block"}, "n_starts": 1, "veridical": True}
     observers["wider"] = standard_observers(["ridge"], BUTTONS, **more)["ridge"]
     best = pc.compare_observers(observers, trials).summary()["log_likelihood"]
     assert (best.drop(["forced", "segregation"]) >= best[["forced", "segregation"]].max() - 1e-6).all()
     assert best["wider"] >= best["ridge"] - 1e-6
+
+
+@pytest.mark.parametrize(
+    ("truth", "criterion"), [(pc.ForcedFusion(10), np.inf), (pc.Segregation(10), 0)], ids=repr
+)
+def test_causal_inference_contains_one_who_always_or_never_says_same(truth, criterion):
+    person = pc.Observer(truth, BUTTONS, parameters={"sigma_a": 6, "sigma_v": 3, "lapse": 0.03})
+    trials = person.simulate(design(6).reindex(columns=[*TRIALS, "report_common"]))
+    given = {"criterion": criterion, "p_same": "p_common"}
+    names = ["forced" if criterion else "segregation", "averaging", "matching"]
+    observers = standard_observers(names, BUTTONS, parameters=given, n_starts=1, veridical=True)
+    best = pc.compare_observers(observers, trials).summary()["log_likelihood"]
+    assert (best >= best[names[0]] - 1e-3).all()
 
 
 def test_levels_conditions_and_gain_get_their_own_parameters():
@@ -85,7 +99,7 @@ def test_levels_conditions_and_gain_get_their_own_parameters():
     by = {"sigma_o": "synchronous"}
     trials = pc.Observer(pc.RidgePrior(), parameters=truth, by=by).simulate(trials)
     settings = {"audio_gain": None, "sigma_motor": 0, "lapse": 0}
-    fit = pc.Observer(pc.RidgePrior(), parameters=settings, by=by).fit(trials)
+    fit = pc.Observer(pc.RidgePrior(), parameters=settings, by=by, veridical=True).fit(trials)
     assert {name: fit.params_[name] for name in fit.free_} == pytest.approx(truth, rel=0.1)
     assert_allclose(fit.score_samples(trials.iloc[[7]]), fit.score_samples(trials)[7])
     with pytest.raises(ValueError, match=r"need a value for sigma_v\[3\]"):
@@ -121,7 +135,7 @@ def test_positions_of_categories_are_recovered():
 def test_interval_is_the_likelihood_ratio_interval():
     reports = np.random.default_rng(0).normal(0, 3, 40)
     trials = pd.DataFrame({"audio": 0.0, "visual": np.nan, "report_audio": reports})
-    fit = pc.Observer(pc.Segregation(), parameters={"sigma_motor": 0, "lapse": 0}).fit(trials)
+    fit = pc.Observer(pc.Segregation(), parameters={"sigma_motor": 0, "lapse": 0}, veridical=True).fit(trials)
     estimate, *ends = fit.intervals(0.9).loc["sigma_a"]
     assert estimate == pytest.approx(np.sqrt(np.mean(reports**2)), rel=0.003)
     drops = [fit.log_likelihood_ - norm.logpdf(reports, 0, end).sum() for end in ends]
@@ -133,7 +147,9 @@ def test_intervals_cover_the_truth_and_reach_the_ends_of_a_range():
     for seed in range(120):
         trials = pointing(pc.RidgePrior(3), 5, seed)
         ends = (
-            pc.Observer(pc.RidgePrior(), parameters={"sigma_motor": 1}, n_starts=1).fit(trials).intervals(0.8)
+            pc.Observer(pc.RidgePrior(), parameters={"sigma_motor": 1}, n_starts=1, veridical=True)
+            .fit(trials)
+            .intervals(0.8)
         )
         hits.append(truth.between(ends["low"][truth.index], ends["high"][truth.index]))
     assert np.mean(hits) == pytest.approx(0.8, abs=0.1)
@@ -145,7 +161,7 @@ def test_a_parameter_that_the_data_cannot_pin_down_says_so():
         design(40)
     )
     with pytest.warns(ConvergenceWarning, match="do not pin down sigma_p"):
-        fit = pc.Observer(pc.ForcedFusion(None, 0), [-1, 1]).fit(trials)
+        fit = pc.Observer(pc.ForcedFusion(None, 0), [-1, 1], veridical=True).fit(trials)
     assert fit.unconstrained_ == ["sigma_p"]
     assert list(fit.intervals().loc["sigma_p", ["low", "high"]]) == [0, np.inf]
 
@@ -168,7 +184,7 @@ def test_a_fit_is_deterministic_and_survives_saving(tmp_path):
 
 def test_a_fit_with_nothing_free_only_scores():
     given = {"sigma_a": 6, "sigma_v": 2, "sigma_motor": 1, "lapse": 0}
-    observer = pc.Observer(pc.RidgePrior(3), parameters=given)
+    observer = pc.Observer(pc.RidgePrior(3), parameters=given, veridical=True)
     assert observer.score(TRIALS) == pytest.approx(observer.fit(TRIALS).log_likelihood_)
     assert observer.free_ == [] and observer.intervals().empty
 
@@ -200,9 +216,21 @@ PRESSES = TRIALS.assign(report_audio=np.sign(TRIALS["report_audio"]), report_vis
         ({"parameters": {"lapse": 1.5}}, TRIALS, "lapse must be at least 0 and at most 1"),
         ({"parameters": {"sigma_v[2]": 1}}, TRIALS, r"No trial has the parameter 'sigma_v\[2\]'"),
         ({"by": {"sigma_o": "delay"}}, TRIALS, "needs a column 'delay'"),
-        ({"by": {"audio_gain": "audio"}}, TRIALS, "it is fixed at 1"),
+        ({"by": {"audio_gain": "audio"}, "veridical": True}, TRIALS, "it is fixed at 1"),
         ({"lapse_range": (3, 1)}, TRIALS, "low < high"),
         ({"readout": "posterior"}, TRIALS, "choices is not given"),
+        ({"readout": "side", "choices": [-1, 0, 1]}, PRESSES, "for two choices"),
+        ({"readout": "posterior", "choices": [-1, 1], "prior": "peaked"}, PRESSES, "needs the default prior"),
+        ({"prior": "flat"}, TRIALS, "prior must be"),
+        ({"prior": np.ones(9)}, TRIALS, "needs a space"),
+        ({"prior": lambda s: -s, "space": pc.Line(-9, 9)}, TRIALS, "prior probability"),
+        ({"prior": "peaked", "parameters": {"sigma_d": np.inf}}, TRIALS, "needs a finite sigma_d"),
+        ({"noise": "weber"}, TRIALS, "noise must be"),
+        ({"space": 360}, TRIALS, "a Line or a Circle"),
+        ({"space": pc.Circle(360), "choices": [0, 180, 360]}, PRESSES, "within one turn"),
+        ({"recalibration": "causal"}, TRIALS, "needs CausalInference"),
+        ({"boundary": 2}, TRIALS, "choices is not given"),
+        ({"parameters": {"peak_width": 1}}, TRIALS, "no parameter 'peak_width'"),
         ({"model": "ridge"}, TRIALS, "model must be ForcedFusion"),
     ],
 )
@@ -318,6 +346,6 @@ def test_a_fit_to_the_distinct_trials_has_the_score_of_them_all(choices):
         "lapse": 0.05,
         "audio_gain": 1.2,
     }
-    person = pc.Observer(pc.RidgePrior(3, 20, 2), choices, (-20, 20), parameters=given)
+    person = pc.Observer(pc.RidgePrior(3, 20, 2), choices, (-20, 20), parameters=given, veridical=True)
     trials = person.simulate(trials)
     assert person.score(trials) == pytest.approx(person.fit(trials).log_likelihood_, rel=1e-10)

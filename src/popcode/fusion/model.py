@@ -22,6 +22,7 @@ Cue = Estimate | Posterior
 Cues = GaussianCues | GridCues
 
 _RULES: dict[str, dict[str, Any]] = {
+    "criterion": {"low": 0, "infinite": True},
     "mu_p": {},
     "p_common": {"low": 0, "high": 1},
     "sigma_o": {"low": 0, "infinite": True},

@@ -1,82 +1,176 @@
-"""Probabilities under a mixture of Gaussians. A mixture is three rows: weights, means, and 1 / sd."""
+"""The probability of a trial's reports of position, if its estimates are a mixture of Gaussians.
+
+A mixture has a column for each component. Its rows are the weight, and the mean and variance of the first
+estimate. With two reports, the second estimate's mean and variance follow, and then the covariance.
+"""
 
 import math
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
-from scipy.special import erfcx
 
 from . import Floats
 from .compiled import SUMS, compiled
-from .simd import exp
+from .normal import bivariate_cdf, normal_cdf, normal_pdf
+from .simd import exp, larger
 
-# With t = 4 / (4 + z), the normal tail beyond z is exp(-z² / 2) t times this polynomial in t, to 10 digits.
-# Unlike the C library's erfc, it lets a loop use SIMD.
-_TAIL = Chebyshev.interpolate(lambda t: erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t), 13, domain=(0, 1))
-_TAIL_COEFFICIENTS = tuple(_TAIL.convert(kind=Polynomial).coef[::-1].tolist())
-
-
-@compiled
-def normal_pdf(z: float) -> float:
-    """The standard normal density."""
-    return exp(-0.5 * z * z) * (1 / math.sqrt(2 * math.pi))
+ONE_REPORT, TWO_REPORTS = 3, 6  # the rows of a mixture
+# For each of up to two reports: the ``low`` and ``high`` of the positions that give it, which are equal if it
+# is continuous; its probability, or density, on a lapse; and its number among the choices.
+ANSWER = np.dtype([("low", "f8", 2), ("high", "f8", 2), ("guess", "f8", 2), ("choice", np.intp, 2)])
 
 
 @compiled
-def normal_cdf(z: float) -> float:
-    """The standard normal distribution function Φ, with full relative accuracy in the lower tail."""
-    t, polynomial = 4 / (4 + abs(z)), 0.0
-    for k in range(len(_TAIL_COEFFICIENTS)):
-        polynomial = polynomial * t + _TAIL_COEFFICIENTS[k]
-    tail = exp(-0.5 * z * z) * t * polynomial
-    return tail if z < 0 else 1 - tail
+def add_probabilities(
+    mixture: Floats, answers: np.ndarray, motor_sd: float, lapse: float, period: float, out: Floats
+) -> None:
+    """Add Σ weight × E[Π ((1 - lapse) p(report | estimate) + lapse × guess)] to ``out``, for each answer.
 
-
-@compiled
-def normal_mass(low: float, high: float) -> float:
-    """Φ(high) - Φ(low). A span above zero is mirrored into the lower tail, where Φ keeps its digits."""
-    low, high = min(low, -high), min(high, -low)
-    return normal_cdf(high) - (normal_cdf(low) if low > -math.inf else 0.0)
-
-
-@compiled
-def mixture_probabilities(mixture: Floats, spans: Floats, origin: float, out: Floats) -> None:
-    """Σ weight × (Φ((high - mean) / sd) - Φ((low - mean) / sd)) for each (low, high) of ``spans - origin``.
-
-    Where the two are equal, it is the density there. A mass is a difference of the two upper tails for a span
-    above the middle component, and of the lower ones otherwise. Neighboring spans share a tail.
+    The product is over the reports, and an answer is an `ANSWER`. A position is the estimate plus motor
+    noise. ``period`` is 0 on a line.
     """
-    last_edge = last_side = last_tail = math.nan
-    for i in range(len(spans)):
-        low, high = spans[i, 0] - origin, spans[i, 1] - origin
-        if low == high:
-            out[i] = _density(mixture, low)
-            continue
-        side = 1.0 if high == math.inf or low > mixture[1, mixture.shape[1] // 2] else -1.0
-        first_tail = last_tail if low == last_edge and side == last_side else _tail(mixture, low, side)
-        last_edge, last_side, last_tail = high, side, _tail(mixture, high, side)
-        out[i] = side * (first_tail - last_tail)
+    weights, has_two, attentive = mixture[0], len(mixture) == TWO_REPORTS, 1 - lapse
+    if has_two and motor_sd == 0 and len(weights) > 1 and len(answers) and is_choice(answers[0]):
+        chances = _choices_on_lines(mixture, answers, period)
+    else:
+        chances = _chances(mixture, answers, motor_sd, period)
+    mass = total(weights)
+    for i in range(len(answers)):
+        guess, one, two, both = answers[i]["guess"], chances[i, 0], chances[i, 1], chances[i, 2]
+        if has_two:
+            out[i] += attentive**2 * both + attentive * lapse * (one * guess[1] + two * guess[0])
+            out[i] += lapse**2 * guess[0] * guess[1] * mass
+        else:
+            out[i] += attentive * one + lapse * guess[0] * mass
 
 
 @compiled
-def _density(mixture: Floats, value: float) -> float:
-    weights, means, inverse_sds = mixture[0], mixture[1], mixture[2]
-    terms = np.empty(len(weights))
-    for i in range(len(terms)):
-        terms[i] = weights[i] * inverse_sds[i] * normal_pdf((value - means[i]) * inverse_sds[i])
+def is_choice(answer: np.void) -> bool:
+    """Whether an answer's reports are choices, and not continuous."""
+    return answer["low"][0] < answer["high"][0]
+
+
+@compiled
+def _chances(mixture: Floats, answers: np.ndarray, motor_sd: float, period: float) -> Floats:
+    """Without lapses, the probability of each answer's first report, of its second, and of both."""
+    weights, has_two, chances = mixture[0], len(mixture) == TWO_REPORTS, np.zeros((len(answers), 3))
+    scale_1 = _inverse_sds(mixture[2], motor_sd)
+    scale_2 = _inverse_sds(mixture[4], motor_sd) if has_two else scale_1
+    for i in range(len(answers)):
+        low, high = answers[i]["low"], answers[i]["high"]
+        z_1 = _z_scores(low[0], high[0], mixture[1], scale_1, period)
+        chances[i, 0] = _one_report(weights, z_1, scale_1)
+        if has_two:
+            z_2 = _z_scores(low[1], high[1], mixture[3], scale_2, period)
+            chances[i, 1] = _one_report(weights, z_2, scale_2)
+            if is_choice(answers[i]):
+                chances[i, 2] = _two_choices(weights, z_1, z_2, scale_1, scale_2, mixture[5])
+            else:
+                chances[i, 2] = _two_densities(weights, z_1[0], z_2[0], scale_1, scale_2, mixture[5])
+    return chances
+
+
+@compiled
+def _inverse_sds(variances: Floats, motor_sd: float) -> Floats:
+    scales = np.empty(len(variances))
+    for j in range(len(scales)):
+        scales[j] = 1 / math.sqrt(max(variances[j], 1e-100) + motor_sd * motor_sd)
+    return scales
+
+
+@compiled
+def _z_scores(low: float, high: float, means: Floats, scales: Floats, period: float) -> Floats:
+    """Of a continuous report, (1, components), or of the two ends of a choice, (2, components).
+
+    On a circle, each mean is first moved by whole turns to be near the report.
+    """
+    z, middle = np.empty((1 + (low < high), len(means))), (low + high) / 2 if period else 0.0
+    turns = 1 / period if period else 0.0
+    for end in range(len(z)):
+        row, edge = z[end], high if end else low
+        for j in range(len(means)):
+            row[j] = (edge - means[j] - period * np.rint((middle - means[j]) * turns)) * scales[j]
+    return z
+
+
+@compiled
+def _one_report(weights: Floats, z: Floats, scales: Floats) -> float:
+    """Σ weight × φ(z) / sd, or Σ weight × (Φ(high) - Φ(low))."""
+    terms, low, high = np.empty(len(weights)), z[0], z[-1]
+    if len(z) == 1:
+        for j in range(len(terms)):
+            terms[j] = weights[j] * scales[j] * normal_pdf(low[j])
+    else:
+        for j in range(len(terms)):  # a span above zero is mirrored into the lower tail, where Φ is exact
+            terms[j] = weights[j] * (normal_cdf(min(high[j], -low[j])) - normal_cdf(min(low[j], -high[j])))
     return total(terms)
 
 
 @compiled
-def _tail(mixture: Floats, edge: float, side: float) -> float:
-    """The mass above ``edge`` for the ``side`` 1, and below it for -1."""
-    if math.isinf(edge):
-        return 0.0
-    weights, means, inverse_sds = mixture[0], mixture[1], mixture[2]
+def _two_densities(
+    weights: Floats, z_1: Floats, z_2: Floats, scale_1: Floats, scale_2: Floats, covariances: Floats
+) -> float:
+    """Σ weight × the bivariate normal density."""
     terms = np.empty(len(weights))
-    for i in range(len(terms)):
-        terms[i] = weights[i] * normal_cdf(side * (means[i] - edge) * inverse_sds[i])
-    return total(terms)
+    for j in range(len(terms)):
+        scale = scale_1[j] * scale_2[j]
+        correlation = covariances[j] * scale
+        precision = 1 / max(1 - correlation * correlation, 1e-14)
+        square = z_1[j] ** 2 + (z_2[j] - correlation * z_1[j]) ** 2 * precision
+        terms[j] = weights[j] * scale * math.sqrt(precision) * exp(-0.5 * square)
+    return total(terms) / (2 * math.pi)
+
+
+@compiled
+def _two_choices(
+    weights: Floats, z_1: Floats, z_2: Floats, scale_1: Floats, scale_2: Floats, covariances: Floats
+) -> float:
+    """Σ weight × the bivariate normal's mass in a rectangle."""
+    result = 0.0
+    for j in range(len(weights)):
+        if max(z_1[0, j], z_2[0, j], -z_1[1, j], -z_2[1, j]) < 7:  # otherwise the rectangle is out of reach
+            correlation = covariances[j] * scale_1[j] * scale_2[j]
+            for m in range(2):
+                for n in range(2):
+                    corner = weights[j] * bivariate_cdf(z_1[m, j], z_2[n, j], correlation)
+                    result += corner if m == n else -corner
+    return max(result, 0.0)
+
+
+@compiled
+def _choices_on_lines(mixture: Floats, answers: np.ndarray, period: float) -> Floats:
+    """`_chances` for two choices, where each component is so narrow that its estimates vary along one line.
+
+    A choice is then an interval of that line's quantiles, and two are made together where theirs overlap.
+    """
+    weights, chances, n_choices = mixture[0], np.empty((len(answers), 3)), 0
+    for answer in answers:
+        n_choices = max(n_choices, answer["choice"][0] + 1, answer["choice"][1] + 1)
+    intervals, alone = np.empty((2, n_choices, 2, len(weights))), np.full((2, n_choices), -1.0)
+    for k in range(2):
+        scales = _inverse_sds(mixture[2 * k + 2], 0.0)
+        for answer in answers:
+            choice = answer["choice"][k]
+            if alone[k, choice] < 0:  # no earlier answer had it
+                z = _z_scores(answer["low"][k], answer["high"][k], mixture[2 * k + 1], scales, period)
+                low, high = intervals[k, choice, 0], intervals[k, choice, 1]
+                for j in range(len(weights)):
+                    start, end = normal_cdf(z[0, j]), normal_cdf(z[1, j])
+                    low[j], high[j] = (1 - end, 1 - start) if k * mixture[5, j] < 0 else (start, end)
+                alone[k, choice] = _overlap(weights, intervals[k, choice], intervals[k, choice])
+    for i in range(len(answers)):
+        first, second = answers[i]["choice"][0], answers[i]["choice"][1]
+        chances[i, 0], chances[i, 1] = alone[0, first], alone[1, second]
+        chances[i, 2] = _overlap(weights, intervals[0, first], intervals[1, second])
+    return chances
+
+
+@compiled(fastmath=SUMS)
+def _overlap(weights: Floats, one: Floats, two: Floats) -> float:
+    """Σ weight × the length that two intervals share. Each is (low or high, components)."""
+    result = 0.0
+    for j in range(len(weights)):
+        result += weights[j] * larger(-larger(-one[1, j], -two[1, j]) - larger(one[0, j], two[0, j]), 0.0)
+    return result
 
 
 @compiled(fastmath=SUMS)

@@ -1,10 +1,9 @@
-"""The probability of each answer under any fusion model, by quadrature through its ``combine``.
-
-    p(answer | s_a, s_v) = ∬ p(answer | x_a, x_v) N(x_a; gain s_a, a) N(x_v; s_v, v) dx_a dx_v
+"""The percepts of a user's subclass of a fusion model, by quadrature through its ``combine``.
 
 The noise is split into thousands of narrow Gaussians on a grid. Over each, the model is taken to be linear,
-so its estimate is a narrow Gaussian too (the Gaussian-sum approximation). This serves a user's subclass, and
-tests hold the built-in models' much faster `popcode.kernels.reports` to it.
+so its estimates are a narrow Gaussian too (the Gaussian-sum approximation). Unlike the windows that
+`popcode.kernels.quadrature` merges, this needs no knowledge of where the estimates jump. Tests hold the two
+to each other.
 """
 
 from functools import cache
@@ -13,11 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ..core.checks import Floats, Indices
-from ..fusion.model import FusionModel
-from ..kernels.mixture import mixture_probabilities
-from ..kernels.reports import REPORT_COMMON
-from .perception import model_for, noiseless_posterior, perceive, same_range
+from ..core.checks import Floats
+from ..kernels.mixture import add_probabilities
+from .perception import Perceiver, noiseless_posterior
+from .senses import measure
 
 _REACH = 5.4  # sds of noise, beyond which lies a mass of 5e-7
 _STEP = 0.12  # sds between nodes. Where an estimate jumps, a probability is then right to within 0.01
@@ -53,56 +51,53 @@ class _EvenDraws(np.random.Generator):
         return super().random(size, *arguments, **options)
 
 
-def any_reports(
-    model: FusionModel, on_posterior: bool, tables: np.ndarray, cells: Indices, spans: Floats, out: Floats
+def add_any_reports(
+    perceiver: Perceiver, at: np.ndarray, cells: np.ndarray, answers: np.ndarray, out: Floats
 ) -> None:
-    """Fill ``out`` as the loops of `popcode.kernels.reports` do."""
-    _check_repeatable(model, tables[0, cells[-1, 1]])
-    for condition in np.unique(cells[:, 1]):
-        for row, probabilities in zip(tables[:, condition], out, strict=True):
-            mixtures = _mixtures(model_for(model, row), row, on_posterior)
-            for question, _, first, end in cells[cells[:, 1] == condition]:
-                own, answers = probabilities[first:end], spans[first:end]
-                if question == REPORT_COMMON:
-                    low, high = same_range(model, row)
-                    weights, means, inverse_sds = mixtures[question]
-                    same = weights @ (ndtr((high - means) * inverse_sds) - ndtr((low - means) * inverse_sds))
-                    own[:] = np.where(answers[:, 0] == 1, same, 1 - same)
-                else:
-                    mixture_probabilities(mixtures[question], answers, 0.0, own)
-    if np.isnan(out).any():
-        raise ValueError(f"{type(model).__name__}.combine gave the estimate NaN for a cue that was present.")
-
-
-def _mixtures(model: FusionModel, row: np.void, on_posterior: bool) -> list[Floats]:
-    """How each of the three results of `perceive` varies in one condition, with motor noise on positions."""
-    noise, weights, _ = _nodes()
-    means = perceive(model, row, noise, _EvenDraws)
-    by_audio = perceive(model, row, noise + np.array([[_SHIFT], [0]]), _EvenDraws) - means
-    by_visual = perceive(model, row, noise + np.array([[0], [_SHIFT]]), _EvenDraws) - means
-    variances = (by_audio**2 + by_visual**2) * (_WIDTH / _SHIFT) ** 2
-    same = _mixture(weights, means[2], variances[2])
-    if on_posterior:
-        chance, part_means, part_sds = noiseless_posterior(model, row, 1)
-        weights, means, variances = (
-            np.append(chance, 1 - chance),
-            part_means[..., 0].T,
-            part_sds[..., 0].T ** 2,
-        )
-    return [*(_mixture(weights, means[k], variances[k] + row["sigma_motor"] ** 2) for k in range(2)), same]
-
-
-def _mixture(weights: Floats, means: Floats, variances: Floats) -> Floats:
-    return np.array([weights, means, 1 / np.sqrt(variances + 1e-200)])
-
-
-def _check_repeatable(model: FusionModel, row: np.void) -> None:
-    """Refuse a model whose slope can't be found, because all but equal cues give it other estimates."""
-    first, second = (
-        perceive(model_for(model, row), row, _nodes()[0] + shift, _EvenDraws)[:2] for shift in (0, 1e-9)
+    """Add to ``out`` as the loops of `popcode.kernels.reports` do, for one situation ``at``."""
+    (noise, weights, _), lapse = _nodes(), at["lapse"].item()
+    means = _perceive(perceiver, at, noise)
+    slopes = np.array(
+        [_perceive(perceiver, at, noise + _SHIFT * each[:, None]) - means for each in np.eye(2)]
     )
+    slopes *= _WIDTH / _SHIFT
+    sd = np.sqrt((slopes[:, 2] ** 2).sum(axis=0) + 1e-200)
+    same = ndtr((at["same_high"] - means[2]) / sd) - ndtr((at["same_low"] - means[2]) / sd)
+    for cell in cells:
+        senses = [cell[name] for name in ("first", "second") if cell[name] >= 0]
+        rows = [row for k in senses for row in (means[k] + at["bias"], (slopes[:, k] ** 2).sum(axis=0))]
+        rows += [(slopes[:, 0] * slopes[:, 1]).sum(axis=0)] * (len(senses) == 2)
+        says_same = (1 - lapse) * same + lapse / 2 if cell["asks_same"] else 0
+        for start, end, chance in (
+            (cell["start"], cell["split"], 1 - says_same),
+            (cell["split"], cell["end"], says_same),
+        ):
+            mixture = np.array([weights * chance, *rows])
+            if senses and perceiver.spec.readout == "posterior":
+                mixture = _posterior(perceiver, at, senses[0])
+            if senses:
+                add_probabilities(
+                    mixture, answers[start:end], at["sigma_motor"].item(), lapse, 0.0, out[start:end]
+                )
+            else:
+                out[start:end] += mixture.sum()
+
+
+def _perceive(perceiver: Perceiver, at: np.ndarray, z: Floats) -> Floats:
+    return perceiver(at, measure(at, z, 0), _EvenDraws)
+
+
+def _posterior(perceiver: Perceiver, at: np.ndarray, sense: int) -> Floats:
+    chance, means, sds = noiseless_posterior(perceiver.model, at)
+    return np.array([np.append(chance, 1 - chance), means[:, sense, 0] + at["bias"], sds[:, sense, 0] ** 2])
+
+
+def check_repeatable(perceiver: Perceiver, at: np.ndarray) -> None:
+    """Refuse a model whose slope can't be found, because all but equal cues give it other estimates."""
+    name = type(perceiver.model).__name__
+    first, second = (_perceive(perceiver, at, _nodes()[0] + shift)[:2] for shift in (0, 1e-9))
     if np.isclose(first, second, equal_nan=True).mean() < 0.99:
         raise ValueError(
-            f"{type(model).__name__}.combine gives other estimates each time for the same cues, so its "
-            "reports can't be scored. Take its draws from np.random.default_rng(self.random_state)."
+            f"{name}.combine gives other estimates each time for the same cues, so its reports can't be "
+            "scored. Take its draws from np.random.default_rng(self.random_state)."
         )

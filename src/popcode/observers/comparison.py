@@ -1,6 +1,6 @@
 """Several observers fitted to several people."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..core.checks import Indices, check_count, check_option, listed, near_names
+from ..core.checks import Indices, check_count, check_option, listed
 from ..core.jobs import parallel_map
-from ..fusion.named import MODEL_NAMES, model_name, named_model
-from .observer import Observer
-from .parameters import family, own_parameters
-from .responses import choice_reports
-from .trials import check_table, condition_numbers
+from ..fusion.named import model_name
+from .group import group_frequencies
+from .observer import Observer, fit_quietly
+from .parameters import family
+from .responses import ContinuousReports
+from .trials import REPORTS, check_table, condition_numbers, split_subjects
 
 MAX_FOLDS = 500
 CRITERIA = ("cv_log_likelihood", "aic", "bic", "log_likelihood")
@@ -59,6 +60,18 @@ class ObserverComparison:
         behind = self.differences(criterion)
         totals = self.table.groupby("model")[[name for name in CRITERIA if name in self.table]].sum()
         return totals.assign(wins=(behind == 0).sum()).loc[behind.sum().sort_values(kind="stable").index]
+
+    def group(self, criterion: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """How common each model is among people like these, by random-effects model selection.
+
+        Each model has its expected ``frequency``, with the ``low`` and ``high`` of a credible interval, and
+        the probability that it is the most frequent: ``exceedance``, and ``protected_exceedance``, which
+        allows that all are equally frequent. ``attrs["omnibus_risk"]`` is the probability of that. The best
+        comes first.
+        """
+        in_nats = 0.5 if (criterion or self.criterion) in ("aic", "bic") else 1
+        table = group_frequencies(-in_nats * self.differences(criterion), level)
+        return table.sort_values("frequency", ascending=False, kind="stable")
 
     def parameters(
         self, level: float | None = None, *, n_jobs: int | None = None, progress: bool = True
@@ -130,40 +143,6 @@ def compare_observers(
     )
 
 
-def standard_observers(
-    models: Sequence[str] = MODEL_NAMES,
-    choices: Sequence | None = None,
-    *,
-    parameters: Mapping[str, float | None] | None = None,
-    by: Mapping[str, str | Sequence[str]] | None = None,
-    **settings: Any,
-) -> dict[str, Observer]:
-    """An observer for each of "forced", "segregation", "ridge", "averaging", "selection" and "matching".
-
-    Every source prior is free. With three or more categories the linear models' is flat, since the stimuli's
-    fitted positions take its place. ``parameters`` and ``by`` go to the models that have those parameters,
-    and the other ``settings`` to every ``Observer``.
-    """
-    flat = choices is not None and not isinstance(choices, str) and choice_reports(choices).sets_the_axis
-    observers, used = {}, set()
-    for name in models:
-        model = named_model(name)
-        if not flat:
-            model.set_params(**dict.fromkeys(model.parameters()))
-        used |= (known := set(own_parameters(model)))
-        own: list[dict] = [
-            {key: value for key, value in (each or {}).items() if family(key) in known}
-            for each in (parameters, by)
-        ]
-        observers[name] = Observer(model, choices, parameters=own[0] or None, by=own[1] or None, **settings)
-    for name in (*(parameters or {}), *(by or {})):
-        if family(name) not in used:
-            raise ValueError(
-                f"None of these models has a parameter {name!r}. {near_names(name, sorted(used))}"
-            )
-    return observers
-
-
 def name_observers(observers: Observers) -> dict[str, Observer]:
     """Observers by name, if their likelihoods can be compared."""
     given = list(observers.values() if isinstance(observers, Mapping) else np.atleast_1d(observers))  # type: ignore
@@ -179,17 +158,6 @@ def name_observers(observers: Observers) -> dict[str, Observer]:
             "Some observers have choices and some have none, but probabilities and densities do not compare."
         )
     return dict(zip(names, given, strict=True))
-
-
-def split_subjects(trials: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
-    """Each person's trials. Without a ``subject`` column there is one person, "all"."""
-    if "subject" not in trials or trials.empty:
-        return {"all": trials}
-    if blank := trials["subject"].isna().sum():
-        raise ValueError(
-            f"subject is blank in {blank} of the {len(trials)} trials. Fill it in, or drop those rows."
-        )
-    return dict(list(trials.groupby("subject", sort=False, observed=True)))
 
 
 def _folds(trials: pd.DataFrame, cv: int | str | None, columns: list[str], seed: int) -> Indices | None:
@@ -216,13 +184,33 @@ def _fit_and_score(
 ) -> tuple[Observer, dict[str, Any]]:
     subject, observer, trials, folds = job
     try:
-        fit = clone(observer)._fit(trials)
+        fit = fit_quietly(observer, trials)
+        held_out, n_failed = (None, 0) if folds is None else _cross_validate(fit, trials, folds)
     except ValueError as error:
         raise ValueError(f"Subject {subject}: {error}" if "subject" in trials else str(error)) from None
     row = {"n_reports": fit.n_reports_, "n_free": len(fit.free_), "log_likelihood": fit.log_likelihood_}
-    row |= {"aic": fit.aic_, "bic": fit.bic_}
-    notes = fit.notes()
-    if folds is not None:
-        row["cv_log_likelihood"], n_failed = fit._held_out(trials, folds)
-        notes += [f"{n_failed} of the folds' fits did not converge."] * bool(n_failed)
+    row |= {"aic": fit.aic_, "bic": fit.bic_} | ({} if held_out is None else {"cv_log_likelihood": held_out})
+    notes = fit.notes() + [f"{n_failed} of the folds' fits did not converge."] * bool(n_failed)
     return fit, row | {"converged": fit.converged_, "notes": " ".join(notes)}
+
+
+def _cross_validate(fit: Observer, trials: pd.DataFrame, folds: Indices) -> tuple[float, int]:
+    """The trials' log-likelihood when each fold is left out of a fit, and how many of those fits failed."""
+    observer, responses = clone(fit), fit.responses_
+    if isinstance(responses, ContinuousReports) and responses.low < responses.high:
+        observer.choices, observer.lapse_range = "continuous", (responses.low, responses.high)
+
+    def only(rows: np.ndarray) -> pd.DataFrame:
+        if not fit.recalibration:
+            return trials[rows]
+        return trials.assign(**{name: trials[name].where(rows) for name in REPORTS if name in trials})
+
+    total, n_failed = 0.0, 0
+    for fold in np.unique(folds):
+        part = fit_quietly(observer, only(folds != fold))
+        # Having seen no lapse does not rule one out, so a fitted rate counts as at least half of one.
+        # Otherwise a single stray report could decide a comparison.
+        for name in (name for name in part.free_ if family(name) == "lapse"):
+            part.params_[name] = max(part.params_[name], 0.5 / (part.n_reports_ + 1))
+        total, n_failed = total + part.score(only(folds == fold)), n_failed + (not part.converged_)
+    return total, n_failed

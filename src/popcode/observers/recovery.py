@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from ..core.checks import check_count, check_option
 from ..core.jobs import parallel_map
 from .comparison import Observers, name_observers
-from .observer import Observer
+from .observer import Observer, fit_quietly
+from .parameters import FOR_SAME
 
 
 def recover_parameters(
@@ -32,6 +32,7 @@ def recover_parameters(
     work = partial(_simulate_and_fit, trials, [observer or truth])
     fits = parallel_map(work, jobs, n_jobs=n_jobs, progress=progress, description="Recovering parameters")
     known = truth._known_parameters(truth._spec_for(trials))
+    known = {for_same: known.get(name, np.nan) for name, for_same in FOR_SAME.items()} | known
     rows = [
         (repeat, name, known.get(name, np.nan), fit.params_[name])
         for repeat, (fit,) in enumerate(fits)
@@ -75,4 +76,4 @@ def _simulate_and_fit(
 ) -> list[Observer]:
     truth, seed = job
     reports = truth.simulate(trials, seed)
-    return [clone(observer)._fit(reports) for observer in observers]
+    return [fit_quietly(observer, reports) for observer in observers]

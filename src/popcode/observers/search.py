@@ -4,35 +4,18 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..core.checks import Floats
-from ..kernels.reports import REPORT_COMMON
-from .parameters import family
-from .responses import ChoiceReports, Responses
-from .trials import STIMULI, Answers
+from ..core.grids import circular_mean, wrap
+from .answers import Answers
+from .parameters import FAMILIES, family
+from .responses import ChoiceReports
+from .spec import ObserverSpec
+from .trials import STIMULI
 
-POSITION, SD, PROBABILITY = range(3)  # the kinds of parameter
 _SMALL_SD, _LARGE_SD = 0.05, 10.0  # in units of the data's scale
 _NEAR_CERTAIN = 0.01
 
 # The least noise, in a category's widths. Less only lets a stimulus sit on a boundary and act as a coin toss.
 _NOISE_IN_CATEGORIES = 0.08
-
-# The (low, start, high) of each kind of parameter. Sds and positions are in units of the data's scale.
-_RANGES = {
-    "p_common": (1e-5, 0.5, 1 - 1e-5),
-    "lapse": (0.0, 0.02, 0.9),
-    "audio_gain": (-20.0, 1.0, 20.0),
-    "sigma_p": (2e-3, 1.5, 1e3),
-    "sigma_d": (2e-3, 2.0, 1e3),
-    "sigma_motor": (2e-3, 0.1, 1e3),
-    SD: (2e-3, 0.4, 1e3),
-    POSITION: (-30.0, 0.0, 30.0),
-}
-
-
-def _kind(name: str) -> int:
-    if name in ("p_common", "lapse"):
-        return PROBABILITY
-    return SD if name.startswith(("sigma", "criterion")) else POSITION
 
 
 class SearchSpace:
@@ -52,32 +35,36 @@ class SearchSpace:
     """
 
     def __init__(
-        self, names: list[str], governs: np.ndarray, answers: Answers, counts: Floats, responses: Responses
+        self, spec: ObserverSpec, names: list[str], governs: np.ndarray, answers: Answers, counts: Floats
     ) -> None:
         """``governs``, (free, answers), marks the answers in which each named parameter has a part."""
         self.families = [family(name) for name in names]
-        self.kinds = np.array([_kind(name) for name in self.families], dtype=np.intp)
-        reports, counts = (
-            _reported_positions(answers, responses),
-            counts * (answers.question != REPORT_COMMON),
-        )
-        center, scale = _center_and_scale(answers.conditions.stimuli, reports[counts > 0], responses)
+        self.kinds = np.array([FAMILIES[name].kind for name in self.families], dtype=np.intp)
+        is_reported, responses = ~np.isnan(answers.positions) & (counts > 0)[:, None], spec.responses
+        reports = answers.positions[is_reported]
+        center, scale = _center_and_scale(spec, answers.conditions.stimuli, reports)
         self.origin, self.unit, ranges = np.zeros(len(names)), np.ones(len(names)), np.empty((3, len(names)))
         low, start, _ = ranges
-        for i, (name, kind) in enumerate(zip(self.families, self.kinds, strict=True)):
-            if name != "audio_gain" and kind != PROBABILITY:
-                self.origin[i], self.unit[i] = center if kind == POSITION else 0, scale
-            ranges[:, i] = self.origin[i] + self.unit[i] * np.array(_RANGES.get(name) or _RANGES[kind])
-            if name in STIMULI and (own := counts * governs[i]).any():
+        for i, name in enumerate(self.families):
+            self.unit[i] = scale ** FAMILIES[name].power
+            if name in (*STIMULI, "mu_p"):
+                self.origin[i] = center
+            elif name == "bias" and isinstance(responses, ChoiceReports) and len(responses.choices) == 2:
+                self.origin[i] = _bias_toward_the_middle(responses.boundary, center, scale, spec.period)
+            ranges[:, i] = self.origin[i] + self.unit[i] * np.array(FAMILIES[name].search)
+            if name in STIMULI and (own := ((counts * governs[i])[:, None] * is_reported)[is_reported]).any():
                 start[i] = own @ reports / own.sum()
             if name in ("sigma_a", "sigma_v") and responses.sets_the_axis:
                 low[i] = _NOISE_IN_CATEGORIES
             if name == "sigma_motor" and not isinstance(responses, ChoiceReports):
                 # Rounded reports repeat, and a narrow enough spike on one would have any likelihood at all.
-                rounding_sd = np.diff(np.unique(reports[counts > 0])).min(initial=scale) / np.sqrt(12)
-                low[i] = max(low[i], rounding_sd)
+                low[i] = max(low[i], np.diff(np.unique(reports)).min(initial=scale) / np.sqrt(12))
         self.low, self.start, self.high = self.coordinates(ranges)
         self.start = self.start.clip(self.low, self.high)
+        # How far starts are spread. Distortions are small, and large ones would leave no report explained.
+        self._reach = np.where(
+            [name.endswith(("gain", "offset", "rescale", "bias")) for name in self.families], 0.2, 1
+        )
 
     def coordinates(self, values: Floats) -> Floats:
         """The coordinates of parameter values."""
@@ -101,7 +88,8 @@ class SearchSpace:
 
     def moderate(self, values: Floats) -> Floats:
         """A start near the values of a simpler fit, but off the plateaus at the parameters' extremes."""
-        return self.inside(values).clip(self.start - 1.2, self.start + 1.2).clip(self.low, self.high)
+        least = np.where(np.equal(self.families, "lapse"), self.start, self.start - 1.2)
+        return self.inside(values).clip(least, self.start + 1.2).clip(self.low, self.high)
 
     def with_narrow_prior(self, point: Floats) -> Floats:
         """The point with a prior narrower than the noise, where causal inference often has a second peak."""
@@ -109,18 +97,25 @@ class SearchSpace:
 
     def scattered(self, rng: np.random.Generator) -> Floats:
         """A random start."""
-        return (self.start + rng.uniform(-1, 1, len(self.start))).clip(self.low, self.high)
+        return (self.start + self._reach * rng.uniform(-1, 1, len(self.start))).clip(self.low, self.high)
 
 
-def _reported_positions(answers: Answers, responses: Responses) -> Floats:
-    if isinstance(responses, ChoiceReports):
-        return responses.positions[responses.nearest(answers.spans[:, 1])]
-    return answers.spans[:, 1]
-
-
-def _center_and_scale(stimuli: Floats, reports: Floats, responses: Responses) -> tuple[float, float]:
+def _center_and_scale(spec: ObserverSpec, stimuli: Floats, reports: Floats) -> tuple[float, float]:
     """Of the stimuli where they are positions that vary, and otherwise of the reports."""
     positions = stimuli[~np.isnan(stimuli)]
-    if not positions.size or np.ptp(positions) == 0 or responses.sets_the_axis:
-        positions = responses.positions if isinstance(responses, ChoiceReports) else reports
-    return (float(positions.mean()), float(positions.std()) or 1.0) if positions.size else (0.0, 1.0)
+    if not positions.size or np.ptp(positions) == 0 or spec.responses.sets_the_axis:
+        positions = spec.responses.positions if isinstance(spec.responses, ChoiceReports) else reports
+    if not positions.size:
+        return 0.0, 1.0
+    if not spec.period:
+        return float(positions.mean()), float(positions.std()) or 1.0
+    center = circular_mean(
+        positions, spec.period
+    )  # noise is far less than stimuli that go all the way around
+    return center, min(float(wrap(positions - center, spec.period).std()) or np.inf, spec.period / 12)
+
+
+def _bias_toward_the_middle(boundary: float, center: float, scale: float, period: float) -> float:
+    """0, unless the stimuli lie to one side of the boundary, as when they are compared with a standard."""
+    bias = float(wrap(boundary - center, period)) if period else boundary - center
+    return bias if abs(bias) > scale else 0.0

@@ -1,126 +1,158 @@
-"""A person's reports beside an observer's predictions for the same trials, as tables to plot."""
+"""A person's reports beside an observer's for the same trials, as tables to plot.
+
+An observer here is anything with ``simulate(trials, random_state)``, a table of reports that one gave, or
+None. Its reports go through the same steps as the person's, so no summary knows how they came about.
+"""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, check_count
-from .observer import Observer
-from .responses import ChoiceReports, Responses, as_numbers
-from .trials import REPORTS, STIMULI, answered, condition_numbers, label, position_reports
+from ..core.grids import wrap
+from .long_table import choices_of, grouped, left_or_right, long_table, period_of
+from .psychometric import has_a_curve, psychometric
+from .responses import ChoiceReports, as_numbers
+from .trials import STIMULI, stimulus_positions
 
-_BINS, _POINTS_IN_A_BIN = 40, 9
+_BINS = 40
 
 
-def report_histograms(observer: Observer, trials: pd.DataFrame, max_groups: int = 7) -> pd.DataFrame:
-    """The ``observed`` and ``predicted`` share of each ``value`` of a position ``report``, by stimulus pair.
+def report_histograms(
+    observer: Any, trials: pd.DataFrame, max_groups: int = 7, *, choices: Sequence | None = None
+) -> pd.DataFrame:
+    """The ``observed`` and ``predicted`` share of each ``value`` of a position ``report``.
 
-    ``audio`` and ``visual`` are ordered categories, and include "absent". A stimulus with more than
-    ``max_groups`` values is cut into that many ranges. Levels are pooled. Continuous reports are binned, and
-    ``value`` is then the middle of a bin.
+    There is a histogram for each ``audio``, ``visual`` and ``level``. The stimuli are ordered categories, and
+    include "absent". One with more than ``max_groups`` values is cut into that many ranges. Continuous
+    reports are binned, and ``value`` is then the middle of a bin.
+
+    Parameters
+    ----------
+    observer : Observer, any object with ``simulate(trials, random_state)``, DataFrame or None
+        What predicts the reports. A table holds reports that are already simulated, such as many runs of
+        ``trials``. With None, ``predicted`` is NaN.
+    trials : DataFrame
+        One person's, or several people's, which are pooled.
+    choices : list, optional
+        The possible reports, in order. By default they are the observer's ``choices``, or those that were
+        given.
     """
-    responses = observer._spec_for(trials).responses
-    scored = answered(trials)
-    groups = pd.DataFrame(
-        {name: _grouped(trials[name], check_count("max_groups", max_groups)) for name in STIMULI}
+    table, responses = long_table(observer, trials), choices_of(observer, trials, choices)
+    table, most = table[table["report"] != "report_common"].copy(), check_count("max_groups", max_groups)
+    keys = [*STIMULI, "level", "report"]
+    if table.empty:
+        return pd.DataFrame(columns=[*keys, "n_trials", "value", "observed", "predicted"])
+    if responses:
+        values, index = np.array(responses.choices), responses.index(table["value"])
+    else:
+        values, index = _bins(
+            as_numbers(table["value"]), table["is_observed"].to_numpy(), period_of(observer)
+        )
+    for name in STIMULI:
+        table[name] = grouped(table[name], most)
+    tables, is_observed = [], table["is_observed"].to_numpy()
+    for key, rows in table.groupby(keys, observed=True).indices.items():
+        if (seen := is_observed[rows]).any():
+            observed, predicted = (_shares(index[own], len(values)) for own in (rows[seen], rows[~seen]))
+            columns = {"n_trials": seen.sum(), "value": values, "observed": observed, "predicted": predicted}
+            tables.append(pd.DataFrame(dict(zip(keys, key, strict=True)) | columns))
+    return pd.concat(tables, ignore_index=True).astype(table[keys[:3]].dtypes.to_dict())
+
+
+def disparity_curves(
+    observer: Any,
+    trials: pd.DataFrame,
+    max_groups: int = 11,
+    *,
+    choices: Sequence | None = None,
+    period: float | None = None,
+) -> pd.DataFrame:
+    """Each ``report``'s ``observed`` mean, its standard ``error`` and the ``predicted`` mean.
+
+    There is a row for each ``level`` and ``disparity``: visual less audio, cut into ranges if it has more
+    than ``max_groups`` values. For a position the mean is the bias: the report less the correct one. For
+    ``report_common`` it is the share of "same". Labeled stimuli, or an axis of categories, give an empty
+    table. ``period`` is that of angles, which by default is that of the observer's ``space``. The other
+    arguments are as for `report_histograms`.
+    """
+    table = long_table(observer, trials)
+    responses = choices_of(observer, trials, choices)
+    period = period or period_of(observer)
+    audio, visual = stimulus_positions(table)
+
+    def difference(a: Floats, b: Floats) -> Floats:
+        return wrap(a - b, period) if period else a - b
+
+    table["disparity"] = difference(visual, audio).round(9)
+    kept = table["disparity"].notna().to_numpy() & (not (responses and responses.sets_the_axis))
+    table, stimuli = table[kept].copy(), np.where(table["report"] == "report_audio", audio, visual)[kept]
+    is_position, values = (table["report"] != "report_common").to_numpy(), np.empty(len(table))
+    values[~is_position] = as_numbers(table["value"][~is_position])
+    values[is_position] = difference(
+        *_reported_and_correct(responses, table["value"][is_position], stimuli[is_position])
     )
-    tables = []
-    for k in np.flatnonzero(scored[:2].any(axis=1)):
-        own, report = trials[scored[k]], REPORTS[k]
-        points, predicted = _predicted(observer, responses, trials, own, report)
-        if isinstance(responses, ChoiceReports):
-            values, index = np.array(responses.choices), responses.index(own[report])
-        else:
-            values = points.reshape(_BINS, -1).mean(axis=1)
-            predicted = predicted.reshape(len(own), _BINS, -1).sum(axis=2)
-            index = np.searchsorted((values[1:] + values[:-1]) / 2, as_numbers(own[report]))
-        for (audio, visual), rows in groups[scored[k]].groupby(list(STIMULI), observed=True).indices.items():
-            shares = np.bincount(index[rows], minlength=len(values)) / len(rows)
-            columns = {
-                "audio": audio,
-                "visual": visual,
-                "report": report,
-                "n_trials": len(rows),
-                "value": values,
-            }
-            tables.append(
-                pd.DataFrame(columns | {"observed": shares, "predicted": predicted[rows].mean(axis=0)})
-            )
-    if not tables:
-        return pd.DataFrame(columns=[*STIMULI, "report", "n_trials", "value", "observed", "predicted"])
-    return pd.concat(tables, ignore_index=True).astype(groups.dtypes.to_dict())
+    table["value"] = values
+    table["range"] = grouped(table["disparity"], check_count("max_groups", max_groups))
+    return _means(table, ["report", "level", "range"], "disparity").drop(columns="range")
 
 
-def disparity_curves(observer: Observer, trials: pd.DataFrame, max_groups: int = 11) -> pd.DataFrame:
-    """Each ``report``'s ``observed`` mean, its ``error`` and the ``predicted`` mean by ``disparity``.
+def psychometric_curves(
+    observer: Any, trials: pd.DataFrame, max_groups: int = 15, *, choices: Sequence | None = None
+) -> pd.DataFrame:
+    """The ``observed`` share of "right", its standard ``error`` and the ``predicted`` share, by ``stimulus``.
 
-    ``error`` is the mean's standard error. Disparity is visual less audio,
-    cut into ranges if it has more than ``max_groups`` values. For a position
-    the mean is the bias: the report less the correct one. For ``report_common`` it is the share of "same".
-    Stimuli that are labels or lie on an axis of categories have no disparity, and give an empty table.
+    There is a curve for each ``report``, ``level`` and ``condition``: "audio alone", "visual alone", or a
+    conflict (visual less audio) such as "conflict 5". The stimulus is that of the sense which is reported,
+    cut into ranges if a curve has more than ``max_groups``. With no ``observer``, each curve's own
+    psychometric fit predicts it. The other arguments are as for `report_histograms`.
     """
-    spec, scored = observer._spec_for(trials), answered(trials)
-    stimuli = trials[list(STIMULI)].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    disparity = (stimuli[:, 1] - stimuli[:, 0]).round(9)
-    scored &= ~np.isnan(disparity) & (not spec.responses.sets_the_axis)
-    tables = []
-    for k in np.flatnonzero(scored.any(axis=1)):
-        own, report = trials[scored[k]], REPORTS[k]
-        if report == "report_common":
-            observed, predicted = as_numbers(own[report]), observer.distribution(own, report, [1])[:, 0]
-        else:
-            points, shares = _predicted(observer, spec.responses, trials, own, report)
-            reported, correct = _reported_and_correct(spec.responses, own[report], stimuli[scored[k], k])
-            observed, predicted = reported - correct, shares @ points / shares.sum(axis=1) - correct
-        table = pd.DataFrame(
-            {"disparity": disparity[scored[k]], "observed": observed, "predicted": predicted}
-        )
-        groups = table.groupby(
-            _grouped(table["disparity"], check_count("max_groups", max_groups)), observed=True
-        )
-        tables.append(
-            groups.mean().assign(error=groups["observed"].sem(), n_trials=groups.size(), report=report)
-        )
-    columns = ["report", "disparity", "n_trials", "observed", "error", "predicted"]
-    return pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+    table = left_or_right(long_table(observer, trials), choices_of(observer, trials, choices))
+    keys, most = ["report", "level", "condition"], check_count("max_groups", max_groups)
+    table["range"] = table.groupby(keys, observed=True)["stimulus"].transform(
+        lambda own: grouped(own, most).codes
+    )
+    curves = _means(table.assign(value=table["right"]), [*keys, "range"], "stimulus").drop(columns="range")
+    if observer is None:
+        for key, own in table.groupby(keys, observed=True):
+            if has_a_curve(own["stimulus"], own["right"]):
+                rows = (curves[keys] == list(key)).all(axis=1)
+                fit, _ = psychometric(own["stimulus"], own["right"])
+                curves.loc[rows, "predicted"] = fit(curves.loc[rows, "stimulus"])
+    return curves
 
 
-def _predicted(
-    observer: Observer, responses: Responses, trials: pd.DataFrame, own: pd.DataFrame, report: str
+def _bins(reports: Floats, is_observed: np.ndarray, period: float) -> tuple[Floats, np.ndarray]:
+    """The middles of bins that span the person's reports, and each report's bin, or -1 beyond them."""
+    margin = 0.05 * np.ptp(reports[is_observed]) or 1.0
+    low, high = (
+        (0, period) if period else (reports[is_observed].min() - margin, reports[is_observed].max() + margin)
+    )
+    edges = np.linspace(low, high, _BINS + 1)
+    index = edges.searchsorted(reports % period if period else reports, "right") - 1
+    return (edges[1:] + edges[:-1]) / 2, np.where(index < _BINS, index, -1)
+
+
+def _shares(index: np.ndarray, n_values: int) -> Floats:
+    return np.bincount(index + 1, minlength=n_values + 1)[1:] / (len(index) or np.nan)
+
+
+def _reported_and_correct(
+    responses: ChoiceReports | None, reports: pd.Series, stimuli: Floats
 ) -> tuple[Floats, Floats]:
-    """Positions that span the reports of ``trials``, and their probabilities on each trial of ``own``."""
-    _, examples, condition = np.unique(
-        condition_numbers(own, observer._columns()), return_index=True, return_inverse=True
-    )
-    if isinstance(responses, ChoiceReports):
-        return responses.positions, observer.distribution(own.iloc[examples], report, responses.choices)[
-            condition
-        ]
-    reports = np.concatenate([*map(as_numbers, position_reports(trials))])
-    margin = 0.05 * np.ptp(reports) or 1.0
-    points, step = np.linspace(
-        reports.min() - margin, reports.max() + margin, _BINS * _POINTS_IN_A_BIN, retstep=True
-    )
-    return points, step * observer.distribution(own.iloc[examples], report, points)[condition]
-
-
-def _reported_and_correct(responses: Responses, reports: pd.Series, stimuli: Floats) -> tuple[Floats, Floats]:
-    if not isinstance(responses, ChoiceReports):
+    if responses is None:
         return as_numbers(reports), stimuli
     # A stimulus on a boundary has two correct choices.
-    nearest = [
-        responses.positions[np.searchsorted(responses.edges[1:-1], stimuli, side)]
-        for side in ("left", "right")
-    ]  # type: ignore[call-overload]
+    step = 1e-9 * np.ptp(responses.positions)
+    nearest = [responses.positions[responses.nearest(stimuli + side)] for side in (-step, step)]
     return responses.positions[responses.index(reports)], np.mean(nearest, axis=0)
 
 
-def _grouped(column: pd.Series, most: int) -> pd.Categorical:
-    """A column's values as ordered categories, or ranges of them if there are many."""
-    codes, values = pd.factorize(column, sort=True)
-    names = [f"{each:.3g}" if isinstance(each, float) else label(each) for each in values]
-    if pd.api.types.is_numeric_dtype(column) and len(values) > most:
-        codes = pd.factorize(pd.cut(column.astype(float), most, labels=False), sort=True)[0]
-        ends = [(column[codes == k].min(), column[codes == k].max()) for k in range(codes.max() + 1)]
-        names = [f"{low:.3g}" + f" to {high:.3g}" * bool(high > low) for low, high in ends]
-    names = np.array([*names, "absent"])  # type: ignore[assignment]
-    return pd.Categorical(names[codes], categories=pd.unique(names), ordered=True).remove_unused_categories()
+def _means(table: pd.DataFrame, keys: list[str], x: str) -> pd.DataFrame:
+    """The mean of ``x`` and of the person's and the observer's ``value``, for each of the person's groups."""
+    person = table[table["is_observed"]].groupby(keys, observed=True)
+    predicted = table[~table["is_observed"]].groupby(keys, observed=True)["value"].mean()
+    columns = {"n_trials": ("value", "size"), "observed": ("value", "mean"), "error": ("value", "sem")}
+    return person.agg(**{x: (x, "mean")} | columns).join(predicted.rename("predicted")).reset_index()

@@ -1,5 +1,6 @@
 """A table of trials, grouped so that each different condition and answer is computed once."""
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -7,12 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, listed, near_names
-from ..kernels.reports import REPORT_COMMON
-from .responses import Responses, as_numbers
+from .responses import as_numbers
 
 STIMULI = ("audio", "visual")
 LEVELS = ("audio_level", "visual_level")
 REPORTS = ("report_audio", "report_visual", "report_common")  # the answers to the questions 0, 1 and 2
+_MEANINGFUL = re.compile(
+    "report|resp(?!.*(time|rt|latency))|answer|choice|judg|same|common|unity|reliab|level|coheren|contrast|blur"
+    "|audi|sound|visu|vision|tactile|touch|haptic|vestib|proprio",
+    re.IGNORECASE,
+)
 
 
 def usual_name(column: Hashable) -> Hashable:
@@ -39,6 +44,28 @@ def check_table(trials: Any, columns: Iterable[str] = ()) -> pd.DataFrame:
     return trials
 
 
+def split_subjects(trials: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
+    """Each person's trials. Without a ``subject`` column there is one person, "all"."""
+    if "subject" not in trials or trials.empty:
+        return {"all": trials}
+    if blank := trials["subject"].isna().sum():
+        raise ValueError(
+            f"subject is blank in {blank} of the {len(trials)} trials. Fill it in, or drop those rows."
+        )
+    return dict(list(trials.groupby("subject", sort=False, observed=True)))
+
+
+def unused_columns(trials: pd.DataFrame, by: Iterable[str]) -> list[Hashable]:
+    """The columns that an observer doesn't read, and that aren't blank."""
+    used = {"subject", *STIMULI, *LEVELS, *REPORTS, *by}
+    return [name for name, column in trials.items() if name not in used and column.notna().any()]
+
+
+def looks_meant(column: Hashable) -> bool:
+    """Whether a column's name suggests a cue, a reliability or a report."""
+    return bool(_MEANINGFUL.search(str(column)))
+
+
 def answerable(trials: pd.DataFrame) -> np.ndarray:
     """Which questions each trial has the cues for, (3, trials)."""
     audio, visual = (trials[name].notna().to_numpy() for name in STIMULI)
@@ -49,6 +76,12 @@ def answered(trials: pd.DataFrame) -> np.ndarray:
     """Which reports are scored, (3, trials). A report of an absent cue is not."""
     given = [trials[name].notna() if name in trials else np.zeros(len(trials), bool) for name in REPORTS]
     return answerable(trials) & np.array(given)
+
+
+def stimulus_positions(trials: pd.DataFrame) -> Floats:
+    """Each trial's stimuli as numbers, (2, trials). NaN for an absent cue or a label."""
+    columns = (pd.to_numeric(trials[name], errors="coerce") for name in STIMULI)
+    return np.array([column.to_numpy(np.float64, na_value=np.nan) for column in columns])
 
 
 def position_reports(trials: pd.DataFrame) -> list[pd.Series]:
@@ -79,15 +112,21 @@ def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
     return groups, examples
 
 
-def distinct_trials(trials: pd.DataFrame, by: Iterable[str]) -> tuple[pd.DataFrame, Indices]:
-    """The different rows of the columns that an observer reads, and how often each occurs."""
+def distinct_trials(trials: pd.DataFrame, by: Iterable[str], in_order: bool) -> tuple[pd.DataFrame, Indices]:
+    """The different rows of the columns that an observer reads, and how often each occurs.
+
+    Where the trials' order matters, every row is different.
+    """
     used = trials[[name for name in dict.fromkeys([*STIMULI, *LEVELS, *by, *REPORTS]) if name in trials]]
-    groups, examples = group_rows(*(pd.factorize(column)[0] for _, column in used.items()))
+    codes = [np.arange(len(used))] if in_order else [pd.factorize(column)[0] for _, column in used.items()]
+    groups, examples = group_rows(*codes)
     return used.iloc[examples].reset_index(drop=True), np.bincount(groups)
 
 
 class Conditions:
     """The different combinations of stimuli, levels and the columns ``by`` which parameters differ.
+
+    With ``in_order``, each trial is a condition of its own.
 
     Attributes
     ----------
@@ -101,9 +140,12 @@ class Conditions:
         For each column, the conditions' codes and the values that these stand for, as from `coded`.
     """
 
-    def __init__(self, trials: pd.DataFrame, asked: np.ndarray, by: Iterable[str]) -> None:
+    def __init__(
+        self, trials: pd.DataFrame, asked: np.ndarray, by: Iterable[str], in_order: bool = False
+    ) -> None:
         columns = {name: coded(trials[name]) for name in (*STIMULI, *LEVELS, *by) if name in trials}
-        self.of_trial, examples = group_rows(*(codes for codes, _ in columns.values()))
+        keys = [np.arange(len(trials))] if in_order else [codes for codes, _ in columns.values()]
+        self.of_trial, examples = group_rows(*keys)
         self.levels = {name: (codes[examples], values) for name, (codes, values) in columns.items()}
         self.asked = np.array([np.bincount(self.of_trial, each, len(examples)) > 0 for each in asked])
         self.present = np.array([self.levels[name][0] >= 0 for name in STIMULI])
@@ -123,58 +165,3 @@ def _positions(name: str, codes: Indices, values: np.ndarray) -> Floats:
     if pd.isna(pd.to_numeric(values, errors="coerce")).all():
         return np.full(len(codes), np.nan)
     return np.append(as_numbers(pd.Series(values, name=name)), np.nan)[codes]
-
-
-class Answers:
-    """The different answers to each question in each condition, in that order.
-
-    Attributes
-    ----------
-    conditions : Conditions
-    question, condition : (answers,) arrays
-    spans : (answers, 2) array
-        The lowest and highest position that gives each answer. They are equal for a continuous report, and
-        both 1 or 0 for "same" or "different".
-    guess : (answers,) array
-        Each answer's probability, or density, on a lapse.
-    of_trial : (3, trials) array
-        Each trial's answer to each question; -1 where there is none.
-    """
-
-    def __init__(self, trials: pd.DataFrame, responses: Responses, by: Iterable[str]) -> None:
-        asked = answered(trials)
-        if not asked.any():
-            raise ValueError(f"trials has no report of a cue that was present, in any of {listed(REPORTS)}.")
-        self.conditions, self.of_trial = Conditions(trials, asked, by), np.full(asked.shape, -1)
-        parts = []
-        for question in np.flatnonzero(asked.any(axis=1)):
-            reports, condition = (
-                trials[REPORTS[question]][asked[question]],
-                self.conditions.of_trial[asked[question]],
-            )
-            answer, examples = group_rows(condition, coded(reports)[0])
-            self.of_trial[question, asked[question]] = answer + self.of_trial.max() + 1
-            read = _same_or_different if question == REPORT_COMMON else responses.spans_and_guesses
-            parts.append(
-                (np.full(len(examples), question), condition[examples], *read(reports.iloc[examples]))
-            )
-        self.question, self.condition, self.spans, self.guess = map(np.concatenate, zip(*parts, strict=True))
-
-    def counts(self, weights: np.ndarray) -> Floats:
-        """How often each answer is given, if each trial counts ``weights`` times."""
-        return np.bincount(self.of_trial.ravel() + 1, np.tile(weights, 3), len(self.spans) + 1)[1:].astype(
-            float
-        )
-
-    def per_trial(self, values: Floats) -> Floats:
-        """The sum over each trial's answers, of values whose last axis is the answers'."""
-        return np.insert(values, 0, 0, axis=-1)[..., self.of_trial + 1].sum(axis=-2)
-
-
-def _same_or_different(reports: pd.Series) -> tuple[Floats, Floats]:
-    values = as_numbers(reports)
-    if (wrong := ~np.isin(values, (0, 1))).any():
-        raise ValueError(
-            f"report_common must be 1 for same and 0 for different, but has {listed(set(values[wrong]))}."
-        )
-    return np.column_stack([values, values]), np.full(len(values), 0.5)

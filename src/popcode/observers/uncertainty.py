@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..core.checks import Floats
-from .fitting import NUDGE, Objective
+from .objective import NUDGE, Objective
 from .optimizer import maximize
-from .search import POSITION, PROBABILITY
+from .parameters import POSITION, PROBABILITY
 
 
 def _covariances(objective: Objective, point: Floats) -> tuple[Floats, Floats]:

@@ -1,5 +1,8 @@
 from .behavior import plot_bias as plot_bias
+from .behavior import plot_group as plot_group
 from .behavior import plot_observer_comparison as plot_observer_comparison
+from .behavior import plot_optimality as plot_optimality
+from .behavior import plot_psychometric as plot_psychometric
 from .behavior import plot_report_histograms as plot_report_histograms
 from .behavior import plot_same_rate as plot_same_rate
 from .evaluation import plot_areas as plot_areas

@@ -6,6 +6,7 @@ from ...core.estimate import Estimate
 from ...decoding.audiovisual import AudiovisualDecoder
 from ...decoding.continuous import ContinuousDecoder
 from ...fusion.causal import CausalInference
+from ...fusion.criterion import FixedCriterion
 from ...fusion.forced import ForcedFusion
 from ...fusion.model import FusionModel
 from ...fusion.percept import Percept
@@ -42,5 +43,5 @@ def _restore(fields: Fields) -> AudiovisualDecoder:
 
 SCHEMAS = [
     Schema(AudiovisualDecoder, _store, _restore),
-    *by_arguments(ForcedFusion, Segregation, RidgePrior, CausalInference, Estimate, Percept),
+    *by_arguments(ForcedFusion, Segregation, RidgePrior, CausalInference, FixedCriterion, Estimate, Percept),
 ]

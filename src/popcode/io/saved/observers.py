@@ -13,7 +13,7 @@ from .fields import Fields, Group, arguments, attributes
 from .schema import Schema
 
 _STATISTICS = ("log_likelihood_", "aic_", "bic_", "n_reports_")
-_NAMED = {"params_": dict, "names_": dict, "free_": list, "unconstrained_": list}
+_NAMED = {"params_": dict, "names_": dict, "free_": list, "unconstrained_": list, "ignored_": list}
 
 
 def _store(observer: Observer, _keep_rows: bool) -> dict[str, Any]:
@@ -25,6 +25,7 @@ def _store(observer: Observer, _keep_rows: bool) -> dict[str, Any]:
         | attributes(observer, *_NAMED, *_STATISTICS, "converged_", "trial_counts_")
         | {
             "choices_": list(responses.choices) if isinstance(responses, ChoiceReports) else None,
+            "boundary_": responses.boundary if isinstance(responses, ChoiceReports) else None,
             "lapse_range_": None
             if isinstance(responses, ChoiceReports)
             else np.array([responses.low, responses.high]),
@@ -54,10 +55,14 @@ def _restore(fields: Fields) -> Observer:
         observer.params_
     ):
         raise ValueError(f"{fields.path} has other parameters in params_ than in names_ or free_")
+    period = getattr(observer.space, "period", None) or 0.0
     if fields.has("choices_"):
-        observer.responses_ = choice_reports(fields.get("choices_", list))
+        choices = fields.get("choices_", list)
+        boundary = fields.number("boundary_") if len(choices) == 2 else None
+        observer.responses_ = choice_reports(choices, boundary, period)
     else:
-        observer.responses_ = ContinuousReports(*fields.array("lapse_range_", "2").tolist())
+        low, high = fields.array("lapse_range_", "2").tolist()
+        observer.responses_ = ContinuousReports(low, high, period)
     observer.trial_counts_ = fields.array("trial_counts_", "trials", int)
     columns = {column.get("name"): _restore_column(column) for column in fields.groups("trials_")}
     observer.trials_ = check_table(pd.DataFrame(columns), observer._columns())

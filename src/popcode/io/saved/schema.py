@@ -18,7 +18,10 @@ _KINDS_BY_MODULE = {
     "bayes": "DiscreteDecoder ContinuousDecoder",
     "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk TrackWalk Switching",
     "movement": "KalmanDecoder LinearDecoder PopulationVectorDecoder",
-    "fusion": "ForcedFusion Segregation RidgePrior CausalInference AudiovisualDecoder Estimate Percept",
+    "fusion": (
+        "ForcedFusion Segregation RidgePrior CausalInference FixedCriterion "
+        "AudiovisualDecoder Estimate Percept"
+    ),
     "observers": "Observer",
     "data": "Spikes PseudoPopulation Posterior RegimePosterior GaussianPosterior",
 }

@@ -116,8 +116,27 @@ def _sequence_decoder(old: Members) -> Members:
     return old | new
 
 
+def _former_defaults(observer: Members) -> Members:
+    """The arguments with which an observer fits and scores as it did in 0.1.0."""
+    choices = observer["choices"]
+    are_two_numbers = np.shape(choices) == (2,) and not isinstance(choices[0], str)
+    old_rules: dict[str, dict[str, Any]] = {
+        "ForcedFusion": {"criterion": np.inf},
+        "Segregation": {"criterion": 0.0},
+        "CausalInference": {"p_same": "p_common"},
+    }
+    for_same = old_rules.get(type(observer["model"]).__name__, {})
+    return {
+        "veridical": True,
+        "joint": False,
+        "boundary": float(np.mean(choices)) if are_two_numbers else None,
+        "parameters": dict(observer["parameters"] or {}) | for_same or None,
+    }
+
+
 def _observer(old: Members) -> Members:
     """Format 1 kept each trial's condition and answers as numbers. Format 2 keeps the distinct trials."""
+    old = old | _former_defaults(old)
     if "answers_" not in old:
         return old
     answers, responses = old["answers_"], old["responses_"]
@@ -139,6 +158,8 @@ def _observer(old: Members) -> Members:
     distinct, counts = np.unique([index for _, index in columns.values()], axis=1, return_counts=True)
     return old | {
         "choices_": choices and list(choices),
+        "boundary_": old["boundary"] or 0.0,
+        "ignored_": [],
         "lapse_range_": None if choices else np.array([responses["low"], responses["high"]], dtype=float),
         "trial_counts_": counts,
         "trials_": [
