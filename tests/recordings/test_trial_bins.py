@@ -37,3 +37,15 @@ def test_a_bin_wider_than_the_window_is_refused():
         Recording(pc.Spikes({0: [3.0, 9]}), {"trials": TRIALS}).by_trial_and_time(
             2, align="go", window=(0, 1)
         )
+
+
+@pytest.mark.parametrize("clock", [0, 1e7, 1.6e9])
+def test_bins_and_counts_do_not_depend_on_where_the_clock_starts(clock):
+    go = np.arange(1, 200) * 1.137
+    on_edges = (go[:, None] + [0, 0.1, 0.2, 0.3]).ravel()
+    spikes = pc.Spikes({"on": clock + on_edges, "before": clock + (on_edges - 1e-5)})
+    recording = Recording(spikes, {"trials": pd.DataFrame({"start_time": clock + go})})
+    np.testing.assert_array_equal(recording.by_trial_and_time(0.1, window=(0, 0.3)).X, np.ones((199, 2, 3)))
+    samples = recording.by_time(0.1, window=(0, 0.3))
+    np.testing.assert_array_equal(samples.X, np.ones((3 * 199, 2)))
+    assert samples.duration == 0.1

@@ -5,13 +5,13 @@ import numpy as np
 from ..core.checks import Floats, Indices
 from ..core.parallel import run_tiles, tile_rows
 from ..kernels.windows import count_in_windows, mean_in_windows
-from .windows import EDGE
+from .windows import just_before
 
 
 def count_spikes(times: Floats, offsets: Indices, starts: Floats, stops: Floats) -> np.ndarray:
     """(windows, units) counts. Unit ``u`` has the sorted ``times[offsets[u]:offsets[u + 1]]``."""
     counts = np.zeros((len(starts), len(offsets) - 1), dtype=np.int32)
-    starts, stops = starts - EDGE, stops - EDGE
+    starts, stops = just_before(starts), just_before(stops)
 
     def count_tile(first: int, last: int) -> None:
         count_in_windows(times, offsets, starts[first:last], stops[first:last], counts[first:last])
@@ -25,10 +25,11 @@ def average_samples(
 ) -> Floats:
     """(windows, columns) means. An empty window is interpolated, unless its step is over ``longest_step``."""
     means = np.empty((len(starts), values.shape[1]))
+    starts, stops = just_before(starts), just_before(stops)
 
     def average_tile(first: int, last: int) -> None:
         rows = slice(first, last)
-        mean_in_windows(times, values, starts[rows] - EDGE, stops[rows] - EDGE, longest_step, means[rows])
+        mean_in_windows(times, values, starts[rows], stops[rows], longest_step, means[rows])
 
     run_tiles(average_tile, len(starts), tile_rows(4 * values.shape[1]))
     return means

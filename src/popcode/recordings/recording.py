@@ -1,6 +1,7 @@
 """A session's activity, trials and behavior, and the ways to cut them into samples."""
 
 import copy
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from .time_units import in_seconds
 from .traces import Traces
 from .trial_bins import TrialBins, as_trials_neurons_bins, bin_starts
 from .trials import Windows, cut_into_bins, trial_windows
-from .windows import check_offsets
+from .windows import check_offsets, just_after
 
 _LEAST_OVERLAP = 0.5  # the share of windows that must lie within the activity's span
 _CLOCK_FACTOR = 300  # activity that lasts this many times longer than the windows is on another clock
@@ -319,12 +320,13 @@ class Recording:
             values, unit = self._counts(starts, stops), "counts"
         if np.isnan(values).all():
             raise ValueError("No window lies wholly in the time that was recorded. Choose a shorter one.")
-        lengths = (stops - starts).round(9)
+        lengths, last = stops - starts, stops.max()
+        decimals = round(-np.log10(just_after(last) - last))  # those that the clock resolves
         X = pd.DataFrame(values, columns=self.activity.units, copy=False)
         return Samples(
             X,
             list(X),
-            duration=float(lengths[0]) if np.ptp(lengths) < 1e-6 else lengths,
+            duration=float(lengths[0].round(decimals)) if np.ptp(lengths) < 1e-6 else lengths.round(decimals),
             starts=starts,
             rows=windows.rows,
             activity_unit=unit,
@@ -385,6 +387,8 @@ class Recording:
 def _as_activity(given: Any) -> Spikes | Traces:
     if isinstance(given, Spikes | Traces):
         return given
+    if isinstance(given, str | os.PathLike):
+        raise ValueError(f"Read the file first: pc.io.read_recording({os.fspath(given)!r}).")
     return Spikes.from_pynapple(given) if hasattr(given, "time_support") else Spikes.from_neo(given)
 
 

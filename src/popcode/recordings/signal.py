@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, as_floats, check_number, check_option, check_range
 from .time_units import in_seconds
-from .windows import EDGE, check_windows
+from .windows import check_windows, just_after, just_before
 
 LONGEST_STEP = 2.5  # usual steps; a longer one between samples is a gap
 MOST_CLASSES = 32  # numbers with more distinct values are taken as continuous
@@ -155,8 +155,8 @@ def _mean_of_steps(times: Floats, points: Floats, starts: Floats, stops: Floats)
     times, points = times[changes], points[changes]
     is_missing = ~np.isfinite(points).all(axis=1)
     points = np.where(is_missing[:, None], 0, points)
-    first = np.searchsorted(times, starts + EDGE, side="right") - 1
-    last = np.maximum(np.searchsorted(times, stops - EDGE) - 1, first)
+    first = np.searchsorted(times, just_after(starts), side="right") - 1
+    last = np.maximum(np.searchsorted(times, just_before(stops)) - 1, first)
 
     areas = np.cumsum(np.diff(times, prepend=times[0])[:, None] * np.roll(points, 1, axis=0), axis=0)
     to_start = areas[first] + (starts - times[first])[:, None] * points[first]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..core.checks import Floats, as_floats, check_number, near_names, require
 from .neurons import Neurons
 from .time_units import in_seconds
-from .windows import EDGE, are_within, check_size, check_windows, merge, time_bins, with_ends
+from .windows import are_within, check_size, check_windows, just_after, merge, time_bins, with_ends
 
 
 class Spikes(Neurons):
@@ -125,7 +125,7 @@ class Spikes(Neurons):
     def count(self, starts: ArrayLike, stops: ArrayLike) -> np.ndarray:
         """Count each unit's spikes in the windows [start, stop), which may overlap and be in any order.
 
-        A spike within a nanosecond of an edge is on it.
+        A spike within a nanosecond of an edge is on it, or within the rounding of a large clock.
 
         Returns
         -------
@@ -156,7 +156,7 @@ class Spikes(Neurons):
         """
         width = check_number("The bin width", in_seconds(width), 0, above=True)
         if start is None:
-            start = np.floor((self.span[0] + EDGE) / width) * width
+            start = np.floor(just_after(self.span[0]) / width) * width
         starts, stops = time_bins(start, self.span[1] + width if stop is None else stop, width)
         return pd.DataFrame(
             self.count(starts, stops), pd.Index(starts, name="start"), self.info.index, copy=False

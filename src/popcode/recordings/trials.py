@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.checks import Floats, Indices, listed
 from . import names
 from .time_units import column_in_seconds, first_time_of
-from .windows import EDGE, check_offsets, time_bins
+from .windows import check_offsets, just_before, time_bins
 
 START_NAMES = ("start_time", "start", "onset", "trial_start", "t_start", "time", "timestamp")
 STOP_NAMES = ("stop_time", "stop", "end", "end_time", "offset", "trial_end", "t_end", "t_stop")
@@ -77,7 +77,7 @@ def trial_windows(
     if n_untimed := chosen.sum() - len(rows):
         notes.append(f"Left out {n_untimed:,} trials whose times are missing or out of order.")
     rows = rows[np.argsort(starts[rows], kind="stable")]
-    if n_overlaps := (starts[rows[1:]] < stops[rows[:-1]] - EDGE).sum():
+    if n_overlaps := (starts[rows[1:]] < just_before(stops[rows[:-1]])).sum():
         notes.append(f"{n_overlaps:,} windows run into the next one, so these trials share activity.")
     return Windows(starts[rows], stops[rows], table, rows, events[rows])
 

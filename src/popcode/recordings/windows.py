@@ -1,5 +1,7 @@
 """Windows of time, [start, stop) in seconds."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,8 +9,19 @@ from ..core.checks import Floats, check_number, check_range
 from .time_units import in_seconds
 
 EDGE = 1e-9  # a time this near an edge is on it, so 0.3 is in the bin that starts at 3 * 0.1
+_ROUNDING = 2**-51  # of a time: two to four steps of float64, which pass EDGE on a clock of over 26 days
 MAX_BINS = 2 * 10**8
 MAX_CELLS = 2 * 10**9  # windows × units
+
+
+def just_before(times: Any) -> Any:
+    """The earliest times that count as being on these edges."""
+    return np.minimum(times - EDGE, times * (1 - _ROUNDING))
+
+
+def just_after(times: Any) -> Any:
+    """The latest times that count as being on these edges."""
+    return np.maximum(times + EDGE, times * (1 + _ROUNDING))
 
 
 def check_windows(starts: ArrayLike, stops: ArrayLike) -> tuple[Floats, Floats]:
@@ -53,7 +66,7 @@ def time_bins(start: float, stop: float, width: float) -> tuple[Floats, Floats]:
     """
     start, stop, width = map(in_seconds, (start, stop, width))
     start, width = check_number("start", start), check_number("The bin width", width, 0, above=True)
-    n_bins = (check_number("stop", stop, start) - start + EDGE) / width
+    n_bins = (just_after(check_number("stop", stop, start)) - start) / width
     if n_bins > MAX_BINS:
         raise ValueError(
             f"{stop - start:g} s in bins of {width:g} s are {n_bins:.3g} bins, over the limit of "
@@ -69,14 +82,14 @@ def merge(intervals: ArrayLike) -> Floats:
     if not (intervals[:, 0] <= intervals[:, 1]).all():
         raise ValueError("An interval must be a start and a later stop.")
     starts, stops = np.sort(intervals, axis=0).T
-    is_first = starts > np.append(np.nan, stops[:-1]) + EDGE
+    is_first = starts > just_after(np.append(np.nan, stops[:-1]))
     is_first[:1] = True
     return np.column_stack([starts[is_first], stops[np.roll(is_first, -1)]])
 
 
 def with_ends(intervals: Floats) -> Floats:
     """(n, 2) intervals that hold their own ends, as pynapple's and neo's do."""
-    return intervals + np.array([0, 2 * EDGE])
+    return np.column_stack([intervals[:, 0], just_after(just_after(intervals[:, 1]))])
 
 
 def subtract(intervals: ArrayLike, gaps: ArrayLike) -> Floats:
@@ -87,7 +100,7 @@ def subtract(intervals: ArrayLike, gaps: ArrayLike) -> Floats:
 def are_within(starts: Floats, stops: Floats, merged: Floats) -> np.ndarray:
     """Whether each window lies wholly in one of the ``merged`` intervals."""
     ends = np.append(-np.inf, merged[:, 1])
-    return stops - EDGE <= ends[np.searchsorted(merged[:, 0], starts + EDGE, side="right")]
+    return just_before(stops) <= ends[np.searchsorted(merged[:, 0], just_after(starts), side="right")]
 
 
 def _complement(merged: Floats) -> Floats:
