@@ -6,9 +6,11 @@ import sklearn
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 
 import popcode as pc
 from popcode.core.durations import own_duration
+from popcode.core.signatures import accepted
 
 LINE = pc.Line(0, 100, 51)
 POPULATION = pc.Population(pc.GaussianTuning.tile(LINE, 12, amplitude=12, baseline=0.5))
@@ -128,6 +130,8 @@ def test_unequal_rows_are_never_decoded_without_their_durations(nap):
         cross_val_predict(pc.DiscreteDecoder(), X, y, params={"duration": seconds})
     np.testing.assert_array_equal(decoder.set_params(duration=0.5).predict(X), decoder.predict(X, 0.5))
 
+    samples = pc.recordings.Samples(X, None, duration=seconds)
+    assert np.mean(cross_val_predict(pc.DiscreteDecoder(), samples, y) == y) > 0.8
     starts = 2.0 * np.arange(len(X))
     trials = nap.TsdFrame(starts + seconds / 2, X, time_support=nap.IntervalSet(starts, starts + seconds))
     assert np.mean(cross_val_predict(pc.DiscreteDecoder(), trials, y) == y) > 0.8
@@ -154,3 +158,24 @@ def test_a_classifier_refuses_a_tsdframe_of_another_width(nap):
     decoder = pc.ClassifierDecoder(LogisticRegression()).fit(WIDE, WIDE_PLACE > 50, duration=0.2)
     with pytest.raises(ValueError, match=r"must cover 0\.2 s"):
         decoder.predict(binned(nap, FINE[:50], 0.02))
+
+
+@pytest.mark.parametrize(
+    "decoder",
+    [
+        pc.ContinuousDecoder(LINE, "poisson", calibrate=False),
+        pc.SequenceDecoder(pc.ContinuousDecoder(LINE, "poisson", calibrate=False)),
+        pc.ClassifierDecoder(GaussianNB(), pc.Line(0, 100, 5)),
+        pc.KalmanDecoder(),
+        pc.LinearDecoder(),
+    ],
+    ids=lambda decoder: type(decoder).__name__,
+)
+def test_samples_are_decoded_by_their_own_duration_and_runs(decoder):
+    X, y, own = WIDE[:300], WIDE_PLACE[:300], {"duration": 0.2, "groups": np.arange(300) // 100}
+    samples = pc.recordings.Samples(X, None, **own)
+    by_hand = clone(decoder).fit(X, y, **{name: own[name] for name in accepted(decoder, "fit", own)})
+    expected = by_hand.predict(X, **{name: own[name] for name in accepted(decoder, "predict", own)})
+    np.testing.assert_allclose(
+        clone(decoder).fit(samples, y, groups=samples.groups).predict(samples), expected
+    )

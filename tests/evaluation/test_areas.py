@@ -77,3 +77,23 @@ def test_a_unit_that_was_not_recorded_throughout_is_missing_there(spikes, trials
     )
     assert np.isnan(result.trials.X[-1, :3]).all()
     assert result.courses["all"].significant.tolist() == [False, True, False]
+
+
+def test_trial_bins_bring_their_times_and_width(spikes, trials):
+    bins = Recording(spikes, {"trials": trials}).by_trial_and_time(0.2, "side", align="go", window=(0, 0.4))
+    by_hand = pc.decode_through_time(QUICK, bins.X, bins.y, times=[0.1, 0.3], duration=0.2)
+    pd.testing.assert_frame_equal(pc.decode_through_time(QUICK, bins, bins.y).to_frame(), by_hand.to_frame())
+
+
+def test_an_untested_design_counts_no_bins_and_says_what_could_test_it(spikes, trials):
+    halves = trials.assign(half=np.arange(80) // 40)
+    result = pc.decode_by_area(spikes, "half", trials=halves, **AROUND_GO, decoder=QUICK)
+    assert result.summary()[["n_significant", "p_value"]].isna().all(axis=None)
+    assert "null=" in repr(result)
+    assert "fewer than 5 neurons): 2." in repr(result)
+
+
+def test_a_path_or_bare_spikes_are_told_how_to_get_the_trials(spikes):
+    for given in ("session.nwb", spikes):
+        with pytest.raises(ValueError, match=r"pc\.io\.read_recording"):
+            pc.decode_by_area(given, "side", **AROUND_GO)

@@ -98,3 +98,19 @@ def test_an_estimator_that_takes_no_metadata_gets_none(trials):
         AdaBoostClassifier(n_estimators=2), *trials, groups=np.arange(120) // 60, duration=1
     )
     assert result.n_folds == 2
+
+
+@pytest.mark.parametrize("form", ["Samples", "TsdFrame"])
+def test_input_that_knows_its_rows_lengths_is_evaluated_with_them(rng, form):
+    y = rng.permutation(200) % 2
+    seconds, starts = np.where(y, 1.0, 0.5), 2.0 * np.arange(200)
+    X = given = rng.poisson(20 * seconds[:, None], (200, 5))
+    if form == "Samples":
+        given = pc.recordings.Samples(X, None, duration=seconds)
+    else:
+        nap = pytest.importorskip("pynapple")
+        given = nap.TsdFrame(starts + seconds / 2, X, time_support=nap.IntervalSet(starts, starts + seconds))
+    decoder = pc.DiscreteDecoder("poisson", shrinkage=1, calibrate=False)
+    expected = pc.cross_validate(decoder, X, y, duration=seconds).predictions
+    assert (expected["predicted"] == y).mean() < 0.6
+    assert pc.cross_validate(decoder, given, y).predictions.equals(expected)

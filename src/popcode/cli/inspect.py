@@ -36,6 +36,7 @@ def inspect(file: File, reading: Reading, json: Json = False) -> None:
         say(f"\nNext: {facts['suggestion']}")
         if facts.get("intervals"):
             say("--window START STOP takes a part of each trial, and --where COLUMN=VALUE picks trials.")
+            say("With a --window, popcode timecourse decodes each brain area bin by bin.")
     elif facts["holds"] in ("spikes", "traces"):
         say("\nIt has nothing to decode. Add a table of trials, or of behavior over time:")
         say(f"Next: {shlex.join(words)} --trials TABLE --target COLUMN --window START STOP")

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 
 from .checks import Floats, Indices, check_number, listed, per_row
-from .durations import own_duration
+from .durations import is_samples, own_duration
 from .parallel import allocate, run_tiles, tile_rows
 
 Result = TypeVar("Result")
@@ -242,7 +242,7 @@ def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
         return Activity(X), None  # most calls, and live ones
     if isinstance(X, Activity):
         return X, None
-    duration = own_duration(X)
+    duration, X = own_duration(X), X.X if is_samples(X) else X
     if type(X) is not np.ndarray and hasattr(X, "columns"):
         labels = np.fromiter(X.columns, dtype=object, count=len(X.columns))
         X = _table_values(X)

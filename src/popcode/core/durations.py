@@ -11,6 +11,11 @@ _UNEVEN = 0.1  # the sd of log lengths beyond which no one length can stand for 
 _OFF_GRID = 0.1  # of a bin, by which a timestamp may miss its place
 
 
+def is_samples(X: Any) -> bool:
+    """Whether this is popcode's `Samples`, which has the activity as ``X`` and says what its rows are."""
+    return hasattr(type(X), "usual_duration")
+
+
 def own_duration(X: Any) -> float | Floats | None:
     """The seconds in the rows of an input that knows them, such as `Samples` or a TsdFrame. Else None."""
     if hasattr(X, "iloc"):  # a DataFrame's attributes are its columns

@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.durations import is_samples
 from ..core.runs import mark_borders, run_starts
 
 
 def runs_of(X: Any, groups: ArrayLike | None) -> ArrayLike | None:
-    """``groups``, or without them the epoch of each row of a TsdFrame."""
+    """``groups``, or without them those of `Samples`, or the epoch of each row of a TsdFrame."""
+    if groups is None and is_samples(X):
+        return X.groups
     if groups is None and hasattr(X, "time_support"):
         return np.searchsorted(X.time_support.start, X.t, side="right")
     return groups

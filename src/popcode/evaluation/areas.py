@@ -1,7 +1,8 @@
 """From spikes and a table of trials to each brain area's decoding through time, with its significance."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -23,6 +24,8 @@ from .problem import make_problem
 from .temporal import BinAnalysis, Generalization, TimeCourse, check_bins
 
 EVERY_NEURON = "all"
+
+_OWN_NULL = "Only a null of your own, such as pseudo-sessions, can test it: see null= in decode_by_area."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,7 +66,7 @@ class AreaDecoding:
                 f"best_{course.scoring}": course.scores[course.best_bin],
                 "best_time": course.times[course.best_bin],
                 "first_significant": next(iter(course.times[course.significant]), np.nan),
-                "n_significant": int(course.significant.sum()),
+                "n_significant": int(course.significant.sum()) if course.test else np.nan,
                 "p_value": course.p_values.min(),
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("area")
@@ -75,7 +78,11 @@ class AreaDecoding:
     def __repr__(self) -> str:
         course, table = self.any_course, self.summary().to_string(float_format="{:.3g}".format, na_rep="")
         head = f"AreaDecoding of {len(self.trials.X):,} trials; chance {course.chance:.3g}"
-        return "\n".join(filter(None, [head, table, course.test, course.reason]))
+        reasons = Counter(self.trials.left_out.values())
+        left_out = [f"Neurons left out ({reason}): {n:,}." for reason, n in reasons.items()]
+        return "\n".join(
+            filter(None, [head, *self.trials.notes, *left_out, table, course.test, course.reason])
+        )
 
 
 def tidy(results: Mapping[str, Any]) -> pd.DataFrame:
@@ -116,7 +123,7 @@ def decode_by_area(
     Parameters
     ----------
     recording : Recording, Spikes, Traces, pynapple TsGroup, or list of neo SpikeTrain
-        Units that are labeled noise are left out.
+        `popcode.io.read_recording` reads one from a file. Units that are labeled noise are left out.
     trials : DataFrame, optional
         A row for each trial, in place of the recording's own.
     target, window, align, bin_width, step, where, groups, period, baseline
@@ -143,6 +150,11 @@ def decode_by_area(
     recording = recording.select()  # a copy
     if trials is not None:
         recording.intervals = Recording(recording.activity, {"trials": trials}).intervals
+    if not recording.intervals:
+        raise ValueError(
+            "There are no trials. Give trials=, a table of them, or read the file with "
+            "pc.io.read_recording, which keeps its own."
+        )
     cut: Any = {
         "align": align,
         "step": step,
@@ -173,6 +185,7 @@ def decode_areas(
     """As `decode_by_area`, once the trials are cut and each area's ``columns`` are known."""
     period = None if isinstance(bins.period, tuple) else bins.period
     problem = make_problem(decoder, check_bins(bins.X), bins.y, cv, bins.groups, bins.duration, period)
+    analysis = replace(analysis, remedy=_OWN_NULL)  # a recording's trials are in the order of time
     populations = [problem.with_neurons(each) for each in columns.values()]
     courses, matrices = analysis.run(populations, generalize)
     neurons = {area: bins.areas.index[each].tolist() for area, each in columns.items()}

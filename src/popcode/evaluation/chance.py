@@ -17,21 +17,22 @@ from .problem import Problem
 from .scores import Score
 from .stand_in import LinearStandIn, tunes_itself
 
+REORDER = (
+    "If the rows are not in the order of time, say so with ordered=False (--unordered in a command) or with "
+    "trial numbers."
+)
+
 _GIVEN_SETS = 1000  # taken from a generator of label sets, if n_permutations doesn't say
 _MOST_JOBS = 200
 _CLOSED_FORM_JOB = 4000  # cross-validations: about a tenth of a second, so that a progress bar moves
 _BATCH_CELLS = 2**16  # weights learned at a time: enough to hide NumPy's overhead, and still in cache
 
 
-def drift_caution(problem: Problem) -> str | None:
+def drift_caution(problem: Problem, remedy: str = REORDER) -> str | None:
     """Why a problem gets no p-value and no interval, in full; or None if it gets them."""
     if (confound := problem.design.confound) is None:
         return None
-    return (
-        f"{confound}, so drift alone could give this score, and there is no interval or test against chance. "
-        "If the rows are not in the order of time, say so with ordered=False (--unordered in a command) or "
-        "with trial numbers."
-    )
+    return f"{confound}, so drift alone could give this score, and it gets no interval or test. {remedy}"
 
 
 @dataclass(frozen=True)

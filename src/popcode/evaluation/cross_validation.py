@@ -36,7 +36,8 @@ def cross_validate(
     ----------
     estimator : scikit-learn estimator
         A classifier or a regressor, ours or not, alone or in a pipeline or a search.
-    X : (samples, neurons) array, DataFrame, sparse matrix or TsdFrame
+    X : (samples, neurons) array, DataFrame, sparse matrix, TsdFrame or Samples
+        A TsdFrame brings its own ``duration``, and `Samples` their ``groups`` and ``ordered`` too.
     y : (samples,) or (samples, dims) array
         Rows with a missing target are left out, and counted.
     cv : int, splitter or (train, test) pairs

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from ..core.activity import take_rows
 from ..core.checks import Floats, Indices, per_row
+from ..core.durations import is_samples, own_duration
 from ..core.folds import group_codes, number_runs
 from ..decoding.bayes import BayesDecoder
 from ..decoding.run_decoder import RunDecoder
@@ -115,7 +116,12 @@ def make_problem(
             f"The first argument must be an estimator, such as DiscreteDecoder(); got {estimator!r}."
         )
     is_sequential = routing.is_sequential(estimator)
-    groups = runs_of(X, groups) if is_sequential else groups
+    groups = runs_of(X, groups) if is_sequential or is_samples(X) else groups
+    own = own_duration(X)
+    if duration is None and (isinstance(own, np.ndarray) or not routing.has_duration(estimator)):
+        duration = own
+    if is_samples(X):
+        X, ordered = X.X, X.ordered if ordered is True else ordered
     estimator, X = clone(estimator), indexable(X, isinstance(estimator, BayesDecoder | RunDecoder))
     n_given = X.shape[0]
     targets, rows = read_targets(estimator, y, period)

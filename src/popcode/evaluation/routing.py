@@ -25,6 +25,12 @@ def is_sequential(estimator: Any) -> bool:
     return any(accepted(part, "predict", ["groups"]) for part in parts(estimator))
 
 
+def has_duration(estimator: Any) -> bool:
+    """Whether the user set the ``duration`` of any part."""
+    settings = (part.get_params(deep=False).get("duration") for part in parts(estimator))
+    return any(each is not None and each != 1 for each in settings)
+
+
 def set_duration(estimator: Any, duration: float) -> bool:
     """Set the ``duration`` parameter of every part that has one, and say whether any has."""
     takers = [part for part in parts(estimator) if "duration" in part.get_params(deep=False)]

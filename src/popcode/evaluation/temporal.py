@@ -1,7 +1,7 @@
 """Decoding each time bin of a trial, and testing one bin's decoder on the others."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_option, check_range
 from ..core.jobs import parallel_map
-from .chance import ChanceTest, NullScores, drift_caution
+from ..recordings.trial_bins import TrialBins
+from .chance import REORDER, ChanceTest, NullScores, drift_caution
 from .held_out import held_out, held_out_across
 from .p_values import CORRECTIONS, SIGNIFICANT, p_values
 from .problem import Problem, make_problem
@@ -114,7 +115,7 @@ class Generalization(_BinScores):
 
 def decode_through_time(
     estimator: Any,
-    X: ArrayLike,
+    X: ArrayLike | TrialBins,
     y: ArrayLike,
     *,
     times: ArrayLike | None = None,
@@ -137,7 +138,8 @@ def decode_through_time(
 
     Parameters
     ----------
-    X : (trials, neurons, bins) array
+    X : (trials, neurons, bins) array, or TrialBins
+        `TrialBins` bring their own ``times``, ``duration`` and ``groups``.
     y : (trials,) or (trials, dims) array
     times : (bins,) array, optional
         The bins' centers in seconds.
@@ -167,8 +169,8 @@ def decode_through_time(
     >>> decode_through_time(pc.DiscreteDecoder(), X, y, n_permutations=199).significant
     array([False, False,  True,  True])
     """
-    X = check_bins(X)
-    problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
+    times = X.centers if times is None and isinstance(X, TrialBins) else times
+    problem = make_problem(estimator, check_bins(X), y, cv, groups, duration, period, ordered)
     test = ChanceTest.if_asked(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
     analysis = BinAnalysis(times, scoring, test, correction, n_jobs, progress)
     (course,), _ = analysis.run([problem], generalize=False)
@@ -177,7 +179,7 @@ def decode_through_time(
 
 def temporal_generalization(
     estimator: Any,
-    X: ArrayLike,
+    X: ArrayLike | TrialBins,
     y: ArrayLike,
     *,
     times: ArrayLike | None = None,
@@ -205,15 +207,17 @@ def temporal_generalization(
     -------
     Generalization
     """
-    X = check_bins(X)
-    problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
+    times = X.centers if times is None and isinstance(X, TrialBins) else times
+    problem = make_problem(estimator, check_bins(X), y, cv, groups, duration, period, ordered)
     test = ChanceTest.if_asked(n_permutations, random_state, method, null, refit, cv, n_jobs, progress)
     analysis = BinAnalysis(times, scoring, test, correction, n_jobs, progress)
     _, (matrix,) = analysis.run([problem], generalize=True, tests_courses=False)
     return matrix
 
 
-def check_bins(X: ArrayLike) -> np.ndarray:
+def check_bins(X: Any) -> Any:
+    if isinstance(X, TrialBins):
+        return replace(X, X=check_bins(X.X))
     X = np.ma.filled(X.astype(np.float64), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     if X.ndim != 3 or not X.size:
         raise ValueError(f"X must be trials × neurons × bins, but has the shape {X.shape}.")
@@ -230,6 +234,7 @@ class BinAnalysis:
     correction: str
     n_jobs: int | None
     progress: bool
+    remedy: str = REORDER
 
     def run(
         self, populations: list[Problem], generalize: bool, tests_courses: bool = True
@@ -272,7 +277,7 @@ class BinAnalysis:
             "times": times,
             "time_unit": unit,
             "split": problem.splits.words,
-            "reason": drift_caution(problem),
+            "reason": drift_caution(problem, self.remedy),
         }
 
     def _with_p_values(

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from ..core.activity import Activity, as_activity, read_activity, take_rows
 from ..core.checks import Floats, Indices, check_count, listed, near_names, per_row
+from ..core.durations import duration_for, is_samples
 from ..core.grids import Circle, Line
 from ..core.parallel import tile_rows
 from ..core.spaces import Space
@@ -109,6 +110,7 @@ def tuning_curves(
     TuningCurves
     """
     targets, rows = read_targets(decoder, y, period)
+    duration, X = duration_for(routing.innermost(decoder), X, duration), X.X if is_samples(X) else X
     unit = unit or (X.attrs.get("unit") if isinstance(X, pd.DataFrame) else None)
     X = indexable(X)
     if len(y) != X.shape[0]:  # type: ignore[arg-type]

@@ -150,14 +150,32 @@ class Samples:
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
+        kept = self[rows]
+        if is_series or self._moves_smoothly(rows):
+            kept.groups = self._runs_among(rows)
+        return kept
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of ``X``. Decoders take samples in its place, and then know each row's duration."""
+        return self.X.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.X, dtype=dtype, copy=copy)
+
+    def __getitem__(self, key: Any) -> Self:
+        """Some rows, each with what goes with it, so that durations travel through scikit-learn's splits."""
+        if np.ndim(rows := np.arange(len(self))[key]) != 1:
+            raise TypeError("Index samples by a slice or an array of rows. The activity itself is their X.")
         per_row = {
             name: getattr(self, name)
             for name in ("y", "groups", "duration", "starts", "rows", "times", "ordered")
         }
         kept = {name: np.asarray(values)[rows] for name, values in per_row.items() if np.ndim(values)}
         kept.setdefault("rows", rows)
-        if is_series or self._moves_smoothly(rows):
-            kept["groups"] = self._runs_among(rows)
         X = self.X.iloc[rows].reset_index(drop=True) if isinstance(self.X, pd.DataFrame) else self.X[rows]
         return replace(self, X=X, **kept)  # type: ignore[arg-type]
 
