@@ -57,3 +57,23 @@ def test_mistakes(command, estimates, options, message):
 def test_the_input_is_not_replaced(command, estimates):
     before = estimates.read_text()
     assert command("fuse", estimates, "--out", estimates)[0] == 1 and estimates.read_text() == before
+
+
+def test_further_cues_and_axes_are_named_in_the_result(command, tmp_path):
+    values, names = np.random.default_rng(0).uniform(1, 5, (4, 3, 2, 2)), ["audio", "visual", "Touch"]
+    columns = [f"{cue}_{axis}{part}" for cue in names for axis in ("x", "time") for part in ("", "_sd")]
+    pd.DataFrame(values.reshape(4, -1), columns=columns).to_csv(tmp_path / "three.csv", index=False)
+    options = [
+        "--cue=touch",
+        "--axis=x",
+        "--axis=time",
+        "--p-common=0.4",
+        "--sigma-p=9",
+        "--sigma-p=2",
+        "--json",
+    ]
+    table = json.loads(command("fuse", tmp_path / "three.csv", *options)[1])["table"]
+    cues = [pc.Estimate(values[:, k, :, 0], values[:, k, :, 1]) for k in range(3)]
+    assert_allclose(
+        table["percept_touch_time"], pc.CausalInference(0.4, [9, 2]).combine(*cues).estimates[:, 2, 1]
+    )

@@ -182,7 +182,7 @@ CUE = pc.Estimate([0, 1], 1)
         (lambda: pc.RidgePrior(1e200), "from 1e-50 to 1e50"),
         (lambda: pc.CausalInference().combine(CUE, CUE), "needs a value for p_common and sigma_p"),
         (lambda: pc.CausalInference(0.5, np.inf).combine(CUE, CUE), "finite sigma_p"),
-        (lambda: pc.ForcedFusion().combine(CUE, (0, 1)), "Estimate.* but got tuple"),
+        (lambda: pc.ForcedFusion().combine(CUE, (0, 1)), "Estimate.* but got int"),
         (lambda: pc.Segregation().combine(CUE, pc.Estimate([0, 1, 2], 1)), "must broadcast"),
     ],
 )

@@ -109,7 +109,7 @@ def flat(space, n_trials=1):
     ("cues", "message"),
     [
         ((flat(LINE), flat(CIRCLE)), "share one grid"),
-        ((flat(LINE * LINE),) * 2, "on a Line or a Circle"),
+        ((flat(pc.Track([[0, 0], [9, 0]], [[0, 1]])),) * 2, "needs a Line, a Circle or a product"),
         ((flat(LINE, 2), flat(LINE, 3)), "same number of trials"),
         ((flat(pc.Line(0, 1, 5000)),) * 2, "up to 4,096 points"),
     ],

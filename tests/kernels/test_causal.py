@@ -21,6 +21,8 @@ def test_causal_percepts_are_kordings_equations(averaging):
         *(c * (variance + fused**2) + (1 - c) * (variances + alone**2) - means**2),
         c * (variance + fused**2) + (1 - c) * alone.prod(axis=0) - means.prod(axis=0),
         c,
+        np.log(one),
+        np.log(two),
     ]
     found = causal_percepts(x_a, a, x_v, v, p, p_common, threshold * (np.nan if averaging else 1))
     np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-10)

@@ -34,12 +34,23 @@ def fuse(
     p_common: Annotated[
         float | None, _number("Causal inference: the prior probability of one source.")
     ] = None,
-    sigma_p: Annotated[float | None, _number("The sd of the prior on a source.")] = None,
-    mu_p: Annotated[float | None, _number("The prior's mean; 0 by default.")] = None,
-    sigma_o: Annotated[float | None, _number("The ridge's sd across; 0 and inf are allowed.")] = None,
-    sigma_d: Annotated[float | None, _number("The ridge's sd along; inf by default.")] = None,
+    sigma_p: Annotated[list[float] | None, _number("The sd of the prior on a source.")] = None,
+    mu_p: Annotated[list[float] | None, _number("The prior's mean; 0 by default.")] = None,
+    sigma_o: Annotated[list[float] | None, _number("The ridge's sd across; 0 and inf are allowed.")] = None,
+    sigma_d: Annotated[list[float] | None, _number("The ridge's sd along; inf by default.")] = None,
     audio_sd: Annotated[float | None, _number("One sd for every row, in place of the column.")] = None,
     visual_sd: Annotated[float | None, _number("One sd for every row, in place of the column.")] = None,
+    cue: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A further cue, in the columns NAME and NAME_sd.")
+    ] = None,
+    axis: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="One of several dimensions, such as x, y or time, in columns like audio_x and audio_x_sd. "
+            "Give each of the prior's options once, or once for each axis.",
+        ),
+    ] = None,
     period: Annotated[
         float | None, _number("The estimates are angles with this period, such as 360.")
     ] = None,
@@ -56,20 +67,29 @@ def fuse(
     from ..io.csv_output import as_text
     from ..io.tables import read_table, write_table
 
-    given = {"p_common": p_common, "sigma_p": sigma_p, "mu_p": mu_p, "sigma_o": sigma_o, "sigma_d": sigma_d}
-    chosen = _model(model, {name: value for name, value in given.items() if value is not None}, seed, period)
+    if axis and period is not None:
+        raise ValueError("--period is for one dimension, and can't go with --axis.")
+    priors = {"sigma_p": sigma_p, "mu_p": mu_p, "sigma_o": sigma_o, "sigma_d": sigma_d}
+    given: dict[str, Any] = {} if p_common is None else {"p_common": p_common}
+    given |= {name: values if len(values) > 1 else values[0] for name, values in priors.items() if values}
+    chosen = _model(model, given, seed, period)
     table = read_table(file)
     for line in table.attrs["notes"]:
         note(line)
-    cues = _estimate(table, "audio", audio_sd), _estimate(table, "visual", visual_sd)
-    percepts = chosen.combine(*cues).to_frame() if period is None else _on_circle(chosen, *cues, period)
+    sds = {"audio": audio_sd, "visual": visual_sd} | dict.fromkeys(cue or [])
+    if period is None:
+        suffixes = [f"_{name}" for name in axis or []] or [""]
+        cues = [tuple(_estimate(table, name + each, sd) for each in suffixes) for name, sd in sds.items()]
+        percepts = chosen.combine(*cues).to_frame(list(sds), axis)
+    else:
+        percepts = _on_circle(chosen, {name: _estimate(table, name, sd) for name, sd in sds.items()}, period)
     percepts = percepts.add_prefix("percept_")
     if taken := [name for name in percepts if name in table]:
         raise ValueError(
             f"{file} already has the column {taken[0]!r}. Remove or rename the earlier percepts."
         )
     result = table.join(percepts)
-    where = "a line" if period is None else f"a circle of period {period:g}"
+    where = (", ".join(axis) if axis else "a line") if period is None else f"a circle of period {period:g}"
     note(f"Fused {len(result):,} rows with {chosen}, on {where}.")
     if out:
         write_table(result, out, [file])
@@ -79,7 +99,7 @@ def fuse(
         as_text(result).to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
-def _model(name: str | None, given: dict[str, float], seed: int, period: float | None) -> "FusionModel":
+def _model(name: str | None, given: dict[str, Any], seed: int, period: float | None) -> "FusionModel":
     from ..fusion.named import named_model
 
     name = name or ("averaging" if "p_common" in given else "ridge" if "sigma_o" in given else "forced")
@@ -103,29 +123,30 @@ def _estimate(table: "pd.DataFrame", sense: str, sd: float | None) -> "Estimate"
     from ..core.estimate import Estimate
 
     def column(name: str, hint: str = "") -> "pd.Series":
-        found = [each for each in table if str(each).lower().replace(" ", "_") == name]
+        found = [each for each in table if str(each).lower().replace(" ", "_") == name.lower()]
         if len(found) != 1:
             raise ValueError(f"The table needs one column {name!r}{hint}. {near_names(name, table.columns)}")
         return table[found[0]]
 
-    columns = column(sense), column(f"{sense}_sd", f", or the option --{sense}-sd") if sd is None else sd
+    option = f", or the option --{sense}-sd" if sense in ("audio", "visual") else ""
+    columns = column(sense), column(f"{sense}_sd", option) if sd is None else sd
     try:
         return Estimate(*columns)
     except ValueError as error:
         raise ValueError(f"In the {sense} estimates, {error}") from None
 
 
-def _on_circle(model: "FusionModel", audio: "Estimate", visual: "Estimate", period: float) -> "pd.DataFrame":
+def _on_circle(model: "FusionModel", cues: dict[str, "Estimate"], period: float) -> "pd.DataFrame":
     """The percepts on a grid with two points to the narrowest sd, a bounded number of rows at a time."""
     import numpy as np
     import pandas as pd
 
     from ..core.estimate import Estimate
     from ..core.grids import Circle
-    from ..fusion.ridge import MAX_POINTS
+    from ..fusion.ridge_grid import MAX_POINTS
 
     spreads = [value for name, value in model.parameters().items() if name.startswith("sigma") and value]
-    narrowest = min([*spreads, *(cue.sd[~np.isnan(cue.mean)].min(initial=np.inf) for cue in (audio, visual))])
+    narrowest = min([*spreads, *(cue.sd[~np.isnan(cue.mean)].min(initial=np.inf) for cue in cues.values())])
     circle = Circle(period, 360)
     if (n_points := 2 * period / narrowest) > MAX_POINTS:
         raise ValueError(
@@ -133,6 +154,7 @@ def _on_circle(model: "FusionModel", audio: "Estimate", visual: "Estimate", peri
         )
     circle = Circle(period, max(circle.n, int(np.ceil(n_points))))
     n_rows = 2**22 // circle.n
-    chunks = [slice(start, start + n_rows) for start in range(0, len(audio.mean), n_rows)]
-    cues = [[Estimate(cue.mean[rows], cue.sd[rows]) for cue in (audio, visual)] for rows in chunks]
-    return pd.concat([model.combine(*each, space=circle).to_frame() for each in cues], ignore_index=True)
+    chunks = [slice(start, start + n_rows) for start in range(0, len(cues["audio"].mean), n_rows)]
+    batches = [[Estimate(cue.mean[rows], cue.sd[rows]) for cue in cues.values()] for rows in chunks]
+    percepts = [model.combine(*each, space=circle).to_frame(list(cues)) for each in batches]
+    return pd.concat(percepts, ignore_index=True)

@@ -18,7 +18,8 @@ from ..core.likelihood import check_likelihood
 from ..core.posterior import Posterior
 from ..core.spaces import Space
 from ..fusion.causal import CausalInference
-from ..fusion.model import FusionModel, random_generator, read_cues, with_parameters
+from ..fusion.cues import random_generator, read_cues
+from ..fusion.model import FusionModel, with_parameters
 from ..fusion.percept import Percept
 from .continuous import ContinuousDecoder
 from .streaming import check_fitted
@@ -230,7 +231,7 @@ def _with_generator(model: FusionModel, cues: tuple[Posterior, Posterior]) -> Fu
     """The model with a generator for its seed, so that its draws are the same in one call or in several."""
     if not hasattr(model, "random_state"):
         return model
-    return with_parameters(model, random_state=random_generator(model.random_state, read_cues(cues, None)))
+    return with_parameters(model, random_state=random_generator(model.random_state, read_cues(cues, None)[0]))
 
 
 def _positions(name: str, given: Any, n_neurons: int, labels: np.ndarray | None, by_label: bool) -> Indices:

@@ -3,24 +3,31 @@
     c = p(C=1 | x) = p_common p(x | C=1) / (p_common p(x | C=1) + (1 - p_common) p(x | C=2))
     p(s_a | x) = c × the fused posterior + (1 - c) × the posterior from the audio cue alone
 
-On a grid, p(x | C=1) = Σ L_a L_v p(s) and p(x | C=2) = Σ L_a p(s) × Σ L_v p(s). For Gaussian cues these have
-closed forms (Körding et al. 2007), which `popcode.kernels.causal` writes out for one trial.
+For two Gaussian cues, p(x | C) has a closed form (Körding et al. 2007), which `popcode.kernels.causal` writes
+out for one trial. In general, C runs over the partitions of the cues into groups that share a source:
+
+    p(x | C) = Π_groups Π_dimensions p(x_group)
+    p(s_i | x) = Σ_C p(C | x) p(s | the cues in i's group)
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
 
 from ..core.checks import Floats, check_option
-from ..core.grids import Axis
 from ..core.naive_bayes import posterior as bayes_rule
+from ..core.parallel import allocate, tile_rows
 from ..kernels.causal import causal_percepts
+from .cues import Cues, random_generator
 from .forced import fuse
-from .gaussian import Gaussian, variance_of
-from .grid import GridCues, deviations
-from .model import Cues, FusionModel, random_generator
-from .percept import Percept
+from .gaussian import Gaussian, GaussianCues, variance_of
+from .grid import GridCues
+from .model import FusionModel, Known, Setting
+from .partitions import Partitions, partitions_of
+from .percept import Percept, fill_by_tile
+from .sources import EXCLUDED, GaussianSources, GridSources, Sources
 
 STRATEGIES = ("averaging", "selection", "matching")
 
@@ -28,10 +35,13 @@ STRATEGIES = ("averaging", "selection", "matching")
 class CausalInference(FusionModel):
     """Either one source causes both cues, or two independent sources cause one each (Körding et al. 2007).
 
+    With more cues, every way to group them is weighed. In several dimensions, such as place and time, a
+    conflict in one loosens the binding in all.
+
     Parameters
     ----------
     p_common : float or None
-        The prior probability of one source.
+        The prior probability that two cues share a source.
     sigma_p, mu_p : float or None
         The sd and mean of the Gaussian prior on each source, in the stimulus's units. A fit learns what is
         None. Without a fit, ``mu_p=None`` means 0, and on a circle ``sigma_p=None`` means uniform.
@@ -54,8 +64,8 @@ class CausalInference(FusionModel):
     def __init__(
         self,
         p_common: float | None = None,
-        sigma_p: float | None = None,
-        mu_p: float | None = None,
+        sigma_p: Setting = None,
+        mu_p: Setting = None,
         strategy: str = "averaging",
         *,
         random_state: int | np.random.Generator | None = 0,
@@ -67,22 +77,24 @@ class CausalInference(FusionModel):
         self.random_state = random_state
         self.parameters()
 
-    def parameters(self) -> dict[str, float | None]:
+    def parameters(self) -> dict[str, Any]:
         """The numerical parameters by name, checked. ``None`` marks one that a fit learns."""
         check_option("strategy", self.strategy, STRATEGIES)
         return super().parameters()
 
-    def _combine(self, cues: Cues) -> Percept:
-        known = self._known(cues)
-        mu_p, sigma_p, p_common = known["mu_p"], known["sigma_p"], known["p_common"]
-        if p_common == 1:
-            return fuse(cues, mu_p, sigma_p)
-        if isinstance(cues, GridCues):
-            log_prior = cues.source_prior(mu_p, sigma_p)
-            equations = partial(_on_grid, cues.space, log_prior, p_common)
-            return cues.percept(equations, log_prior, self._thresholds(cues))
-        check_proper(sigma_p)
-        return cues.percept(partial(_gaussian, variance_of(sigma_p), p_common), mu_p, self._thresholds(cues))
+    def _combine(self, cues: Cues, known: Known) -> Percept:
+        return self._combine_dimensions([cues], [known])
+
+    def _combine_dimensions(self, parts: list[Cues], known: list[Known]) -> Percept:
+        cues, p_common = parts[0], known[0]["p_common"]
+        if p_common == 1 and len(parts) == 1 and np.all(np.isinf(known[0]["sigma_p"])):
+            return fuse(cues, known[0]["mu_p"], np.inf)
+        for part, own in zip(parts, known, strict=True):
+            if isinstance(part, GaussianCues):
+                check_proper(own["sigma_p"])
+        if len(parts) == 1 and cues.n_cues == 2 and isinstance(cues, GaussianCues):
+            return _closed_form(cues, known[0], self._thresholds(cues))
+        return _sum_over_partitions(parts, known, self.strategy, self._thresholds(cues))
 
     def _thresholds(self, cues: Cues) -> Floats:
         """The fused estimate is taken where c is above these. Averaging, which takes both, has NaN."""
@@ -91,7 +103,7 @@ class CausalInference(FusionModel):
         return np.full(len(cues), 0.5 if self.strategy == "selection" else np.nan)
 
 
-def check_proper(sigma_p: float | None) -> None:
+def check_proper(sigma_p: Any) -> None:
     """Refuse a flat prior on an unbounded line."""
     if sigma_p == np.inf:
         raise ValueError(
@@ -100,26 +112,99 @@ def check_proper(sigma_p: float | None) -> None:
         )
 
 
-def _gaussian(p: float, p_common: float, audio: Gaussian, visual: Gaussian, threshold: Floats) -> Floats:
-    return causal_percepts(*audio, *visual, p, p_common, threshold)
+def _closed_form(cues: GaussianCues, known: Known, thresholds: Floats) -> Percept:
+    def equations(pair: list[Gaussian], threshold: Floats) -> tuple:
+        results = causal_percepts(
+            *pair[0], *pair[1], variance_of(known["sigma_p"]), known["p_common"], threshold
+        )
+        return results[:2], results[2:4], *results[4:]
+
+    log_evidence = np.empty((2, len(cues)))
+    percept = cues.percept(equations, known["mu_p"], thresholds, extra=list(log_evidence))
+    percept.log_evidence = log_evidence.T.reshape(*cues.shape, 2)
+    return percept
 
 
-def _on_grid(
-    space: Axis, log_prior: Floats, p_common: float, log_a: Floats, log_v: Floats, threshold: Floats
-) -> tuple:
-    # The floor gives cues that exclude each other c = 0, where an evidence of exactly 0 would be an error.
-    fused, log_evidence_one = bayes_rule(np.maximum(log_a + log_v, -1e100), log_prior)
-    alone_a, log_evidence_a = bayes_rule(log_a, log_prior)
-    alone_v, log_evidence_v = bayes_rule(log_v, log_prior)
-    c = expit(logit(p_common) + log_evidence_one - log_evidence_a - log_evidence_v)
+def _sum_over_partitions(parts: list[Cues], known: list[Known], strategy: str, draws: Floats) -> Percept:
+    first, partitions = parts[0], partitions_of(parts[0].n_cues)
+    log_prior = partitions.log_prior(known[0]["p_common"])
+    sources_of = list(map(partial(_sources, partitions), parts, known))
+    posteriors = None
+    if isinstance(first, GridCues):
+        posteriors = first.posteriors(first.source_prior(known[0]["mu_p"], known[0]["sigma_p"]))
 
-    one, two = c[:, None] * fused, (1 - c)[:, None]
-    audio, visual = one + two * alone_a, one + two * alone_v
-    mean_a, mean_v = space.mean(audio), space.mean(visual)
-    from_a, from_v = deviations(space, mean_a), deviations(space, mean_v)
-    covariance = np.vecdot(one, from_a * from_v)
-    covariance += (1 - c) * np.vecdot(alone_a, from_a) * np.vecdot(alone_v, from_v)
-    if not np.isnan(threshold).any():
-        apart = space.mean(alone_a), space.mean(alone_v)
-        mean_a, mean_v = np.where(c > threshold, space.mean(fused), apart)
-    return mean_a, mean_v, audio, visual, covariance, c
+    def results(trials: slice) -> list[Any]:
+        sources = [each(trials) for each in sources_of]
+        log_evidence = np.sum([each.log_evidence for each in sources], axis=0).T @ partitions.holds.T
+        log_evidence[log_evidence <= EXCLUDED / 2] = -np.inf
+        probability = bayes_rule(log_evidence, log_prior)[0]
+        chosen = _choose(probability, strategy, draws[trials])
+        *summaries, mixtures = zip(
+            *(_mix(each, partitions, probability, chosen) for each in sources), strict=True
+        )
+        joined = [np.concatenate(each, axis=-1) for each in summaries]
+        return [log_evidence, probability, *joined, *(mixtures[0] if posteriors else [])]
+
+    ndim = sum(part.ndim for part in parts)
+    log_evidence, probability = allocate(len(first), len(log_prior)), allocate(len(first), len(log_prior))
+    estimates, sds = np.empty((2, first.n_cues, len(first), ndim))
+    covariance = np.empty((len(first), ndim))
+    outputs = [log_evidence, probability, estimates.swapaxes(0, 1), sds.swapaxes(0, 1), covariance]
+    n_points = sum(part.space.size if isinstance(part, GridCues) else 1 for part in parts)
+    n_rows = tile_rows(max(n_points * len(partitions.groups) // 3, len(log_prior)))
+    fill_by_tile(outputs + [each.probability for each in posteriors or []], results, n_rows)
+
+    shape = first.shape if ndim == 1 else (*first.shape, ndim)
+    estimates, sds = estimates.reshape(first.n_cues, *shape), sds.reshape(first.n_cues, *shape)
+    p_common = probability[:, 0].copy().reshape(first.shape)
+    percept = Percept.of(estimates, sds, covariance.reshape(shape), p_common, posteriors)
+    percept.log_evidence = log_evidence.reshape(*first.shape, len(log_prior))
+    percept.partition_probability = probability if first.n_cues > 2 else None
+    return percept
+
+
+def _sources(partitions: Partitions, cues: Cues, known: Known) -> Callable[[slice], Sources]:
+    """A function from some trials to their groups' sources."""
+    groups, mu_p, sigma_p = partitions.groups, known["mu_p"], known["sigma_p"]
+    if isinstance(cues, GaussianCues):
+        return lambda trials: GaussianSources(
+            cues.measured_from(mu_p, trials), groups, mu_p, variance_of(sigma_p)
+        )
+    log_prior = cues.source_prior(mu_p, sigma_p)
+    return lambda trials: GridSources(
+        [each[trials] for each in cues.log_likelihoods], groups, cues.space, log_prior
+    )
+
+
+def _choose(probability: Floats, strategy: str, draws: Floats) -> np.ndarray | None:
+    """The partition whose estimates are taken on each trial. Averaging takes them all."""
+    last = probability.shape[1] - 1
+    if strategy == "selection":
+        return last - probability[:, ::-1].argmax(axis=1)  # a tie goes to more sources
+    if strategy == "matching":
+        return (probability.cumsum(axis=1) <= draws[:, None]).sum(axis=1).clip(max=last)
+    return None
+
+
+def _mix(sources: Sources, partitions: Partitions, probability: Floats, chosen: np.ndarray | None) -> tuple:
+    """Each cue's estimate and sd as (trials, cues, dims), the first two's covariance, and the posteriors."""
+    shares, group_of = (probability @ partitions.holds).T, partitions.group_of
+    own_groups = [np.unique(column) for column in group_of.T]
+    means, sds, mixtures = zip(
+        *(sources.mixture(groups, shares[groups]) for groups in own_groups), strict=True
+    )
+
+    # Two cues in different groups have independent sources.
+    covariance = np.zeros(means[0].shape)
+    pairs, pair_of = np.unique(group_of[:, :2], axis=0, return_inverse=True)
+    for (a, v), share in zip(pairs, np.eye(len(pairs))[:, pair_of.ravel()] @ probability.T, strict=True):
+        if a == v:
+            covariance += share[:, None] * sources.moment(a, means[0], means[1])
+        else:
+            covariance += share[:, None] * sources.moment(a, means[0]) * sources.moment(v, means[1])
+
+    estimates = np.stack(means, axis=1)
+    if chosen is not None:
+        group_means = np.array([sources.mean(group) for group in range(len(shares))])
+        estimates = group_means[group_of[chosen], np.arange(len(chosen))[:, None]]
+    return estimates, np.stack(sds, axis=1), covariance, mixtures

@@ -3,7 +3,8 @@
 estimate = the fused one where |x_a - x_v| < criterion, and each cue's own elsewhere
 """
 
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,10 @@ from numpy.typing import ArrayLike
 from ..core.grids import wrap
 from ..core.posterior import Posterior
 from ..core.spaces import Space
+from .cues import Cue, Cues, read_cues
 from .forced import fuse
 from .grid import GridCues, percept_of
-from .model import Cue, Cues, FusionModel, read_cues, with_parameters
+from .model import FusionModel, Known, with_parameters
 from .percept import COLUMNS, Percept
 from .segregation import Segregation, segregate
 
@@ -45,21 +47,22 @@ class FixedCriterion(FusionModel):
         self.mu_p = mu_p
         self.parameters()
 
-    def fitted(self, audio: Cue, visual: Cue, y: ArrayLike, *, space: Space | None = None) -> Self:
+    def fitted(
+        self, audio: Cue, visual: Cue, y: ArrayLike, *, others: Sequence[Cue] = (), space: Space | None = None
+    ) -> Self:
         """A copy whose ``None`` parameters are learned from trials with the known stimuli ``y``, (trials, 2).
 
         The prior is learned as under segregation. The criterion is the one with the least squared error.
         """
+        cues = _pair(read_cues((audio, visual, *others), space, self._ndim()))
         prior = Segregation(self.sigma_p, self.mu_p).fitted(audio, visual, y, space=space).parameters()
         if self.criterion is not None:
             return with_parameters(self, **prior)
-        cues, on_space = read_cues((audio, visual), space), {} if space is None else {"space": space}
+        on_space: dict[str, Any] = {} if space is None else {"space": space}
 
         def squared_errors(criterion: float) -> np.ndarray:
             percept = with_parameters(self, criterion=criterion, **prior).combine(audio, visual, **on_space)
-            return np.nansum(
-                _distance(cues, np.column_stack([percept.audio, percept.visual]), y) ** 2, axis=1
-            )
+            return np.nansum(_distance(cues, percept.estimates, y) ** 2, axis=1)
 
         disparity = np.nan_to_num(_disparity(cues))
         order = np.argsort(disparity)
@@ -69,15 +72,25 @@ class FixedCriterion(FusionModel):
             self, criterion=float(np.append(disparity[order], np.inf)[gain.argmax()]), **prior
         )
 
-    def _combine(self, cues: Cues) -> Percept:
-        known = self._known(cues)
+    def _combine_dimensions(self, parts: list[Cues], known: list[Known]) -> Percept:
+        return self._combine(_pair(parts), known[0])
+
+    def _combine(self, cues: Cues, known: Known) -> Percept:
         one, two = (model(cues, known["mu_p"], known["sigma_p"]) for model in (fuse, segregate))
         close = _disparity(cues) < known["criterion"]
         fields = {name: np.where(close, getattr(one, name), getattr(two, name)) for name in COLUMNS}
         if not isinstance(cues, GridCues):
             return Percept(**fields)
         audio, visual = (_either(close, one, two, sense) for sense in ("audio_posterior", "visual_posterior"))
-        return percept_of(audio, visual, fields["covariance"], fields["p_common"])
+        return percept_of([audio, visual], fields["covariance"], fields["p_common"])
+
+
+def _pair(parts: list[Cues]) -> Cues:
+    if parts[0].n_cues > 2 or sum(part.ndim for part in parts) > 1:
+        raise ValueError(
+            "A fixed criterion compares two cues in one dimension. For more, use CausalInference."
+        )
+    return parts[0]
 
 
 def _disparity(cues: Cues) -> np.ndarray:
@@ -90,7 +103,7 @@ def _disparity(cues: Cues) -> np.ndarray:
 
 
 def _distance(cues: Cues, a: ArrayLike, b: ArrayLike) -> np.ndarray:
-    period = cues.space.period if isinstance(cues, GridCues) else None
+    period = cues.periods[0]
     return abs(wrap(np.subtract(a, b), period) if period else np.subtract(a, b))
 
 

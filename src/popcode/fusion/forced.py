@@ -1,13 +1,15 @@
 """Forced fusion: one source causes every cue (Ernst & Banks 2002)."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..core.spaces import Space
+from .cues import Cue, Cues, read_cues
 from .gaussian import Gaussian, variance_of
-from .grid import GridCues, deviations, percept_of
-from .model import Cue, Cues, FusionModel, read_cues
+from .grid import GridCues, moment, percept_of
+from .model import FusionModel, Known, Setting
 from .percept import Percept
 
 
@@ -28,7 +30,7 @@ class ForcedFusion(FusionModel):
     3.6 2.4
     """
 
-    def __init__(self, sigma_p: float | None = np.inf, mu_p: float | None = None) -> None:
+    def __init__(self, sigma_p: Setting = np.inf, mu_p: Setting = None) -> None:
         self.sigma_p = sigma_p
         self.mu_p = mu_p
         self.parameters()
@@ -36,32 +38,32 @@ class ForcedFusion(FusionModel):
     def combine(
         self, audio: Cue, visual: Cue | None = None, *others: Cue, space: Space | None = None
     ) -> Percept:
-        """The percept of the one source, from any number of cues: each an ``Estimate`` or a ``Posterior``.
+        """The percept of the one source, as in `FusionModel.combine`. One cue alone meets the prior."""
+        parts = read_cues(
+            (audio, *others) if visual is None else (audio, visual, *others), space, self._ndim()
+        )
+        return self._combine_dimensions(parts, self._known(parts))
 
-        Give ``space`` to put estimates on a grid, such as a ``Circle`` when they are angles.
-        """
-        cues = (audio,) if visual is None else (audio, visual)
-        return self._combine(read_cues(cues + others, space))
-
-    def _combine(self, cues: Cues) -> Percept:
-        known = self._known(cues)
+    def _combine(self, cues: Cues, known: Known) -> Percept:
         return fuse(cues, known["mu_p"], known["sigma_p"])
 
 
-def fuse(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
+def fuse(cues: Cues, mu_p: Any, sigma_p: Any) -> Percept:
     """The percept of one source behind all the cues."""
     if not isinstance(cues, GridCues):
         return cues.percept(partial(_gaussian, p=variance_of(sigma_p)), mu_p)
-    posterior = cues.one_source(cues.log_likelihoods, cues.source_prior(mu_p, sigma_p))
-    if cues.space.period:  # a circular sd is not the root of the mean squared deviation
-        variance = np.vecdot(posterior.probability, deviations(cues.space, posterior.mean) ** 2)
+    space, posterior = cues.space, cues.one_source(cues.log_likelihoods, cues.source_prior(mu_p, sigma_p))
+    if any(space.periods):  # a circular sd is not the root of the mean squared deviation
+        mean = space.as_columns(posterior.mean)
+        variance = space.from_columns(moment(space, posterior.probability, mean, mean))
     else:
         variance = posterior.sd**2
-    return percept_of(posterior, posterior, covariance=variance, p_common=1)
+    return percept_of([posterior] * max(cues.n_cues, 2), covariance=variance, p_common=1)
 
 
-def _gaussian(*cues: Gaussian, p: float) -> tuple:
+def _gaussian(cues: list[Gaussian], p: float) -> tuple:
     """Precisions add, and each cue is weighted by its own. The prior counts as one more cue, at 0."""
     variance = 1 / (sum(1 / own for _, own in cues) + 1 / p)
     fused = variance * sum(x / own for x, own in cues)
-    return fused, fused, variance, variance, variance, 1
+    n_sources = max(len(cues), 2)
+    return [fused] * n_sources, [variance] * n_sources, variance, 1

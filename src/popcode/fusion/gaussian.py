@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.checks import Floats
 from ..core.estimate import Estimate
-from .percept import COLUMNS, Percept, fill_by_tile
+from .percept import Percept, fill_by_tile
 
 # An absent cue and a flat prior have an infinite variance, which would turn the equations into inf / inf.
 # This stand-in gives the same limits, and the product of three variances still fits in a float.
@@ -25,41 +25,48 @@ def variance_of(sd: Any) -> Any:
 
 
 class GaussianCues:
-    """Estimates that broadcast to one ``shape``. ``columns`` holds each one's means and sds, flattened."""
+    """Estimates along one axis, broadcast to ``shape``. ``columns`` holds each one's means and sds, flat."""
 
-    def __init__(self, cues: Sequence[Estimate]) -> None:
-        shapes = [cue.mean.shape for cue in cues]
-        try:
-            self.shape = np.broadcast_shapes(*shapes)
-        except ValueError:
-            raise ValueError(f"The cues must broadcast together, but have the shapes {shapes}.") from None
-        self.columns = [
-            [np.broadcast_to(x, self.shape).reshape(-1) for x in (cue.mean, cue.sd)] for cue in cues
-        ]
+    ndim = 1
+    periods = (None,)
+
+    def __init__(self, cues: Sequence[Estimate], shape: tuple[int, ...]) -> None:
+        self.shape, self.n_cues = shape, len(cues)
+        self.columns = [[np.broadcast_to(x, shape).reshape(-1) for x in (cue.mean, cue.sd)] for cue in cues]
 
     def __len__(self) -> int:
         return math.prod(self.shape)
 
-    def percept(self, equations: Callable[..., Any], mu_p: float, *per_trial: Floats) -> Percept:
-        """Apply ``equations((x_a, a), (x_v, v), *per_trial)`` to every trial.
+    def measured_from(self, mu_p: float, trials: slice) -> list[Gaussian]:
+        """Each cue's distance from the prior's mean, and its variance."""
+        cues = []
+        for mean, sd in self.columns:
+            x, variance = mean[trials] - mu_p, variance_of(sd[trials])
+            absent = np.isnan(x)
+            x[absent], variance[absent] = 0, INFINITE
+            cues.append((x, variance))
+        return cues
 
-        They return the two estimates, their variances, their covariance and the probability of one source.
+    def percept(
+        self, equations: Callable[..., Any], mu_p: float, *per_trial: Floats, extra: Sequence[Floats] = ()
+    ) -> Percept:
+        """Apply ``equations([(x_a, a), (x_v, v), ...], *per_trial)`` to every trial.
+
+        They return the estimates, their variances, the first two's covariance, the probability of one source,
+        and a value for each ``extra`` array.
         """
 
         def results(trials: slice) -> tuple:
-            cues = []
-            for mean, sd in self.columns:
-                x, variance = mean[trials] - mu_p, variance_of(sd[trials])
-                absent = np.isnan(x)
-                x[absent], variance[absent] = 0, INFINITE
-                cues.append((x, variance))
-            audio, visual, var_a, var_v, *rest = equations(*cues, *(each[trials] for each in per_trial))
-            return audio + mu_p, visual + mu_p, np.sqrt(var_a), np.sqrt(var_v), *rest
+            cues = self.measured_from(mu_p, trials)
+            means, variances, *rest = equations(cues, *(each[trials] for each in per_trial))
+            return *(mean + mu_p for mean in means), *map(np.sqrt, variances), *rest
 
-        fields = np.empty((len(COLUMNS), len(self)))
-        fill_by_tile(list(fields), results, _TILE)
-        estimates, sds, covariance = fields[:2], fields[2:4], fields[4]
+        n = max(self.n_cues, 2)  # one cue alone gives both the audio and the visual estimate
+        fields = np.empty((2 * n + 2, len(self)))
+        fill_by_tile([*fields, *extra], results, _TILE)
+        estimates, sds, covariance = fields[:n], fields[n : 2 * n], fields[-2]
         if (unknown := sds > _UNKNOWN_SD).any():
             estimates[unknown], sds[unknown] = np.nan, np.inf
             covariance[abs(covariance) > _UNKNOWN_SD**2] *= np.inf
-        return Percept(*fields.reshape(len(COLUMNS), *self.shape))
+        shaped = fields.reshape(len(fields), *self.shape)
+        return Percept.of(shaped[:n], shaped[n : 2 * n], shaped[-2], shaped[-1])

@@ -1,7 +1,7 @@
 """What the fusion models share."""
 
-import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self, TypeVar
 
@@ -10,16 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from ..core.checks import Floats, check_number
-from ..core.estimate import Estimate
-from ..core.posterior import Posterior
-from ..core.spaces import Space, check_space
-from .gaussian import GaussianCues
+from ..core.spaces import Space
+from .cues import Cue, Cues, read_cues
 from .grid import GridCues
-from .learning import check_sources, learn
-from .percept import Percept
+from .learning import Design, check_sources, learn
+from .percept import Percept, side_by_side
 
-Cue = Estimate | Posterior
-Cues = GaussianCues | GridCues
+Setting = float | Sequence[float] | Floats | None  # one number, one for each dimension, or to be learned
+Known = dict[str, Any]  # a number for each parameter, or on a grid of several axes an array
 
 _RULES: dict[str, dict[str, Any]] = {
     "criterion": {"low": 0, "infinite": True},
@@ -39,34 +37,47 @@ def check_parameter(name: str, value: Any) -> float:
     return number
 
 
+def _check_for_axes(name: str, value: Any) -> Any:
+    """As `check_parameter`, where a mean or an sd may also have a value for each dimension."""
+    if np.ndim(value) == 1 and len(value) > 1 and name.startswith(("mu", "sigma")):
+        return np.array([check_parameter(name, each) for each in value])
+    return check_parameter(name, value)
+
+
 class FusionModel(BaseEstimator, ABC):
     """A rule for combining cues. It works with scikit-learn's ``clone`` and nested ``set_params``.
 
+    A mean or an sd of the prior is one number, or one for each dimension of the cues.
     To change a model, subclass it and override `combine`. Decoders, observers and `fitted` all go through it.
     """
 
-    def parameters(self) -> dict[str, float | None]:
+    def parameters(self) -> dict[str, Any]:
         """The numerical parameters by name, checked. ``None`` marks one that a fit learns."""
         return {
-            name: None if value is None else check_parameter(name, value)
+            name: None if value is None else _check_for_axes(name, value)
             for name, value in vars(self).items()
             if name in _RULES
         }
 
-    def combine(self, audio: Cue, visual: Cue, *, space: Space | None = None) -> Percept:
+    def combine(self, audio: Cue, visual: Cue, *others: Cue, space: Space | None = None) -> Percept:
         """The percept on each trial.
 
         Parameters
         ----------
-        audio, visual : Estimate or Posterior
+        audio, visual, *others : Estimate or Posterior, or a tuple of them
             What each cue says alone. Estimates broadcast. Of a posterior only the likelihood is used, so
-            its prior is not counted again; an estimate beside it is put on the same grid.
-        space : Line or Circle, optional
-            A grid to put estimates on. Give a ``Circle`` when they are angles.
+            its prior is not counted again; an estimate beside it is put on the same grid. A tuple holds
+            independent dimensions, such as ``(place, time)``. An estimate's last axis holds the dimensions if
+            the grid has several, or if a parameter has a value for each.
+        space : Line, Circle or a product of them, optional
+            A grid to put estimates on, or the first of each tuple. Give a ``Circle`` when they are angles.
         """
-        return self._combine(read_cues((audio, visual), space))
+        parts = read_cues((audio, visual, *others), space, self._ndim())
+        return self._combine_dimensions(parts, self._known(parts))
 
-    def fitted(self, audio: Cue, visual: Cue, y: ArrayLike, *, space: Space | None = None) -> Self:
+    def fitted(
+        self, audio: Cue, visual: Cue, y: ArrayLike, *, others: Sequence[Cue] = (), space: Space | None = None
+    ) -> Self:
         """A copy whose ``None`` parameters are learned from trials with known stimuli.
 
         The parameters are the statistics of ``y``. Where the model does not describe ``y`` (common sources
@@ -75,39 +86,63 @@ class FusionModel(BaseEstimator, ABC):
 
         Parameters
         ----------
-        audio, visual, space
+        audio, visual, others, space
             As for `combine`.
-        y : (trials, 2) array_like
-            The true audio and visual stimuli; NaN where one was absent.
+        y : (trials, cues) or (trials, cues, dims) array_like
+            The true stimuli; NaN where one was absent.
         """
-        cues = read_cues((audio, visual), space)
-        on_space = {} if space is None else {"space": space}
+        cues = (audio, visual, *others)
+        parts = read_cues(cues, space, np.shape(y)[2] if np.ndim(y) == 3 else self._ndim())
+        periods = [period for part in parts for period in part.periods]
+        design = Design(check_sources(y, parts[0].shape, len(cues), len(periods)), periods)
+        on_space: dict[str, Any] = {} if space is None else {"space": space}
 
-        def estimates(values: dict[str, float]) -> Floats:
+        def estimates(values: Known) -> Floats:
             # Selection and matching jump between estimates, so their error has no slope to follow.
             smooth = {"strategy": "averaging"} if hasattr(self, "strategy") else {}
-            percept = with_parameters(self, **values, **smooth).combine(audio, visual, **on_space)
-            return np.column_stack([percept.audio, percept.visual])
+            model = with_parameters(self, **values, **smooth)
+            return model.combine(*cues, **on_space).estimates.reshape(design.y.shape)
 
-        period = cues.space.period if isinstance(cues, GridCues) else None
-        learned = learn(self.parameters(), estimates, check_sources(y, cues.shape), period)
-        return with_parameters(self, **learned)
+        given = self.parameters()
+        _check_dimensions(given, len(periods))
+        return with_parameters(self, **learn(given, estimates, design))
 
     @abstractmethod
-    def _combine(self, cues: Cues) -> Percept: ...
+    def _combine(self, cues: Cues, known: Known) -> Percept:
+        """The percept along one dimension, or on one grid."""
 
-    def _known(self, cues: Cues) -> dict[str, float]:
-        """The parameters to combine with. Without a fit, the prior is centered on 0, and flat on a circle."""
-        defaults = {"mu_p": 0.0}
-        if isinstance(cues, GridCues) and cues.space.period:
-            defaults |= {"sigma_p": np.inf, "sigma_d": np.inf}
-        given = self.parameters()
-        if missing := [name for name, value in given.items() if value is None and name not in defaults]:
-            raise ValueError(
-                f"{type(self).__name__} needs a value for {' and '.join(missing)}, but got None. "
-                "Give a number, or learn it with fitted(audio, visual, y), AudiovisualDecoder or Observer."
-            )
-        return {name: defaults[name] if value is None else value for name, value in given.items()}
+    def _combine_dimensions(self, parts: list[Cues], known: list[Known]) -> Percept:
+        """The percept in all dimensions. Under a Gaussian prior they are independent."""
+        percepts = list(map(self._combine, parts, known))
+        return percepts[0] if len(percepts) == 1 else side_by_side(percepts)
+
+    def _ndim(self) -> int:
+        return max(map(np.size, self.parameters().values()), default=1)
+
+    def _known(self, parts: list[Cues]) -> list[Known]:
+        """The parameters for each part. Without a fit, the prior is centered on 0, and flat on a circle."""
+        given, known, start = self.parameters(), [], 0
+        _check_dimensions(given, sum(part.ndim for part in parts))
+        for part in parts:
+            defaults = {"mu_p": 0.0}
+            if isinstance(part, GridCues) and all(part.periods):
+                defaults |= {"sigma_p": np.inf, "sigma_d": np.inf}
+            if missing := [name for name, value in given.items() if value is None and name not in defaults]:
+                raise ValueError(
+                    f"{type(self).__name__} needs a value for {' and '.join(missing)}, but got None. "
+                    "Give one, or learn it with fitted(audio, visual, y), AudiovisualDecoder or Observer."
+                )
+            axes = start if part.ndim == 1 else slice(start, start + part.ndim)
+            own = {name: value[axes] if np.ndim(value) else value for name, value in given.items()}
+            known.append({name: defaults[name] if value is None else value for name, value in own.items()})
+            start += part.ndim
+        return known
+
+
+def _check_dimensions(parameters: Known, ndim: int) -> None:
+    for name, value in parameters.items():
+        if np.size(value) not in (1, ndim):
+            raise ValueError(f"{name} has {np.size(value)} values, but the cues have {ndim} dimension(s).")
 
 
 Model = TypeVar("Model", bound=FusionModel)
@@ -119,28 +154,3 @@ def with_parameters(model: Model, **values: Any) -> Model:
     for name, value in values.items():
         setattr(changed, name, value)
     return changed
-
-
-def read_cues(cues: tuple[Cue, ...], space: Space | None) -> Cues:
-    """The cues in one form: on a grid if any of them is, or if ``space`` is given."""
-    for cue in cues:
-        if not isinstance(cue, Estimate | Posterior):
-            raise ValueError(
-                f"A cue must be an Estimate(mean, sd) or a Posterior, but got {type(cue).__name__}."
-            )
-    estimates = [cue for cue in cues if isinstance(cue, Estimate)]
-    if space is None and len(estimates) == len(cues):
-        return GaussianCues(estimates)
-    return GridCues(cues, None if space is None else check_space(space))
-
-
-def random_generator(random_state: Any, cues: Cues) -> np.random.Generator:
-    """The generator for a model's draws on these cues.
-
-    An integer seed is mixed with the first trial's cues, or trials combined one at a time would all get the
-    same draw.
-    """
-    if not isinstance(random_state, int | np.integer):
-        return np.random.default_rng(random_state)
-    arrays = cues.log_likelihoods if isinstance(cues, GridCues) else [x for cue in cues.columns for x in cue]
-    return np.random.default_rng([int(random_state), *(zlib.crc32(each[:1].tobytes()) for each in arrays)])

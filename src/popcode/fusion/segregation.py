@@ -1,12 +1,14 @@
 """Segregation: each cue has a source of its own."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from .cues import Cues
 from .gaussian import Gaussian, variance_of
 from .grid import GridCues, percept_of
-from .model import Cues, FusionModel
+from .model import FusionModel, Known, Setting
 from .percept import Percept
 
 
@@ -27,27 +29,24 @@ class Segregation(FusionModel):
     5.0 0.0
     """
 
-    def __init__(self, sigma_p: float | None = np.inf, mu_p: float | None = None) -> None:
+    def __init__(self, sigma_p: Setting = np.inf, mu_p: Setting = None) -> None:
         self.sigma_p = sigma_p
         self.mu_p = mu_p
         self.parameters()
 
-    def _combine(self, cues: Cues) -> Percept:
-        known = self._known(cues)
+    def _combine(self, cues: Cues, known: Known) -> Percept:
         return segregate(cues, known["mu_p"], known["sigma_p"])
 
 
-def segregate(cues: Cues, mu_p: float, sigma_p: float) -> Percept:
-    """The percept of an independent source behind each of two cues."""
+def segregate(cues: Cues, mu_p: Any, sigma_p: Any) -> Percept:
+    """The percept of an independent source behind each cue."""
     if not isinstance(cues, GridCues):
         return cues.percept(partial(_gaussian, p=variance_of(sigma_p)), mu_p)
     log_prior = cues.source_prior(mu_p, sigma_p)
-    audio, visual = (cues.one_source([own], log_prior) for own in cues.log_likelihoods)
-    return percept_of(audio, visual, covariance=0, p_common=0)
+    posteriors = [cues.one_source([own], log_prior) for own in cues.log_likelihoods]
+    return percept_of(posteriors, covariance=0, p_common=0)
 
 
-def _gaussian(audio: Gaussian, visual: Gaussian, p: float) -> tuple:
+def _gaussian(cues: list[Gaussian], p: float) -> tuple:
     """Each cue is weighted against the prior alone."""
-    (x_a, a), (x_v, v) = audio, visual
-    var_a, var_v = 1 / (1 / a + 1 / p), 1 / (1 / v + 1 / p)
-    return var_a * x_a / a, var_v * x_v / v, var_a, var_v, 0, 0
+    return [x * p / (own + p) for x, own in cues], [own * p / (own + p) for _, own in cues], 0, 0

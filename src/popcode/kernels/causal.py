@@ -16,7 +16,7 @@ import numpy as np
 
 from . import Floats
 from .compiled import compiled
-from .simd import exp
+from .simd import exp, log
 
 
 @compiled
@@ -55,15 +55,21 @@ def common_cause(x_a: float, x_v: float, a: float, v: float, p: float, p_common:
 
 
 @compiled
+def log_density(x: float, variance: float) -> float:
+    """log N(x; 0, variance). An absent cue, whose variance stands in for infinity, gives 0."""
+    return -(x**2 * (1 / variance) + log(2 * math.pi * variance)) / 2 * (variance < 5e99)
+
+
+@compiled
 def causal_percepts(
     x_a: Floats, a: Floats, x_v: Floats, v: Floats, p: float, p_common: float, threshold: Floats
 ) -> Floats:
-    """Each trial's two estimates, their variances, their covariance and c: (6, trials).
+    """The two estimates, their variances, their covariance, c, and log p(x | C=1 and 2): (8, trials).
 
     The posterior is the mixture c × fused + (1 - c) × alone. The estimate is its mean where ``threshold`` is
     NaN. Elsewhere it is the fused one if c is above the threshold, and the one alone if not.
     """
-    out = np.empty((6, len(x_a)))
+    out = np.empty((8, len(x_a)))
     for i in range(len(x_a)):
         c = common_cause(x_a[i], x_v[i], a[i], v[i], p, p_common)
         mean, variance = fused(x_a[i], x_v[i], a[i], v[i], p)
@@ -76,4 +82,8 @@ def causal_percepts(
         out[3, i] = c * variance + (1 - c) * var_v + c * (1 - c) * (mean - alone_v) ** 2
         out[4, i] = c * variance + c * (1 - c) * (mean - alone_a) * (mean - alone_v)
         out[5, i] = c
+        out[7, i] = log_density(x_a[i], a[i] + p) + log_density(x_v[i], v[i] + p)
+        out[6, i] = (
+            out[7, i] + log(ratio_without_conflict(a[i], v[i], p)) - conflict(x_a[i], x_v[i], a[i], v[i], p)
+        )
     return out
