@@ -19,6 +19,7 @@ PAGES = [
     if BLOCK.search(page.read_text("utf-8"))
 ]
 ARGUMENTS = {"mcgurk.py": ["--people", "1"]}
+RECORDINGS = {"heading.py": "heading_tuning.npz"}
 
 
 @pytest.fixture
@@ -53,8 +54,11 @@ def test_page(page, folder):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
-def test_example(script, folder, monkeypatch, capsys):
+def test_example(script, folder, monkeypatch, capsys, request):
     folder(script.read_text("utf-8"))
-    monkeypatch.setattr(sys, "argv", [script.name, *ARGUMENTS.get(script.name, [])])
+    arguments = ARGUMENTS.get(script.name, [])
+    if script.name in RECORDINGS:
+        arguments = [str(next(request.getfixturevalue("shared_data").rglob(RECORDINGS[script.name])))]
+    monkeypatch.setattr(sys, "argv", [script.name, *arguments])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out or list(Path().glob("*.p[nd][gf]"))

@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import evaluation as evaluation
 from . import io as io
+from . import lecture as lecture
 from . import observers as observers
 from . import plots as plots
 from . import prosthetics as prosthetics
@@ -32,6 +33,7 @@ from .dynamics.switching import Switching as Switching
 from .dynamics.transitions import Dynamics as Dynamics
 from .dynamics.transitions import RandomWalk as RandomWalk
 from .dynamics.transitions import Transitions as Transitions
+from .encoding.measured import MeasuredTuning as MeasuredTuning
 from .encoding.noise import GaussianNoise as GaussianNoise
 from .encoding.noise import NegativeBinomialNoise as NegativeBinomialNoise
 from .encoding.noise import Noise as Noise

@@ -1,5 +1,6 @@
 """``popcode demo``."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,17 @@ import typer
 
 from .options import Json, Seed
 from .output import print_json, print_table
+
+# Each is drawn by `popcode.lecture.plot_NAME`.
+FIGURES = (
+    "population-code",
+    "left-or-right",
+    "ridge-prior",
+    "ventriloquism",
+    "tracking",
+    "two-likelihoods",
+    "reaching",
+)
 
 
 def demo(
@@ -18,19 +30,23 @@ def demo(
     json: Json = False,
 ) -> None:
     """Run the whole chain on simulated populations, and draw it."""
-    import numpy as np
+    from matplotlib import pyplot
 
+    from .. import lecture
     from ..core.checks import check_option
     from ..core.jobs import track
     from ..plots.style import save_figure
-    from .lessons import LESSONS
 
     check_option("--format", format, ("png", "pdf", "svg"))
+    pyplot.switch_backend("agg")
     results, paths = {}, []
-    for number, name in enumerate(track(LESSONS, len(LESSONS), "Simulating and decoding"), 1):
-        figure, results[name] = LESSONS[name](np.random.default_rng([seed, number]))
+    for number, name in enumerate(track(FIGURES, len(FIGURES), "Simulating and decoding"), 1):
+        plot = getattr(lecture, f"plot_{name.replace('-', '_')}")
+        slide = plot(random_state=[seed, number]) if "random_state" in signature(plot).parameters else plot()
+        results[name] = slide.results
         paths.append(out / f"{number}-{name}.{format}")
-        save_figure(figure, paths[-1])
+        save_figure(slide, paths[-1])
+        pyplot.close(slide)
 
     if json:
         print_json({"results": results, "figures": paths})

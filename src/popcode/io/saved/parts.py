@@ -7,6 +7,7 @@ from sklearn import model_selection
 
 from ...core.categories import Categories
 from ...core.grids import Axis, Circle, Line, ProductSpace
+from ...encoding.measured import MeasuredTuning
 from ...encoding.noise import GaussianNoise, NegativeBinomialNoise, PoissonNoise
 from ...encoding.population import Population
 from ...encoding.tuning import CosineTuning, GaussianTuning, SigmoidTuning, VonMisesTuning
@@ -43,7 +44,7 @@ SCHEMAS = [
     Schema(Categories, lambda space, _: {"labels": space.points}, partial(Fields.construct, cls=Categories)),
     *(
         Schema(cls, _store_tuning, partial(_restore_tuning, cls))
-        for cls in (GaussianTuning, VonMisesTuning, CosineTuning, SigmoidTuning)
+        for cls in (GaussianTuning, VonMisesTuning, CosineTuning, SigmoidTuning, MeasuredTuning)
     ),
     # A user may give one of these as a decoder's `cv`.
     *by_arguments(

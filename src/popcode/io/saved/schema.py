@@ -10,6 +10,7 @@ from .fields import Fields
 _KINDS_BY_MODULE = {
     "parts": (
         "Line Circle ProductSpace Categories GaussianTuning VonMisesTuning CosineTuning SigmoidTuning "
+        "MeasuredTuning "
         "PoissonNoise GaussianNoise NegativeBinomialNoise Population "
         "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit ShuffleSplit "
         "StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
