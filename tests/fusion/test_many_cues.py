@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -218,6 +219,7 @@ def test_a_percept_of_three_cues_saves(tmp_path):
 
 
 ONE = pc.Estimate(0, 1)
+TRIALS = pd.DataFrame({"audio": [0, 1, 2], "visual": [0, 1, 2], "report_audio": [0, 1, 2]})
 
 
 @pytest.mark.parametrize(
@@ -229,6 +231,7 @@ ONE = pc.Estimate(0, 1)
         (lambda: pc.Segregation().combine((ONE, ONE), ONE), "same dimensions"),
         (lambda: pc.RidgePrior(5, 2).combine(ONE, ONE, ONE, space=pc.Line(0, 1)), "sigma_d of at least"),
         (lambda: pc.FixedCriterion(3).combine(ONE, ONE, ONE), "two cues in one dimension"),
+        (lambda: pc.Observer(pc.Segregation([3, 4]), [0, 1, 2]).fit(TRIALS), "sigma_p must be one number"),
         (lambda: pc.CausalInference([0.5, 0.5]), "p_common must be one number"),
     ],
 )

@@ -12,7 +12,7 @@ from ..core.grids import Axis
 from ..fusion.causal import STRATEGIES, CausalInference, check_proper
 from ..fusion.criterion import FixedCriterion
 from ..fusion.forced import ForcedFusion
-from ..fusion.model import FusionModel
+from ..fusion.model import FusionModel, check_parameter
 from ..fusion.named import BUILT_IN, check_model
 from ..fusion.ridge import RidgePrior
 from ..fusion.segregation import Segregation
@@ -119,7 +119,11 @@ class ObserverSpec:
         values: dict[str, Any] = {name: None for name in parameter_names(self) if name not in _ON_REQUEST}
         fixed = [*_DISTORTIONS] + ["sigma_motor"] * isinstance(self.responses, ChoiceReports)
         values |= {name: float(FAMILIES[name].neutral) for name in fixed}
-        values |= {name: value for name, value in self.model.parameters().items() if name in values}
+        for name, value in self.model.parameters().items():
+            if name in values:
+                values[name] = (
+                    None if value is None else check_parameter(name, value)
+                )  # not one for each axis
         for name in {"sigma_p", "sigma_d"} & set(values):
             if "peak_weight" in values:  # a flat prior has no share to give to a peak
                 values[name] = None if values[name] == np.inf else values[name]
