@@ -1,6 +1,6 @@
 """How often the test against chance finds a code where there is none, and whether it finds real ones.
 
-    python -m benchmarks.null_designs FOLDER [--runs 400] [--decoder default] [-k TEXT]
+    python -m benchmarks.null_designs FOLDER [--runs 200] [--decoder default] [-k TEXT]
 
 FOLDER holds the recordings of `benchmarks.accuracy`. It prints the tables of the manual's page on the test.
 """
@@ -201,7 +201,7 @@ def describe(p_values):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--decoder", choices=["default", "textbook"], default="default")
     parser.add_argument("-k", default="", metavar="TEXT", help="only the designs whose name has this text")
     options = parser.parse_args()
