@@ -60,6 +60,7 @@ from .io.models import load as load
 from .io.models import save as save
 from .io.spikes import read_spikes as read_spikes
 from .observers.comparison import compare_observers as compare_observers
+from .observers.neural import NeuralObserver as NeuralObserver
 from .observers.observer import Observer as Observer
 from .recordings.pseudo import PseudoPopulation as PseudoPopulation
 from .recordings.spikes import Spikes as Spikes

@@ -1,6 +1,7 @@
 """Fusion models as theories of human reports: report distributions, fits, comparisons and summaries."""
 
 from .comparison import ObserverComparison, compare_observers
+from .neural import NeuralObserver
 from .observer import Observer
 from .optimality import optimality_test, psychometric_fits
 from .presets import published_observer, standard_observers
@@ -9,6 +10,7 @@ from .recovery import recover_models, recover_parameters
 from .summaries import disparity_curves, psychometric_curves, report_histograms
 
 __all__ = [
+    "NeuralObserver",
     "Observer",
     "ObserverComparison",
     "Psychometric",

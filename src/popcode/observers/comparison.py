@@ -143,7 +143,7 @@ def compare_observers(
     )
 
 
-def name_observers(observers: Observers) -> dict[str, Observer]:
+def name_observers(observers: Observers | Mapping[str, Any]) -> dict[str, Observer]:
     """Observers by name, if their likelihoods can be compared."""
     given = list(observers.values() if isinstance(observers, Mapping) else np.atleast_1d(observers))  # type: ignore
     if not given or not all(isinstance(each, Observer) for each in given):

@@ -258,10 +258,8 @@ class Observer(BaseEstimator):
             return trials.copy()
         conditions = Conditions(trials, asked, spec.columns, bool(spec.recalibration))
         layout = ParameterLayout(spec, conditions)
-        reports = draw_reports(
-            spec, layout, self._values(spec, layout), conditions.of_trial, asked, random_state
-        )
-        return trials.assign(**{name: np.nan for name in REPORTS if name in trials} | reports)
+        values = self._values(spec, layout)
+        return draw_reports(spec, layout, values, trials, conditions.of_trial, asked, random_state)
 
     def _spec(self, responses: Responses) -> ObserverSpec:
         parameters, by = _mapping("parameters", self.parameters), _mapping("by", self.by)

@@ -11,10 +11,13 @@ from .responses import ChoiceReports, Responses, as_numbers, choice_reports, con
 from .trials import answered, position_reports, stimulus_positions
 
 if TYPE_CHECKING:
+    from .neural import NeuralObserver
     from .observer import Observer
 
 
-def read_responses(observer: "Observer", trials: pd.DataFrame, fitting: bool = False) -> Responses:
+def read_responses(
+    observer: "Observer | NeuralObserver", trials: pd.DataFrame, fitting: bool = False
+) -> Responses:
     """The observer's choices or continuous reports. A fit also refuses reports that don't look like those."""
     choices, space, period = observer.choices, observer.space, getattr(observer.space, "period", None) or 0.0
     responses: Responses

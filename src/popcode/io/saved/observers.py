@@ -1,4 +1,4 @@
-"""The schema of `Observer`."""
+"""The schemas of `Observer` and `NeuralObserver`."""
 
 import numbers
 from typing import Any
@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...observers.neural import NeuralObserver
 from ...observers.observer import Observer
 from ...observers.responses import ChoiceReports, ContinuousReports, choice_reports
 from ...observers.trials import check_table, coded, label
 from .fields import Fields, Group, arguments, attributes
+from .parts import by_arguments
 from .schema import Schema
 
 _STATISTICS = ("log_likelihood_", "aic_", "bic_", "n_reports_")
@@ -76,4 +78,4 @@ def _restore_column(column: Fields) -> np.ndarray:
     return pd.Series(values).reindex(index).to_numpy()
 
 
-SCHEMAS = [Schema(Observer, _store, _restore)]
+SCHEMAS = [Schema(Observer, _store, _restore), *by_arguments(NeuralObserver)]

@@ -23,7 +23,7 @@ _KINDS_BY_MODULE = {
         "ForcedFusion Segregation RidgePrior CausalInference FixedCriterion "
         "AudiovisualDecoder Estimate Percept"
     ),
-    "observers": "Observer",
+    "observers": "Observer NeuralObserver",
     "data": "Spikes PseudoPopulation Posterior RegimePosterior GaussianPosterior",
 }
 _MODULE_OF = {kind: module for module, kinds in _KINDS_BY_MODULE.items() for kind in kinds.split()}
