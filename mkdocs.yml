@@ -42,6 +42,7 @@ nav:
       - how-to/decode-a-file.md
       - how-to/decode-imaging.md
       - how-to/decode-in-python.md
+      - how-to/handle-faults.md
       - how-to/evaluate.md
       - how-to/test-against-chance.md
       - how-to/decode-around-an-event.md
@@ -57,6 +58,7 @@ nav:
       - models/decoding.md
       - models/sequences.md
       - models/motor.md
+      - models/guards.md
       - models/fusion.md
       - models/observers.md
   - Reference:

@@ -179,3 +179,35 @@ def test_samples_are_decoded_by_their_own_duration_and_runs(decoder):
     np.testing.assert_allclose(
         clone(decoder).fit(samples, y, groups=samples.groups).predict(samples), expected
     )
+
+
+@pytest.mark.parametrize("noise", ["auto", "correlated", "gaussian", "negative_binomial", "poisson"])
+@pytest.mark.parametrize("gain_shape", [1e6, 4])
+def test_a_windows_length_is_no_evidence(noise, gain_shape):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=900)
+    seconds = np.where(y, 1, 0.2) * rng.uniform(0.9, 1.1, 900)
+    X = rng.poisson(seconds[:, None] * rng.gamma(gain_shape, 1 / gain_shape, (900, 1)), (900, 100))
+    decoder = pc.DiscreteDecoder(noise).fit(X[:300], y[:300], duration=seconds[:300])
+    assert decoder.score(X[300:], y[300:], duration=seconds[300:]) == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_fit_at_one_length_favors_no_class_at_another():
+    rng, y = np.random.default_rng(0), np.arange(2400) % 2
+    rates = np.where(y, 3, 2)[:, None] * rng.gamma(30, 1 / 30, (2400, 1)) * np.ones(30)
+    decoder = pc.DiscreteDecoder("correlated").fit(rng.poisson(rates[:400]), y[:400])
+    for seconds in 0.2, 5:
+        predicted = decoder.predict(rng.poisson(seconds * rates[400:]), duration=seconds)
+        assert predicted.mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_real_place_cells_at_a_tenth_of_the_fits_width(shared_data):
+    data = np.load(shared_data / "recordings/place_track.npz")
+    X, y, groups = data["X"], data["y"], data["groups"]
+    decoder = pc.SequenceDecoder(pc.ContinuousDecoder(duration=0.2)).fit(X[:1300], y[:1300], groups[:1300])
+    fine = np.random.default_rng(0).multinomial(X[1300:], [0.1] * 10).swapaxes(1, 2).reshape(-1, X.shape[1])
+    found = decoder.predict(fine, groups[1300:].repeat(10), duration=0.02)[5::10]
+    errors = [
+        np.median(np.abs(each - y[1300:])) for each in (found, decoder.predict(X[1300:], groups[1300:]))
+    ]
+    assert errors[0] < 1.25 * errors[1]

@@ -66,8 +66,10 @@ class Counted:
 def test_a_fit_reads_once_unless_roots_need_another_origin(recording, monkeypatch, late_change, passes):
     monkeypatch.setattr(activity, "BLOCK_CELLS", 12 * 700)
     X, y = recording[0] + late_change * (np.arange(6000) > 3000)[:, None], recording[1] > 0
-    decoder = pc.DiscreteDecoder(cv=3).fit(stored := Counted(X), y)
+    decoder = pc.DiscreteDecoder(cv=3, robust=False).fit(stored := Counted(X), y)
     assert stored.n_read == passes * 6000
+    decoder.set_params(robust=True).fit(stored := Counted(X), y)
+    assert stored.n_read < (passes + 1.25) * 6000  # the guards' pass, and the rows that set their scale
     np.testing.assert_allclose(
         decoder.predict_proba(X), pc.DiscreteDecoder(cv=3).fit(X, y).predict_proba(X), atol=1e-6
     )

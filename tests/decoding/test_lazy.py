@@ -38,19 +38,20 @@ def test_fit_and_predict_do_not_depend_on_the_chunks(decoder, chunks):
         np.testing.assert_allclose(sd.compute(), expected.posterior(X, GROUPS).sd, atol=1e-8)
 
 
-def test_a_smoother_reads_each_chunk_of_one_long_run_at_most_twice():
+@pytest.mark.parametrize("robust", [False, True])
+def test_a_smoother_reads_each_chunk_of_one_long_run_twice_and_its_guard_once(robust):
     read = []
 
     def note(chunk, block_id=None):
         read.append(block_id)
         return chunk
 
-    decoder = pc.KalmanDecoder(smooth=True).fit(X, Y)
+    decoder = pc.KalmanDecoder(smooth=True, robust=robust).fit(X, Y)
     lazy = da.from_array(np.tile(X, (30, 1)), (5000, -1)).map_blocks(note, meta=X[:0])
     estimates = decoder.predict(lazy)
     assert not read
     estimates.compute()
-    assert max(map(read.count, read)) <= 2
+    assert max(map(read.count, read)) <= 2 + robust
 
 
 def test_groups_may_be_lazy_and_of_unknown_length():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .account import left_out_lines, reading_of, tell, unstable_lines
+from .faults import without_bad_rows
 from .option_groups import File, Reading, with_options
 from .options import Folds, Jobs, Json, Refit, ReportFolder, Scheduler, Seed, cluster
 from .output import print_json, print_table
@@ -52,7 +53,8 @@ def decode(
         )
     samples = select_samples(file, reading.selection())
     samples.X = indexable(samples.X)
-    decoder, unstable = recipe.build(samples), samples.unstable_units()
+    unstable, samples = samples.unstable_units(), without_bad_rows(samples, recipe)
+    decoder = recipe.build(samples)
     lines = reading_of(samples, recipe.kind_of(samples))
     tell([*lines, *left_out_lines(samples.left_out), *unstable_lines(unstable)], json)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .account import left_out_lines, reading_of, tell, unstable_lines
+from .faults import notes_on, without_lost_tracking
 from .option_groups import File, Reading, with_options
 from .options import Json, Scheduler, cluster
 from .output import print_json
@@ -40,7 +41,7 @@ def fit(
     inputs, selection = reading.inputs(file), reading.selection()
     check_output(out, inputs)
     check_replaceable(out)
-    samples = select_samples(file, selection)
+    samples = without_lost_tracking(select_samples(file, selection), recipe)
     decoder, kind = recipe.build(samples), recipe.kind_of(samples)
     on_disk = isinstance(samples.X, DiskArray)
     lines = reading_of(samples, kind) + left_out_lines(samples.left_out)
@@ -57,6 +58,8 @@ def fit(
                 samples, X=require("dask.array", "cluster").from_array(samples.X, chunks, name=False)
             )
         fit_to(decoder, samples)
+    tell(found := notes_on(decoder.left_out_, samples), json)
+    lines += found
     save_fitted(decoder, samples, selection, out, inputs)
     if json:
         sizes = dict(zip(("n_samples", "n_neurons"), samples.X.shape, strict=True))

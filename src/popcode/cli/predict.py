@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .account import reading_of, tell
+from .faults import bad_channels
 from .option_groups import File, Model, Reading, with_options
 from .options import Json, Scheduler, cluster
 from .output import print_json
@@ -34,10 +35,11 @@ def predict(
     check_replaceable(out)
     saved = SavedDecoder(model)
     samples = saved.read(file, reading.selection())
-    lines = reading_of(samples)
+    faults, notes = bad_channels(saved.decoder, samples)
+    lines = reading_of(samples) + notes
     tell(lines, json)
     with cluster(scheduler):
-        write_predictions(saved.decoder, samples, out, inputs, n_jobs=-1 if scheduler else 1)
+        write_predictions(saved.decoder, samples, out, inputs, n_jobs=-1 if scheduler else 1, faults=faults)
     if json:
         print_json(
             {"result": out, "n_samples": samples.X.shape[0], "n_neurons": samples.X.shape[1], "notes": lines}

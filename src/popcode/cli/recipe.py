@@ -35,6 +35,9 @@ class Recipe:
     prior: Annotated[str, option("empirical|uniform", "The prior; empirical by default.")] = "empirical"
     causal: Annotated[bool, typer.Option("--causal", help="A sequence decoder uses no later bins.")] = False
     history: Annotated[int, option("BINS", "The past bins that a linear decoder reads; 0 by default.")] = 0
+    robust: Annotated[
+        bool, typer.Option(help="Leave out artifacts, lost tracking, and channels that go silent or wild.")
+    ] = True
 
     def kind_of(self, samples: "Samples") -> str:
         return samples.kind(self.kind or (None if self.decoder == "bayes" else "continuous"))
@@ -52,6 +55,7 @@ class Recipe:
             "prior": self.prior,
             "units": samples.units,
             "duration": duration,
+            "robust": self.robust,
         }
         if self.kind_of(samples) == "classes":
             if self.decoder != "bayes":
@@ -60,9 +64,12 @@ class Recipe:
         if self.decoder in ("kalman", "linear"):
             if samples.period:
                 raise ValueError(f"--decoder {self.decoder} can't decode an angle. Use bayes or sequence.")
-            return pc.KalmanDecoder() if self.decoder == "kalman" else pc.LinearDecoder(self.history)
+            movement = pc.KalmanDecoder() if self.decoder == "kalman" else pc.LinearDecoder(self.history)
+            return movement.set_params(robust=self.robust)
         single = pc.ContinuousDecoder(_space(samples), **settings)
-        return single if self.decoder == "bayes" else pc.SequenceDecoder(single, smooth=not self.causal)
+        if self.decoder == "bayes":
+            return single
+        return pc.SequenceDecoder(single, smooth=not self.causal, robust=self.robust)
 
 
 def _space(samples: "Samples") -> Any:

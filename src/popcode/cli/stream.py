@@ -3,11 +3,13 @@
 import csv
 import io
 import sys
+from functools import partial
 from json import dumps
 from typing import Annotated
 
 import typer
 
+from .faults import live_cleaner
 from .option_groups import Model
 from .output import visible
 
@@ -32,9 +34,9 @@ def stream(
 
     saved = SavedDecoder(model)
     decoder, n_neurons = saved.decoder, saved.decoder.n_features_in_
-    live = decoder.stream() if hasattr(decoder, "stream") else StatelessStream(decoder)
-    live.step(np.zeros(n_neurons))  # loads the compiled code, so that the first real bin is not late
-    live.reset()
+    start = getattr(decoder, "stream", partial(StatelessStream, decoder))
+    start().step(np.zeros(n_neurons))  # loads the compiled code, so that the first real bin is not late
+    live, clean = start(), live_cleaner(decoder, saved.labels)
     classes = pd.DataFrame({"label": getattr(decoder, "classes_", [])})
     shown = dict(zip(classes["label"], as_text(classes)["label"], strict=True))
     if sys.stdout.isatty():
@@ -46,7 +48,7 @@ def stream(
         if counts is None:
             live.reset()
             continue
-        estimate = np.asarray(live.step(counts))
+        estimate = np.asarray(live.step(clean(counts)))
         if json:
             print(dumps({"prediction": estimate.tolist()}))
         else:

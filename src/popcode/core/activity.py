@@ -79,13 +79,17 @@ class Activity:
 
     def pick(self, rows: Indices) -> Floats:
         """A copy of the rows with these rising numbers, with infinities refused."""
+        return _finite(self.gather(rows))
+
+    def gather(self, rows: Indices) -> Floats:
+        """As `pick`, but not checked."""
         if self.is_dask or self.in_memory:
-            return _finite(self.take(rows))
+            return self.take(rows)
         by_block = np.split(
             rows, np.flatnonzero(np.diff(self.block_edges().searchsorted(rows, side="right"))) + 1
         )
         parts = [self.load(own[0], own[-1] + 1).take(own - own[0]) for own in by_block if len(own)]
-        return _finite(np.concatenate(parts or [np.empty((0, self.shape[1]))]))
+        return np.concatenate(parts or [np.empty((0, self.shape[1]))])
 
     def rows(self, start: int = 0, stop: int | None = None) -> Floats:
         """As `take` for a range of rows, with infinities refused."""

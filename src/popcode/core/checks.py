@@ -87,6 +87,13 @@ def check_option(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
+def check_flag(name: str, value: Any) -> bool:
+    """``value``, if it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, but got {value!r}.")
+    return bool(value)
+
+
 def per_row(name: str, value: Any, n_rows: int, low: float = 0.0, *, above: bool = False) -> Floats:
     """One finite number for each row, from one number or from ``n_rows`` of them. Not to be written to."""
     array = check_range(name, value, low, above=above)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, gen_batches, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
-from ..core.checks import Floats, Indices, as_floats, check_range, listed, per_row
+from ..core.checks import Floats, Indices, as_floats, check_flag, check_range, listed, per_row
 from ..core.durations import duration_for
 from ..core.grids import Axis
 from ..core.likelihood import check_likelihood
@@ -22,6 +22,8 @@ from ..fusion.cues import random_generator, read_cues
 from ..fusion.model import FusionModel, with_parameters
 from ..fusion.percept import Percept
 from .continuous import ContinuousDecoder
+from .guards.left_out import LeftOut
+from .guards.tracking import without_lost
 from .streaming import check_fitted
 from .targets import r_squared, space_around
 
@@ -43,6 +45,8 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         Where ``space`` is None, both get one line over the range of ``y``.
     model : fusion model, default CausalInference()
         Its parameters that are None are learned from ``y``.
+    robust : bool
+        Leave lost tracking out of ``y``. False also turns off the decoders' own ``robust``.
 
     Attributes
     ----------
@@ -50,6 +54,8 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
     audio_columns_, visual_columns_ : integer arrays
     model_ : fusion model
         With a value for every parameter.
+    left_out_ : LeftOut
+        What was left out of either sense's fit.
     space_ : Line or Circle
 
     Examples
@@ -65,12 +71,19 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
     __metadata_request__predict = __metadata_request__score = {"duration": True}  # noqa: RUF012
 
     def __init__(
-        self, audio_columns: Any, visual_columns: Any, decoder: Any = None, model: FusionModel | None = None
+        self,
+        audio_columns: Any,
+        visual_columns: Any,
+        decoder: Any = None,
+        model: FusionModel | None = None,
+        *,
+        robust: bool = True,
     ) -> None:
         self.audio_columns = audio_columns
         self.visual_columns = visual_columns
         self.decoder = decoder
         self.model = model
+        self.robust = robust
 
     def fit(
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -91,6 +104,10 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
             raise ValueError(f"model must be a fusion model, such as CausalInference(), but got {model!r}.")
         activity, labels = as_activity(X)
         stimuli, columns = _stimuli(y, len(activity)), self._columns(activity.shape[1], labels)
+        lost = LeftOut().lost_targets
+        if check_flag("robust", self.robust) and all(getattr(each, "robust", True) for each in self._pair()):
+            (heard, lost), (seen, also_lost) = (without_lost(each[:, None]) for each in stimuli.T)
+            stimuli, lost = np.hstack([heard, seen]), np.union1d(lost, also_lost)
         decoders = self._decoders(stimuli)
         for decoder, own, stimulus in zip(decoders, columns, stimuli.T, strict=True):
             _fit_decoder(decoder, _select(activity, own), stimulus, groups, duration)
@@ -100,12 +117,14 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         # A random sample, since every nth trial of a design that repeats would miss some of its conditions
         n_rows = min(len(activity), _CELLS // space.size)
         rows = np.sort(np.random.default_rng(0).choice(len(activity), n_rows, replace=False))
+        left_out = _joint_account(decoders, columns, lost, labels)
+        rows = np.setdiff1d(rows, left_out.artifacts)
         sample, seconds = Activity(activity.pick(rows)), _seconds(duration, len(activity), rows)
         audio, visual = (_cue(*sense, sample, seconds) for sense in zip(decoders, columns, strict=True))
         self.model_ = model.fitted(audio, visual, stimuli[rows])
         self.audio_decoder_, self.visual_decoder_ = decoders
         self.audio_columns_, self.visual_columns_ = columns
-        self.space_ = space
+        self.space_, self.left_out_ = space, left_out
         label_neurons(self, activity.shape[1], labels)
         return self
 
@@ -161,8 +180,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
             estimates[rows] = np.column_stack([percept.audio, percept.visual])
         return estimates
 
-    def _decoders(self, stimuli: Floats) -> list[Any]:
-        """A copy of the decoder for each sense. One whose ``space`` is None gets the other's, or a line."""
+    def _pair(self) -> Any:
         given = ContinuousDecoder() if self.decoder is None else self.decoder
         pair = given if isinstance(given, tuple | list) else (given, given)
         if len(pair) != 2 or not all(hasattr(each, "log_likelihood") for each in pair):
@@ -170,9 +188,15 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
                 "decoder must be a ContinuousDecoder, another object with log_likelihood(X, duration), or a "
                 f"pair of those, but got {given!r}."
             )
-        decoders = [clone(each, safe=False) for each in pair]
+        return pair
+
+    def _decoders(self, stimuli: Floats) -> list[Any]:
+        """A copy of the decoder for each sense. One whose ``space`` is None gets the other's, or a line."""
+        decoders = [clone(each, safe=False) for each in self._pair()]
         stated = [getattr(each, "space", None) or getattr(each, "space_", None) for each in decoders]
         for each in decoders:
+            if isinstance(each, ContinuousDecoder) and not self.robust:
+                each.robust = False
             if hasattr(each, "space") and each.space is None:
                 spaces = [space for space in stated if space is not None]
                 each.space = spaces[0] if spaces else space_around(stimuli[~np.isnan(stimuli)][:, None])
@@ -213,6 +237,16 @@ def _fit_decoder(decoder: Any, activity: Activity, y: Floats, groups: Any, durat
         if duration is not None:
             metadata["duration"] = _seconds(duration, len(y), rows)
         decoder.fit(activity.pick(rows), y[rows], **metadata)
+
+
+def _joint_account(decoders: list[Any], columns: list[Indices], lost: Indices, labels: Any) -> LeftOut:
+    """What our own decoders left out, in the columns of ``X``."""
+    artifacts, absences = LeftOut().artifacts, LeftOut().absences
+    for decoder, own in zip(decoders, columns, strict=True):
+        if type(decoder) is ContinuousDecoder:
+            artifacts, found = np.union1d(artifacts, decoder.left_out_.artifacts), decoder.left_out_.absences
+            absences = np.vstack([absences, np.column_stack([own[found[:, 0]], found[:, 1:]])])
+    return LeftOut(artifacts, lost, absences, labels)
 
 
 def _shared_space(spaces: list[Space]) -> Axis:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from numbers import Number
 from typing import Any, Self
 
@@ -13,7 +14,16 @@ from sklearn.exceptions import NotFittedError
 
 from ..core.activity import Activity, durations_of, label_neurons, read_activity
 from ..core.categories import Categories
-from ..core.checks import Floats, Indices, check_number, check_option, check_paired, per_row, row_weights
+from ..core.checks import (
+    Floats,
+    Indices,
+    check_flag,
+    check_number,
+    check_option,
+    check_paired,
+    per_row,
+    row_weights,
+)
 from ..core.durations import are_uneven, duration_for, is_same_length
 from ..core.folds import group_keys, inner_folds
 from ..core.likelihood import LogLikelihoods, takes_tiles
@@ -22,12 +32,16 @@ from ..core.parallel import allocate, single_threaded_blas
 from ..core.spaces import Space
 from ..core.sweeps import is_sorted_on
 from ..encoding.noise import Noise
+from ..likelihood.any_length import NEAR
 from ..likelihood.attribution import neuron_evidence
 from ..likelihood.fit import COUNT_NOISES, SHARED_NOISES, Fit, Splits
 from ..likelihood.model import EncodingModel, check_known_rates
 from ..likelihood.shrinkage import CurveEstimator, KnownCurves
 from ..likelihood.statistics import Rows
-from ..likelihood.training import Batch, Training
+from ..likelihood.training import Batch, Training, spread_evenly
+from .guards.channels import ChannelGuard
+from .guards.left_out import LeftOut, blanked
+from .guards.screening import Screening
 from .streaming import StatelessStream, Stream
 
 NOISES = ("auto", "poisson", "gaussian", "negative_binomial", "correlated")
@@ -40,12 +54,14 @@ class BayesDecoder(BaseEstimator):
     predictions all come from `log_likelihood` and ``prior_``, so overriding either changes them.
 
     ``timing_`` says how long the training rows were: "even", "uneven", or "unknown" if nothing said so or if
-    ``duration`` contradicted their timestamps.
+    ``duration`` contradicted their timestamps. ``absent_values_`` are those of `Screening`, and count as not
+    recorded. ``channel_guard_`` is for whoever sees this decoder's rows as consecutive bins.
     """
 
     noise: str | Noise
     prior: Any
     calibrate: bool
+    robust: bool
     tuning: Any
     cv: Any
     duration: float
@@ -55,6 +71,9 @@ class BayesDecoder(BaseEstimator):
     model_: EncodingModel
     training_: Training
     timing_: str
+    left_out_: LeftOut
+    absent_values_: Floats | None
+    channel_guard_: ChannelGuard | None
     _fit: Callable[..., tuple[Indices, Fit]]
 
     __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
@@ -72,14 +91,10 @@ class BayesDecoder(BaseEstimator):
 
     def _tile_scorer(self) -> Callable[[Floats, Any], Floats]:
         """`log_likelihood` for checked rows, under the present fit and settings."""
-        noise, counts_only, in_hz, usual = (
-            self.model_.noise,
-            self.model_.counts_only,
-            self._in_hz(),
-            self.duration_,
-        )
+        model, in_hz, usual = self.model_, self._in_hz(), self.duration_
+        absent = self.absent_values_ if self.robust else None
+        model = model if self.robust or model.usual_total is None else replace(model, usual_total=None)
         needs_duration = self.timing_ == "uneven" and self.duration == 1
-        impossible = np.flatnonzero(~self.model_.possible)
 
         def score(x: Floats, duration: Any) -> Floats:
             if duration is None and needs_duration:
@@ -88,12 +103,10 @@ class BayesDecoder(BaseEstimator):
                     "Pass duration=, or set one for all rows with set_params(duration=...). scikit-learn's "
                     "cross_val_predict and named scorers can't pass duration on: use popcode.cross_validate."
                 )
-            seconds = np.empty(len(x))
-            seconds[:] = usual if duration is None else duration
-            logs = noise.log_likelihood(x, seconds, in_hz, counts_only)
-            if impossible.size:
-                logs[:, impossible] = -np.inf
-            return logs
+            seconds = usual if duration is None else duration
+            return model.log_likelihood(
+                x if absent is None else _recorded(x, absent, seconds / usual), seconds, in_hz
+            )
 
         return score
 
@@ -115,6 +128,8 @@ class BayesDecoder(BaseEstimator):
         shares = allocate(*activity.shape)
 
         def fill(rows: slice, x: Floats, seconds: Floats) -> None:
+            if self.robust and self.absent_values_ is not None:
+                x = _recorded(x, self.absent_values_, seconds / self.duration_)
             rates = Activity(x).rows() / (1 if self._in_hz() else seconds[:, None])
             shares[rows] = neuron_evidence(self.model_, rates, seconds, points[rows], prior)
 
@@ -167,13 +182,56 @@ class BayesDecoder(BaseEstimator):
         """Check the settings and the training data, and return the activity with each row's weight."""
         if not isinstance(self.noise, Noise):
             check_option("noise", self.noise, NOISES)
-        if not isinstance(self.calibrate, bool | np.bool_):
-            raise ValueError(f"calibrate must be True or False, but got {self.calibrate!r}.")
+        check_flag("calibrate", self.calibrate)
+        check_flag("robust", self.robust)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         activity = read_activity(self, X, reset=not resume)
         check_paired(np.asarray(y), len(activity))
         return activity, row_weights(sample_weight, len(activity))
+
+    def _is_guarded(self, curves_setting: Any) -> bool:
+        """Whether ``robust`` has a say: only where the noise, the calibration or the curves are automatic."""
+        learns_curves = self.tuning is None and isinstance(curves_setting, str)
+        return bool(self.robust and (self.noise == "auto" or self.calibrate or learns_curves))
+
+    def _screen(
+        self, activity: Activity, targets: Floats, weights: Floats, duration: Any, resume: bool
+    ) -> tuple[Screening, Activity, Floats]:
+        """Returns what was found, the activity without absent units, and the weights without artifacts."""
+        duration, earlier = activity.duration if duration is None else duration, None
+        if resume and self.training_.samples:
+            sample = self.training_.sample[spread_evenly(self.training_.sample.position, 512)]
+            earlier = sample.rates if self._in_hz() else sample.rates * sample.rows.seconds[:, None]
+        seconds = self._seconds(duration, len(activity)) if np.ndim(duration) else None
+        found = Screening(
+            activity, targets, isinstance(self.space_, Categories), weights > 0, seconds, earlier
+        )
+        if len(found.artifacts):
+            weights = weights.copy()
+            weights[found.artifacts] = 0
+        return found, blanked(activity, found.absences), weights
+
+    def _keep_findings(
+        self, found: Screening | None, lost: Indices | None, duration: Any, resume: bool
+    ) -> None:
+        """Set ``left_out_``, ``absent_values_`` and ``channel_guard_``, which earlier batches share."""
+        self.left_out_ = LeftOut()
+        if found is None or not resume:
+            self.absent_values_ = self.channel_guard_ = None
+        if found is None:
+            return
+        self.left_out_ = found.left_out(lost, self.neuron_labels_)  # type: ignore[attr-defined]
+        if (absent := found.absent_values) is not None:
+            self.absent_values_ = (
+                absent if self.absent_values_ is None else np.fmax(absent, self.absent_values_)
+            )
+        duration, in_hz = duration_for(self, found.activity, duration), self._in_hz()
+        seconds = self.duration_ if duration is None else float(np.mean(duration))
+        expected = self.model_.rates[:, self.model_.possible] * (1 if in_hz else seconds)
+        if guard := found.channel_guard(seconds, in_hz, expected):
+            guard = guard.for_classes(expected * (seconds if in_hz else 1)) if found.are_classes else guard
+            self.channel_guard_ = self.channel_guard_.widened(guard) if self.channel_guard_ else guard
 
     def _take_batch(
         self,
@@ -271,7 +329,7 @@ class BayesDecoder(BaseEstimator):
         reach: np.ndarray | None,
     ) -> Fit:
         """Set ``model_``. A decoder that was saved without its rows keeps the calibration that it had."""
-        fit = Fit(splits, curves, occupancy, reach, self.noise, bool(self.calibrate))
+        fit = Fit(splits, curves, occupancy, reach, self.noise, bool(self.calibrate), bool(self.robust))
         self.model_ = fit.model() if splits.training.samples else fit.model_like(self.model_)
         return fit
 
@@ -301,6 +359,7 @@ class BayesDecoder(BaseEstimator):
         label_neurons(self, len(curves.rates), labels)
         self.model_, self.fit_duration_ = EncodingModel.exact(curves.rates, possible, self.noise), 1.0
         self.timing_ = "even"
+        self._keep_findings(None, None, None, False)
         self.duration_, self._in_hz(), self.prior_
         return self
 
@@ -326,3 +385,8 @@ class BayesDecoder(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.input_tags.positive_only = self._counts_only()
         return tags
+
+
+def _recorded(x: Floats, absent_values: Floats, lengths: Any) -> Floats:
+    """With NaN for a value that means absence, unless the row's length is so small a share of the fit's."""
+    return np.where((x == absent_values) & np.reshape(lengths > 1 / NEAR, (-1, 1)), np.nan, x)

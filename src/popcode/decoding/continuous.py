@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from ..core.checks import Floats, Indices, check_option, check_prior, check_range
+from ..core.checks import Floats, Indices, as_floats, check_option, check_prior, check_range
 from ..core.likelihood import LogLikelihoods
 from ..core.posterior import Posterior
 from ..core.spaces import ESTIMATES, Space, check_space
@@ -21,6 +21,7 @@ from ..likelihood.shrinkage import CurveEstimator, FixedShrinkage
 from ..likelihood.smoothing import Blur, Occupancy, Smoothing, choose_occupancy, choose_widths
 from .bayes import BayesDecoder
 from .directions import Directions, fit_directions, learns_directions
+from .guards.tracking import without_lost
 from .labeled_curves import centered_on, curves_on, unit_labels
 from .targets import r_squared, read_stimuli
 
@@ -47,6 +48,9 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         new value in ``groups`` or a leap parts them.
     calibrate : bool
         Fit a temperature by inner cross-validation, so that 90% regions hold the truth 90% of the time.
+    robust : bool
+        Leave artifacts, lost tracking and absent units out of the fit, and give a faint row a wide
+        likelihood. It has no effect where neither the noise, the curves nor the calibration is automatic.
     tuning : Tuning or (neurons, points) array_like, optional
         Known curves in Hz, which ``fit`` keeps. NaN marks a point never visited.
     cv : int or scikit-learn splitter
@@ -65,7 +69,9 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     directed_ : ContinuousDecoder or None
         If the fields differ by direction, the decoder of direction and place together, on a `DirectedTrack`.
     n_without_target_ : int
-        Training rows left out because their ``y`` was NaN, as when tracking is lost.
+        Training rows left out because their ``y`` was NaN, or was lost tracking.
+    left_out_ : LeftOut
+        What ``robust`` left out of the latest fit or batch.
     neuron_labels_ : (neurons,) array or None
         The column labels of the fit, by which later columns are matched.
 
@@ -93,6 +99,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         smoothing: Any = "auto",
         direction: str | bool = "auto",
         calibrate: bool = True,
+        robust: bool = True,
         tuning: Any = None,
         cv: Any = 5,
         duration: float = 1.0,
@@ -105,6 +112,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         self.smoothing = smoothing
         self.direction = direction
         self.calibrate = calibrate
+        self.robust = robust
         self.tuning = tuning
         self.cv = cv
         self.duration = duration
@@ -202,8 +210,8 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         if self._directions is None or not self._directions.differ:
             return None
         directed = copy(self._directions.decoder)
-        for name in "duration", "units", "fit_duration_", "timing_":  # set_params needs no refit
-            setattr(directed, name, getattr(self, name))
+        for name in "duration", "units", "robust", "fit_duration_", "timing_", "absent_values_":
+            setattr(directed, name, getattr(self, name))  # set_params needs no refit
         return directed
 
     def _tile_scorer(self) -> Callable[[Floats, Any], Floats]:
@@ -221,19 +229,25 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
         *,
         resume: bool = False,
         needs_folds: bool = False,
+        is_screened: bool = False,
     ) -> tuple[Indices, Fit]:
         with self._fitting():
             check_option("estimate", self.estimate, ESTIMATES)
             activity, weights = self._read_rows(X, y, sample_weight, resume)
+            found = lost = None
+            if is_guarded := self._is_guarded(self.smoothing) and not is_screened:
+                y, lost = without_lost(as_floats("y", y).reshape(len(weights), -1), weights > 0)
             self.space_, points, known = read_stimuli(
                 self.space_ if resume else self.space, y, weights, not resume
             )
             self.n_without_target_ = int((~known).sum()) + (self.n_without_target_ if resume else 0)
-            widths = self._given_widths()
+            widths, weights = self._given_widths(), weights * known
+            if is_guarded:
+                found, activity, weights = self._screen(activity, y, weights, duration, resume)
             folds, splits = self._take_batch(
                 activity,
                 points,
-                weights * known,
+                weights,
                 groups,
                 duration,
                 resume=resume,
@@ -246,6 +260,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
                 np.clip(2 * nearby, 1e-4, 1) if isinstance(curves, Smoothing) else np.ones_like(nearby)
             )
             fit = self._learn(splits, curves, self._occupancy(splits, widths), reach)
+            self._keep_findings(found, lost, duration, resume)
             self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
             earlier, self._directions = self._directions if resume else None, None
             if (self.direction != "auto" or isinstance(self.space_, Track)) and learns_directions(self):

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import indexable
 
-from ..core.activity import take_rows
+from ..core.activity import read_activity, take_rows
 from ..core.categories import Categories
 from ..core.checks import Floats, Indices, check_paired, per_row
 from ..core.directed import DirectedTrack
@@ -25,7 +25,8 @@ from ..dynamics.learning import Path, known_rows
 from .continuous import ContinuousDecoder
 from .directions import learns_directions, twin_on
 from .discrete import DiscreteDecoder
-from .streaming import count_rows
+from .guards.left_out import LeftOut
+from .streaming import count_rows, takes_arrays
 
 N_FOLDS = 5  # as a ContinuousDecoder has
 
@@ -35,6 +36,7 @@ class CrossFit:
 
     If it calibrates, ``folds`` has each row's fold, and ``without[fold]`` is the likelihood that the other
     folds give. Our own decoders get that by subtracting the fold's sums, and others are fitted again.
+    ``left_out`` is the likelihood's own account, in the rows of ``X``.
     """
 
     def __init__(self, estimator: Any, X: Any, y: Any, groups: Any, duration: Any) -> None:
@@ -49,12 +51,13 @@ class CrossFit:
         data = self._data if given.all() else self._take(np.flatnonzero(given))
         if calibrates and fit in (ContinuousDecoder.fit, DiscreteDecoder.fit):
             self.folds[given], self.without = self.likelihood._fit_with_folds(*data)
-            return
-        if fit is not None:
+            calibrates = False
+        elif fit is not None:
             _fit(self.likelihood, *data)
         check_likelihood(self.likelihood, "decoder")
+        self.left_out = getattr(self.likelihood, "left_out_", LeftOut()).renumbered(np.flatnonzero(given))
         if calibrates:
-            self._refit(estimator, np.flatnonzero(known))
+            self._refit(estimator, np.setdiff1d(np.flatnonzero(known), self.left_out.lost_targets))
 
     def by_movement(self, path: Path) -> "CrossFit | None":
         """The fit with fields for each direction and speed on a track, if the estimator learns any."""
@@ -94,6 +97,8 @@ class CrossFit:
 
     def _score(self, rows: slice, folds: Indices) -> Floats:
         X, _, _, duration = self._take(rows)
+        if self.left_out and takes_arrays(self.likelihood):
+            X = self.left_out.blank(read_activity(self.likelihood, X), rows.start)
         space, logs = self.likelihood.space_, np.empty((len(folds), self.likelihood.space_.size))
         for fold in np.unique(folds):
             scored = LogLikelihoods(self.without[fold], X, duration)

@@ -102,7 +102,14 @@ def fit_directions(
             directed.cv = [([], np.flatnonzero(folds == k)) for k in range(decoder.training_.wanted.n_folds)]
         targets, resume = np.column_stack([positions, direction]), earlier is not None
         fit = directed._fit(
-            activity, targets, weights, groups, duration, resume=resume, needs_folds=folds is not None
+            activity,
+            targets,
+            weights,
+            groups,
+            duration,
+            resume=resume,
+            needs_folds=folds is not None,
+            is_screened=True,
         )[1]
         directed.cv = decoder.cv
         label_neurons(directed, decoder.n_features_in_, decoder.neuron_labels_)  # type: ignore[attr-defined]

@@ -36,6 +36,9 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         many imaginary trials of the neuron's overall activity join each class; 0 is maximum likelihood.
     calibrate : bool
         Fit a temperature by inner cross-validation, so that confidence matches accuracy.
+    robust : bool
+        Leave artifacts, lost tracking and absent units out of the fit, and give a faint row a wide
+        likelihood. It has no effect where neither the noise, the curves nor the calibration is automatic.
     tuning : dict, Tuning or (neurons, classes) array_like, optional
         Known rates in Hz, which ``fit`` keeps: each label's rates, or curves to read at numeric labels.
     cv : int or scikit-learn splitter
@@ -50,6 +53,8 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         The labels, sorted.
     space_ : Categories
         The same, as a space.
+    left_out_ : LeftOut
+        What ``robust`` left out of the latest fit or batch.
     neuron_labels_ : (neurons,) array or None
         The column labels of the fit, by which later columns are matched.
 
@@ -74,6 +79,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         *,
         shrinkage: str | float = "auto",
         calibrate: bool = True,
+        robust: bool = True,
         tuning: Any = None,
         cv: Any = 10,
         duration: float = 1.0,
@@ -83,6 +89,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         self.prior = prior
         self.shrinkage = shrinkage
         self.calibrate = calibrate
+        self.robust = robust
         self.tuning = tuning
         self.cv = cv
         self.duration = duration
@@ -199,7 +206,11 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         with self._fitting():
             activity, weights = self._read_rows(X, y, sample_weight, resume)
             points = self._read_labels(y, classes, resume)
-            curves, reach = self._curves()
+            (curves, reach), found = self._curves(), None
+            if self._is_guarded(self.shrinkage):
+                found, activity, weights = self._screen(
+                    activity, points[:, None].astype(float), weights, duration, resume
+                )
             folds, splits = self._take_batch(
                 activity,
                 points,
@@ -211,6 +222,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
                 are_plain_means=isinstance(curves, FixedShrinkage),
             )
             fit = self._learn(splits, curves, empirical_prior, reach)
+            self._keep_findings(found, None, duration, resume)
             self.prior_  # noqa: B018  a wrong prior should fail here, not at the first prediction
         return folds, fit
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, check_count, check_number, check_option
+from ..core.checks import Floats, check_count, check_flag, check_number, check_option
 from ..core.parallel import single_threaded_blas
 from ..dynamics.kalman import KalmanFilter, estimate_states, join_states
 from .gaussian_posterior import GaussianPosterior
+from .guards.left_out import blanked
 from .motor.base import MotorDecoder, MotorStream
 from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
 from .motor.kalman_readout import fit_readout
@@ -35,6 +36,9 @@ class KalmanDecoder(MotorDecoder):
         Whether estimates also use the later bins of their run. ``stream()`` never does.
     lead : int or "auto"
         The bins by which activity precedes movement; negative if it follows.
+    robust : bool
+        Leave artifacts, lost tracking and absent units out of the fit, as ``left_out_`` then tells. Later,
+        take a channel that has gone implausibly silent or wild as not recorded.
 
     Attributes
     ----------
@@ -57,9 +61,10 @@ class KalmanDecoder(MotorDecoder):
     (2,)
     """
 
-    def __init__(self, *, smooth: bool = False, lead: int | str = "auto") -> None:
+    def __init__(self, *, smooth: bool = False, lead: int | str = "auto", robust: bool = True) -> None:
         self.smooth = smooth
         self.lead = lead
+        self.robust = robust
 
     def predict(
         self,
@@ -89,7 +94,9 @@ class KalmanDecoder(MotorDecoder):
 
     def _states(self, runs: Runs) -> Iterator[tuple[slice, Floats, Floats]]:
         chunk, n_states = chunk_rows(self.n_features_in_), len(self.readout_.offset) + 1
-        return estimate_states(self.model_, runs.X, runs.borders, chunk, n_states, self.smooth)
+        guard = self._guard_in_use()
+        X = blanked(runs.X, guard.faults(runs.X)) if guard else runs.X
+        return estimate_states(self.model_, X, runs.borders, chunk, n_states, self.smooth)
 
     def _gaussians(self, means: Floats, covariances: Floats) -> GaussianPosterior:
         readout = (self.smooth and self.smoothed_readout_) or self.readout_
@@ -118,8 +125,7 @@ class KalmanDecoder(MotorDecoder):
         )
 
     def _check(self, training: TrainingSet) -> None:
-        if not isinstance(self.smooth, bool | np.bool_):
-            raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
+        check_flag("smooth", self.smooth)
         if isinstance(self.lead, str):
             check_option("lead, if not a number,", self.lead, ["auto"])
         else:
@@ -141,5 +147,5 @@ class KalmanStream(MotorStream):
     def reset(self) -> None:
         self.filter.reset()
 
-    def decode(self, X: Any, starts: np.ndarray) -> Floats:
+    def _decode(self, X: Any, starts: np.ndarray) -> Floats:
         return self.readout.mean(self.filter.advance(X, starts).means)

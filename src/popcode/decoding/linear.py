@@ -33,6 +33,9 @@ class LinearDecoder(MotorDecoder):
         How many earlier bins are read beside the current one.
     alpha : float or "auto"
         The ridge penalty, as in scikit-learn's ``Ridge``. "auto" cross-validates it on blocks of bins.
+    robust : bool
+        Leave artifacts, lost tracking and absent units out of the fit, as ``left_out_`` then tells. With a
+        ``history``, later also take a channel that has gone implausibly silent or wild as not recorded.
 
     Attributes
     ----------
@@ -49,9 +52,10 @@ class LinearDecoder(MotorDecoder):
     array([ 2., -1.])
     """
 
-    def __init__(self, history: int = 0, *, alpha: float | str = "auto") -> None:
+    def __init__(self, history: int = 0, *, alpha: float | str = "auto", robust: bool = True) -> None:
         self.history = history
         self.alpha = alpha
+        self.robust = robust
 
     def _fit(self, training: TrainingSet) -> None:
         n_lags, n_neurons = check_count("history", self.history, 0) + 1, self.n_features_in_
@@ -80,6 +84,9 @@ class LinearDecoder(MotorDecoder):
     def stream(self) -> "LinearStream":
         return LinearStream(self)
 
+    def _has_memory(self) -> bool:
+        return len(self.coef_) > 1
+
 
 class LinearStream(MotorStream):
     """Each bin adds its share to its own estimate and to those of the next few."""
@@ -96,7 +103,7 @@ class LinearStream(MotorStream):
     def reset(self) -> None:
         self.pending = np.zeros(len(self.project.weights))
 
-    def decode(self, X: Any, starts: np.ndarray) -> Floats:
+    def _decode(self, X: Any, starts: np.ndarray) -> Floats:
         estimates = np.empty((len(starts), len(self.center)))
         sum_lags(self.project(X)[0], starts, self.center, self.pending, estimates)
         return estimates

@@ -28,6 +28,8 @@ class PopulationVectorDecoder(MotorDecoder):
     period : float, optional
         One full turn, such as 360, if ``y`` holds angles. Estimates then lie in [0, period), and ``score``
         wraps errors. Without it, ``y`` is a vector such as a velocity.
+    robust : bool
+        Leave artifacts, lost tracking and absent units out of the fit, as ``left_out_`` then tells.
 
     Attributes
     ----------
@@ -48,8 +50,9 @@ class PopulationVectorDecoder(MotorDecoder):
     array([45.])
     """
 
-    def __init__(self, period: float | None = None) -> None:
+    def __init__(self, period: float | None = None, *, robust: bool = True) -> None:
         self.period = period
+        self.robust = robust
 
     def _fit(self, training: TrainingSet) -> None:
         y = training.y if self.period is None else self._unit_vectors(training)
@@ -69,6 +72,9 @@ class PopulationVectorDecoder(MotorDecoder):
 
     def stream(self) -> "VectorStream":
         return VectorStream(self)
+
+    def _has_memory(self) -> bool:
+        return False
 
     def _unit_vectors(self, training: TrainingSet) -> Floats:
         period = check_number("period", self.period, 0, above=True)
@@ -111,7 +117,7 @@ class VectorStream(MotorStream):
     def reset(self) -> None:
         """There is nothing to forget."""
 
-    def decode(self, X: Any, starts: np.ndarray) -> Floats:
+    def _decode(self, X: Any, starts: np.ndarray) -> Floats:
         vectors = self.project(X)[0] + self.center
         if self.period is None:
             return vectors

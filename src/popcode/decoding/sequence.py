@@ -7,11 +7,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from ..core.categories import Categories
-from ..core.checks import Floats, check_paired, row_weights
+from ..core.checks import Floats, check_flag, check_paired, row_weights
 from ..core.durations import duration_for
 from ..core.grids import Grid
 from ..core.likelihood import LogLikelihoods, check_likelihood, prior_of
@@ -29,6 +30,8 @@ from ..dynamics.transitions import Dynamics
 from .continuous import ContinuousDecoder
 from .cross_fitting import CrossFit
 from .discrete import DiscreteDecoder
+from .guards.channels import ChannelGuard
+from .guards.left_out import LeftOut, blanked
 from .regimes import last_posterior, predict_regimes, regime_posterior
 from .run_decoder import RunDecoder
 from .runs import Runs, borders_of, runs_of
@@ -58,6 +61,9 @@ class SequenceDecoder(RunDecoder):
         decodes bins of any width.
     smooth : bool
         False makes every estimate causal. ``stream()`` always is.
+    robust : bool
+        Take a channel that has gone implausibly silent or wild as not recorded, while that lasts.
+        False also turns off the decoder's own ``robust``.
 
     Attributes
     ----------
@@ -67,6 +73,8 @@ class SequenceDecoder(RunDecoder):
         that has fields for each direction and speed.
     dynamics_ : the dynamics in use
     space_ : Space
+    left_out_ : LeftOut
+        What ``robust`` left out of the fit.
     classes_ : (classes,) array
         The labels, if the space is one of classes.
     filter_inverse_temperatures_, smoother_inverse_temperatures_ : (likelihood, posterior)
@@ -88,15 +96,18 @@ class SequenceDecoder(RunDecoder):
     __metadata_request__fit = __metadata_request__score = {"groups": True, "duration": True}  # noqa: RUF012
     __metadata_request__predict = __metadata_request__predict_proba = __metadata_request__fit
 
-    def __init__(self, decoder: Any = None, dynamics: Any = None, smooth: bool = True) -> None:
+    def __init__(
+        self, decoder: Any = None, dynamics: Any = None, smooth: bool = True, *, robust: bool = True
+    ) -> None:
         self.decoder = decoder
         self.dynamics = dynamics
         self.smooth = smooth
+        self.robust = robust
 
     @classmethod
     def from_parts(cls, decoder: Any, dynamics: Any, smooth: bool = True) -> Self:
         """Exact Bayes from any ready `Likelihood`, such as a fitted decoder, and given dynamics."""
-        self = cls(decoder, dynamics, smooth)
+        self = cls(decoder, dynamics, smooth, robust=False)
         self._check_settings()
         if decoder is None or dynamics is None:
             raise ValueError("from_parts needs a decoder and dynamics, but got None. To learn them, use fit.")
@@ -104,6 +115,7 @@ class SequenceDecoder(RunDecoder):
             check_fitted(decoder)
         check_likelihood(decoder, "decoder")
         model = HiddenMarkovModel(copy(dynamics), decoder.space_, prior_of(decoder))
+        self.left_out_ = LeftOut()
         return self._adopt(copy(decoder), model)
 
     def fit(
@@ -118,19 +130,24 @@ class SequenceDecoder(RunDecoder):
         y : (bins,) or (bins, dims) array_like
             NaN where it is not known.
         groups : (bins,) array_like, optional
-            A new value starts a new run, and nothing carries over from one run to the next. Without it, a
-            TsdFrame's epochs are its runs, and any other ``X`` is one run.
+            A new value starts a new run, and no estimate carries over from one run to the next. Without it,
+            a TsdFrame's epochs are its runs, and any other ``X`` is one run.
         duration : float or (bins,) array_like, optional
             Each bin's length in seconds, in place of a TsdFrame's or the decoder's own.
         """
         self._check_settings()
         if y is None:
             raise ValueError("SequenceDecoder requires y to be passed, but the target y is None.")
-        fits = CrossFit(self._estimator(), X, y, runs_of(X, groups), duration)
+        estimator = self._estimator()
+        if not self.robust and hasattr(estimator, "_is_guarded"):
+            estimator = clone(estimator).set_params(robust=False)
+        fits = CrossFit(estimator, X, y, runs_of(X, groups), duration)
         decoder = fits.likelihood
         width = _seconds(decoder, duration_for(decoder, X, duration))
         width = None if width is None else float(np.mean(width))
         path = Path.of(decoder.space_, y, borders_of(X, groups, len(fits.folds)), width)
+        path = path.without(np.isin(np.arange(len(fits.folds)), fits.left_out.lost_targets))
+        self.left_out_ = fits.left_out
         dynamics = learn_dynamics(path) if self.dynamics is None else copy(self.dynamics)
         model = HiddenMarkovModel(dynamics, path.space, prior_of(decoder))
         is_learned_on_track = self.dynamics is None and isinstance(dynamics, TrackWalk)
@@ -259,6 +276,12 @@ class SequenceDecoder(RunDecoder):
             raise AttributeError(f"A SequenceDecoder on {self.space_} has no classes_.")
         return self.space_.points
 
+    @property
+    def channel_guard_(self) -> ChannelGuard | None:
+        """What tells a bad channel, if anything does."""
+        guard = getattr(self.decoder_, "channel_guard_", None)
+        return guard if self.robust and takes_arrays(self.decoder_) else None
+
     def _estimator(self) -> Any:
         return ContinuousDecoder() if self.decoder is None else self.decoder
 
@@ -281,8 +304,8 @@ class SequenceDecoder(RunDecoder):
                 "dynamics must be a RandomWalk(sd), Transitions(matrix), Switching(regimes), an object with "
                 f"transition_matrix(space), or None to learn them, but got {self.dynamics!r}."
             )
-        if not isinstance(self.smooth, bool | np.bool_):
-            raise ValueError(f"smooth must be True or False, but got {self.smooth!r}.")
+        check_flag("smooth", self.smooth)
+        check_flag("robust", self.robust)
 
     def _adopt(
         self,
@@ -311,8 +334,11 @@ class SequenceDecoder(RunDecoder):
 
     def _parts(self, runs: Runs) -> Iterator[tuple[slice, HiddenMarkovModel, LogLikelihoods, np.ndarray]]:
         """Stretches of runs whose bins are equally wide: their rows, model, log-likelihoods and borders."""
-        scored = LogLikelihoods(self.likelihood_, runs.X, runs.duration).buffered()
-        for rows, model in self.model_.by_width(runs.borders, _seconds(self.decoder_, runs.duration)):
+        X, seconds = runs.X, _seconds(self.decoder_, runs.duration)
+        if guard := self.channel_guard_:
+            X = blanked(X, guard.faults(X, seconds))
+        scored = LogLikelihoods(self.likelihood_, X, runs.duration).buffered()
+        for rows, model in self.model_.by_width(runs.borders, seconds):
             yield rows, model, scored.starting_at(rows.start), runs.borders[rows.start : rows.stop + 1]
 
     def _decode(self, runs: Runs, emit: Emit, room: Floats | None = None, by_regime: bool = False) -> None:
@@ -374,11 +400,12 @@ def _seconds(likelihood: Any, duration: Any) -> Any:
 
 
 class SequenceStream(Stream):
-    """A `SequenceDecoder`'s causal filter, a bin at a time."""
+    """A `SequenceDecoder`'s causal filter, a bin at a time. ``watch`` is any `ChannelWatch`."""
 
     def __init__(self, decoder: SequenceDecoder, duration: float | None = None) -> None:
         super().__init__(decoder, decoder.likelihood_, duration)
-        self._any_width = decoder.model_
+        self._any_width, guard = decoder.model_, decoder.channel_guard_
+        self.watch, self._usual_seconds = guard and guard.watch(), _seconds(self._likelihood, None)
         self._model = decoder.model_.at_width(_seconds(self._likelihood, self.duration))
         self._temperatures = decoder.filter_inverse_temperatures_
         self._estimate = getattr(decoder.space_, estimate_of(self._likelihood))
@@ -399,6 +426,8 @@ class SequenceStream(Stream):
     def _advance(self, X: Any, duration: Any) -> np.ndarray:
         if not count_rows(X):
             return self._model.space.points[:0]
+        if self.watch:
+            X = self.watch.clean(X, self._usual_seconds if duration is None else duration)
         model = self._model if duration is self.duration else self._any_width.at_width(np.mean(duration))
         logs = (
             self._score(X, duration)

@@ -85,7 +85,7 @@ class Stream(ABC):
 
     @abstractmethod
     def reset(self) -> None:
-        """Forget every bin so far: the next one starts a new run."""
+        """Start a new run with the next bin. A channel that was found to be bad stays so while it is."""
 
     @abstractmethod
     def _advance(self, X: Any, duration: Any) -> np.ndarray:

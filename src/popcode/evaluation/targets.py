@@ -11,6 +11,7 @@ from ..core.categories import find_labels
 from ..core.checks import Floats, Indices, check_number, check_range
 from ..core.grids import wrap
 from ..core.spaces import Space
+from ..decoding.guards.tracking import without_lost
 from .routing import parts
 
 
@@ -82,7 +83,7 @@ class Targets:
 
 
 def read_targets(estimator: Any, y: Any, period: float | None = None) -> tuple[Targets, Indices]:
-    """The targets that are not missing, and their row numbers."""
+    """The targets that are not missing or, for a robust decoder, lost tracking; and their row numbers."""
     given = np.asarray(y)
     if given.ndim == 2 and given.shape[1] == 1:
         given = given[:, 0]
@@ -90,6 +91,9 @@ def read_targets(estimator: Any, y: Any, period: float | None = None) -> tuple[T
         wanted = "(rows,)" if is_classifier(estimator) else "(rows,) or (rows, dims)"
         raise ValueError(f"y must have the shape {wanted}, but has {given.shape}.")
     missing = pd.isna(given)
+    flags = [part.robust for part in parts(estimator) if hasattr(part, "robust")]
+    if flags and all(flags) and not is_classifier(estimator) and given.dtype.kind in "iuf" and given.size:
+        missing[without_lost(given.reshape(len(given), -1).astype(np.float64))[1]] = True
     rows = np.flatnonzero(~(missing.any(axis=1) if given.ndim == 2 else missing))
     given = given[rows]
     if len(rows) < 2:

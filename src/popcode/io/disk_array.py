@@ -30,6 +30,7 @@ class DiskArray:
     is_transposed: bool = False
     kept_rows: Indices | None = None
     kept_columns: Indices | None = None
+    gaps: tuple[tuple[int, int, int], ...] = ()  # (column, start, stop) before any choice, which read as NaN
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -83,8 +84,21 @@ class DiskArray:
                     self._read(stored, slice(own.min(), own.max() + 1))[own - own.min()] for own in stretches
                 ]
                 block = np.concatenate(parts or [self._read(stored, slice(0))])
+        if self.gaps:
+            block = block.astype(np.float64)
+            numbers = np.arange(*rows.indices(len(self))) if kept is None else kept
+            for column, start, stop in self.gaps:
+                block[(start <= numbers) & (numbers < stop), column] = np.nan
         block = block if self.kept_columns is None else block[:, self.kept_columns]
         return block if columns is None else block[:, columns]
+
+    def with_gaps(self, stretches: Indices) -> Self:
+        """With NaN in some (column, start, stop) stretches of its rows, which must rise."""
+        columns, firsts, lasts = (stretches - [0, 0, 1]).T
+        if self.kept_rows is not None:
+            firsts, lasts = self.kept_rows[firsts], self.kept_rows[lasts]
+        columns = columns if self.kept_columns is None else self.kept_columns[columns]
+        return replace(self, gaps=self.gaps + tuple(zip(columns, firsts, lasts + 1, strict=True)))
 
     def _read(self, stored: Any, rows: slice) -> np.ndarray:
         block = stored[..., rows].T if self.is_transposed else stored[rows]

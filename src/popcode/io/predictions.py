@@ -10,10 +10,12 @@ from typing import Any
 import joblib
 import numpy as np
 
-from ..core.checks import check_option
+from ..core.activity import as_activity
+from ..core.checks import Indices, check_option
 from ..core.jobs import track
 from ..core.runs import run_starts
 from ..core.signatures import takes
+from ..decoding.guards.left_out import blanked
 from ..decoding.run_decoder import RunDecoder
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
@@ -27,11 +29,12 @@ LONG_RUN = 2**17  # rows
 
 
 def predict_chunks(
-    decoder: Any, samples: Samples, n_jobs: int = 1, folder: Path | None = None
+    decoder: Any, samples: Samples, n_jobs: int = 1, folder: Path | None = None, faults: Indices | None = None
 ) -> Iterator[Chunk]:
     """The ``prediction`` for each chunk of rows, with its ``probability`` or ``sd`` where there is one.
 
     A decoder of sequences gets whole runs. The estimates of long ones wait in a temporary file in ``folder``.
+    ``faults`` are (neuron, start, stop) stretches to take as not recorded.
     """
     X = samples.X
     n_rows, n_points = X.shape[0], getattr(getattr(decoder, "space_", None), "size", 1)
@@ -53,28 +56,35 @@ def predict_chunks(
             part = X if last - first == n_rows else X[np.arange(first, last)]
         else:
             part = X[first:last]
+        own_faults = None if faults is None else faults[(faults[:, 1] < last) & (faults[:, 2] > first)]
         own = {
             name: each[first:last] if np.ndim(each) else each
             for name, each in per_row.items()
             if each is not None
         }
-        return joblib.delayed(partial(_predict, **own))(decoder, part)
+        return joblib.delayed(partial(_predict, **own))(decoder, part, own_faults, first)
 
     jobs = map(job, firsts, [*firsts[1:], n_rows])
     yield from track(joblib.Parallel(n_jobs, return_as="generator")(jobs), len(firsts), "Predicting")
 
 
 def write_predictions(
-    decoder: Any, samples: Samples, path: str | os.PathLike, inputs: Iterable[Any] = (), n_jobs: int = 1
+    decoder: Any,
+    samples: Samples,
+    path: str | os.PathLike,
+    inputs: Iterable[Any] = (),
+    n_jobs: int = 1,
+    faults: Indices | None = None,
 ) -> None:
     """Write predictions as they come, atomically: to HDF5, CSV, TSV or Parquet, by the suffix.
 
     Each sample has a row, with its ``row`` in the input, and its ``start`` or ``time`` if it has one.
+    ``faults``, as a ``channel_guard_`` finds them, are taken as not recorded.
     """
     suffix = check_option(
         "The result's suffix", Path(path).suffix.lower(), (*HDF5_SUFFIXES, *WRITTEN_SUFFIXES)
     )
-    chunks = predict_chunks(decoder, samples, n_jobs, Path(path).parent)
+    chunks = predict_chunks(decoder, samples, n_jobs, Path(path).parent, faults)
     write = write_as_table if suffix in WRITTEN_SUFFIXES else write_as_hdf5
     write(chunks, samples, getattr(decoder, "classes_", None), path, inputs)
 
@@ -91,9 +101,11 @@ def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) 
             yield {name: values[first : first + LONG_RUN] for name, values in columns.items()}
 
 
-def _predict(decoder: Any, X: Any, **metadata: Any) -> Chunk:
+def _predict(decoder: Any, X: Any, faults: Indices | None, first_row: int, **metadata: Any) -> Chunk:
     if not isinstance(X, DiskArray):
         X = np.asarray(X)  # the columns are already in the fit's order
+    if faults is not None and len(faults):
+        X = blanked(as_activity(X)[0], faults - np.array([0, first_row, first_row]))
     if hasattr(decoder, "predict_proba"):
         probability = decoder.predict_proba(X, **metadata)
         return {

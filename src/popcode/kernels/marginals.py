@@ -46,7 +46,6 @@ def integrate_out(
             for k in range(n_neurons):
                 gone[m] = k
                 m += missing[i, k]
-            m %= n_neurons  # a row with no neurons at all needs no work
             lower, slopes, own = np.empty((m, m)), np.empty((m, n_points)), np.empty((m, 1))
             for a in range(m):
                 for b in range(a + 1):  # the Cholesky factor of Pₘₘ

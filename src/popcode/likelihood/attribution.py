@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from .given_noise import GivenNoise
+from .matrix_form import MatrixForm
 from .model import EncodingModel
 
 
@@ -18,14 +19,13 @@ def neuron_evidence(
     prior = prior / prior.sum()
     if isinstance(noise, GivenNoise) and not noise.has_matrix_form:
         return _each_neuron_alone(model, rates, seconds, points, prior)
-    for rows, form in (
-        noise.matrix_forms(seconds) if isinstance(noise, GivenNoise) else [(slice(None), noise)]
-    ):
+    for rows, form in noise.matrix_forms(seconds) if isinstance(noise, GivenNoise) else model.noises(seconds):
+        assert isinstance(form, MatrixForm)
         features = form.features(rates[rows], seconds[rows])
         shares[rows] = sum(
             features[name] * (w.T[points[rows]] - w @ prior) for name, w in form.weights.items()
         )
-    return np.where(np.isnan(rates), 0, shares)
+    return np.where(np.isnan(rates), 0, shares * model.shortness_factor(seconds)[:, None])
 
 
 def _each_neuron_alone(

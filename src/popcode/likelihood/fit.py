@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from ..core.checks import Floats, Indices
 from ..core.naive_bayes import safe_log
 from ..core.parallel import run_tiles
 from ..encoding.noise import Noise
+from .any_length import is_linear, linearized, one_length
 from .calibration import LEAST_HELD_OUT_ROWS, MOST_HELD_OUT_CELLS, HeldOut, inverse_temperatures
+from .faint import UsualTotal
 from .given_noise import GivenNoise
 from .matrix_form import MatrixForm, weighted_sum
 from .model import EncodingModel
@@ -41,6 +44,7 @@ class Splits:
                 each | {"rate": replace(each["rate"], shift=each["rate"].shift - origin)} for each in folds
             ]
         self.folds, self.whole = folds, combine(folds)
+        self.length = one_length(training.sample.rows) if training.samples else 1.0  # else the old one stays
         visited = np.flatnonzero(self.visits.any(axis=1)).tolist()
         self.held_out: list[int] = visited if len(visited) > 1 else []  # the folds that can be left out
 
@@ -60,7 +64,8 @@ class Fit:
     """Learns encoding models from some splits.
 
     ``occupancy`` turns visits into a prior. ``reach`` marks the points that have curves whether or not
-    training visited them; None means that only visited ones do.
+    training visited them; None means that only visited ones do. ``robust`` asks for faint rows to be
+    looked for, where the noise is "auto".
     """
 
     splits: Splits
@@ -69,6 +74,7 @@ class Fit:
     reach: np.ndarray | None
     noise: str | Noise
     calibrate: bool
+    robust: bool = False
     directed: "Fit | None" = None  # on a track, the fit that gave each direction its own curves
 
     def model(self) -> EncodingModel:
@@ -90,30 +96,44 @@ class Fit:
         if (self.calibrate or len(beta) > 1) and len(scorable):
             beta = inverse_temperatures(self._score_held_out(family, pooled, len(beta), log_priors, scorable))
         beta = beta if self.calibrate else beta / beta.sum()
-        return self._assemble(whole, family, candidates, beta, self.splits.without(None)[1])
+        model = self._assemble(whole, family, candidates, beta, self.splits.without(None)[1])
+        if not (self.robust and self.noise == "auto"):
+            return model
+        sample, origin = self.splits.training.sample, self.splits.origin
+        return replace(model, usual_total=UsualTotal.of(whole.moments, whole.rates, sample, origin))
 
     def model_like(self, earlier: EncodingModel, without: int | None = None) -> EncodingModel:
         """The model of all rows, or of all but a fold's, with the noise and calibration of ``earlier``."""
         statistics, visits = self.splits.without(without)
+        if (
+            not self.splits.training.samples
+            and isinstance(earlier.noise, MatrixForm)
+            and is_linear(earlier.noise)
+        ):
+            self.splits.length = None
         models, pooled = self._noise_models(statistics), len(earlier.candidates) > 1
         beta, feature = earlier.inverse_temperatures, str(self.splits.training.wanted.shared)
+        as_before: Any = {"only_length": earlier.only_length, "usual_total": earlier.usual_total}
         if (
             earlier.family not in SHARED_NOISES
             or self.splits.training.samples
             or statistics[feature].scatter is not None
         ):
             candidates = self._candidates(statistics, models, earlier.family, pooled, without)
-            return self._assemble(models, earlier.family, candidates, beta, visits)
+            return replace(self._assemble(models, earlier.family, candidates, beta, visits), **as_before)
         # The covariances came from rows that are gone. They stay as they were, around the new curves.
         assert isinstance(earlier.noise, MatrixForm)
         independent, means = models.candidates(earlier.family, pooled), self.curves.means(statistics[feature])
-        kept = [replace(each, means=means) for each in earlier.noise.covariances]
+        kept = [
+            replace(each, means=models.rates if each.feature == "rate" else means)
+            for each in earlier.noise.covariances
+        ]
         candidates = independent + [
             ("correlated", MatrixForm(each.weights, covariances=[each])) for each in kept
         ]
         factors = np.r_[beta[: len(independent)], np.ones(len(kept))]
         model = self._assemble(models, earlier.family, candidates, factors, visits)
-        return replace(model, candidates=earlier.candidates, inverse_temperatures=beta)
+        return replace(model, candidates=earlier.candidates, inverse_temperatures=beta, **as_before)
 
     def _noise_models(self, statistics: Statistics) -> NoiseModels:
         is_unit_free = self.noise == "auto" or (
@@ -150,7 +170,13 @@ class Fit:
                 ("correlated", each)
                 for each in self._correlation(statistics, models, without).candidates(pooled)
             ]
+        if self.splits.length is None and not self._is_textbook_gaussian():
+            forms = [(name, linearized(form, models.rates)) for name, form in forms]
         return [(name, replace(form, origin=self.splits.origin)) for name, form in forms]
+
+    def _is_textbook_gaussian(self) -> bool:
+        """Its variance grows with the window's length by definition."""
+        return self.noise == "gaussian" and not self.curves.automatic
 
     def _assemble(
         self, models: NoiseModels, family: str, candidates: Sequence, beta: Floats, visits: Floats
@@ -158,11 +184,13 @@ class Fit:
         origin = self.splits.origin
         rates = models.rates + origin[:, None]
         noise: MatrixForm | GivenNoise
+        length = None
         if isinstance(self.noise, Noise):
             noise, counts_only = GivenNoise(self.noise, rates, float(beta[0])), self.noise.counts_only
         else:
             noise = weighted_sum([form for _, form in candidates], beta, origin)
             counts_only = self.noise in COUNT_NOISES
+            length = None if is_linear(noise) or self._is_textbook_gaussian() else self.splits.length
         return EncodingModel(
             rates=rates,
             possible=visits > 0 if self.reach is None else self.reach,
@@ -173,6 +201,7 @@ class Fit:
             inverse_temperatures=beta,
             calibrated=self.calibrate,
             counts_only=counts_only,
+            only_length=length,
         )
 
     def _held_out_priors(self) -> tuple[Floats, Indices]:

@@ -54,13 +54,15 @@ class SharedGain:
 class SharedCovariance:
     """A Gaussian term on ``feature`` ("rate" or "root") whose neurons covary.
 
-    Its precision matrix is ``diag(diagonal) - factor @ factor.T``, and ``means`` is (neurons, points).
+    Its precision matrix is ``diag(diagonal) - factor @ factor.T``, and ``means`` is (neurons, points). For
+    roots, ``root_per_rate`` is the sd of each neuron's root over that of its rate.
     """
 
     feature: str
     means: Floats
     diagonal: Floats
     factor: Floats
+    root_per_rate: Floats | None = None
 
     @cached_property
     def weights(self) -> dict[str, Floats]:
@@ -121,7 +123,7 @@ class MatrixForm:
 
     @cached_property
     def _above_origin(self) -> "MatrixForm":
-        return replace(self, origin=None)
+        return replace(self, origin=None) if np.any(self.origin) else self
 
     def _fill(self, x: Floats, seconds: Floats, in_hz: bool, counts_only: bool, out: Floats) -> bool:
         """``out = features @ matrix``, a tile at a time. False if a value is NaN or out of range."""
@@ -187,7 +189,13 @@ def gaussian(rates: Floats, variance: Floats, center: Floats) -> MatrixForm:
 
 
 def correlated(
-    feature: str, means: Floats, sd: Floats, directions: Floats, variances: Floats, rest: float = np.inf
+    feature: str,
+    means: Floats,
+    sd: Floats,
+    directions: Floats,
+    variances: Floats,
+    rest: float = np.inf,
+    root_per_rate: Floats | None = None,
 ) -> MatrixForm:
     """A multivariate Gaussian on ``feature``, given by the eigenvectors of its noise in units of ``sd``.
 
@@ -196,7 +204,7 @@ def correlated(
     least = min(rest, variances.min(initial=np.inf))
     kept = variances > least * (1 + 1e-12)
     factor = directions[:, kept] * np.sqrt(1 / least - 1 / variances[kept]) / sd[:, None]
-    shared = SharedCovariance(feature, means, 1 / (least * sd**2), factor)
+    shared = SharedCovariance(feature, means, 1 / (least * sd**2), factor, root_per_rate)
     return MatrixForm(shared.weights, covariances=[shared])
 
 

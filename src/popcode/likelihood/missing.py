@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import linalg
 
-from ..core.checks import Floats
+from ..core.checks import Floats, Indices
 from ..kernels.likelihood import multiply_sparse
 from ..kernels.marginals import integrate_out
 
@@ -28,47 +28,56 @@ def same_gaps(gaps: np.ndarray) -> Iterable[list[int]]:
 
 def leave_out(form: "MatrixForm", logs: Floats, rates: Floats, gaps: np.ndarray, seconds: Floats) -> None:
     """Correct ``logs``, the log-likelihoods of ``rates`` that hold the form's center at the ``gaps``."""
-    center = 0 if form.center is None else form.center[:, None]
-    stand_in: dict[str, Any] = {"rate": center, "root": np.sqrt(np.maximum(center, 0)), "exposure": 1}
+    gone = np.flatnonzero(gaps.any(axis=0))  # usually few, and only their terms need any work
+    center = 0 if form.center is None else form.center[gone, None]
+    own_gaps = gaps.take(gone, axis=1)
+    stand_in: dict[str, Any] = {"exposure": 1}
+    if np.any(center):
+        stand_in |= {"rate": center, "root": np.sqrt(np.maximum(center, 0))}
 
     def per_second(weights: dict[str, Floats]) -> Any:
-        return sum(stand_in[name] * weights[name] for name in weights if np.any(stand_in.get(name, 0)))
+        return sum(stand_in[name] * weights[name][gone] for name in stand_in if name in weights)
 
     # An independent neuron's term is subtracted. A covariance's terms are corrected as a whole, further down.
     own_terms = per_second(form.weights) - sum(per_second(each.weights) for each in form.covariances)
     lost, room = np.empty_like(logs), np.empty(gaps.shape[1] + 4, dtype=np.uint32)
-    for amount, terms in (seconds[:, None], own_terms), (1.0, form.weights.get("constant")):
+    constant = form.weights["constant"][gone] if "constant" in form.weights else None
+    for amount, terms in (seconds[:, None], own_terms), (1.0, constant):
         if terms is not None:
-            multiply_sparse(gaps * amount, np.ascontiguousarray(terms), room, lost)
+            multiply_sparse(own_gaps * amount, np.ascontiguousarray(terms), room, lost)
             logs -= lost
     for gain in form.gains:  # the recorded neurons' shares of their own total
         remaining = np.maximum(~gaps @ gain.shares, 1e-300)
         logs -= (seconds * ((rates * ~gaps) @ gain.scale))[:, None] * np.log(remaining)
     for shared in form.covariances:
-        _marginalize(shared, logs, rates, gaps, seconds)
+        _marginalize(shared, logs, rates, gone, own_gaps, seconds)
     logs[gaps.all(axis=1)] = 0
 
 
 def _marginalize(
-    shared: "SharedCovariance", logs: Floats, rates: Floats, gaps: np.ndarray, seconds: Floats
+    shared: "SharedCovariance", logs: Floats, rates: Floats, gone: Indices, gaps: np.ndarray, seconds: Floats
 ) -> None:
     """Add ``T (P d)ₘᵀ Pₘₘ⁻¹ (P d)ₘ / 2``, for the precision P, the residual d and the missing neurons m.
 
     That turns the Gaussian of all neurons into that of the recorded ones. ``P d`` is the row's ``pull`` less
-    the point's ``slope``.
+    the point's ``slope``. ``gaps`` has a column for each neuron that is ``gone`` in some row.
     """
     z = np.sqrt(np.maximum(rates, 0)) if shared.feature == "root" else rates
     deviations = z - shared.means.mean(axis=1)
-    pull = deviations * shared.diagonal - (deviations @ shared.factor) @ shared.factor.T
+    diagonal, factor = shared.diagonal[gone], shared.factor[gone]
+    pull = deviations[:, gone] * diagonal - np.linalg.multi_dot([deviations, shared.factor, factor.T])
+    n_missing = gaps.sum(axis=1)
+    gaps = gaps & (n_missing < len(shared.diagonal))[:, None]  # a row with no neurons at all needs no work
     has_many = gaps.sum(axis=1) > _FEW_MISSING
-    arrays = pull, shared.weights[shared.feature], shared.diagonal, shared.factor, seconds
+    arrays = pull, shared.weights[shared.feature][gone], diagonal, factor, seconds
     integrate_out(gaps & ~has_many[:, None], *map(np.ascontiguousarray, arrays), logs)
-    for alike in same_gaps(gaps[has_many]):
+    for alike in same_gaps(gaps[has_many]) if has_many.any() else ():
         rows = np.flatnonzero(has_many)[alike]
-        logs[rows] += seconds[rows, None] * _integrate_out_many(shared, gaps[rows[0]], pull[rows])
+        own = gaps[rows[0]]
+        logs[rows] += seconds[rows, None] * _integrate_out_many(shared, gone[own], pull[rows][:, own])
 
 
-def _integrate_out_many(shared: "SharedCovariance", gone: np.ndarray, pull: Floats) -> Floats:
+def _integrate_out_many(shared: "SharedCovariance", gone: Indices, pull: Floats) -> Floats:
     """As `integrate_out`, through LAPACK, among the missing neurons or the factors: whichever are fewer."""
     scale = shared.diagonal[gone, None] ** -0.5
     factor, slopes = shared.factor[gone] * scale, shared.weights[shared.feature][gone] * scale
@@ -77,4 +86,4 @@ def _integrate_out_many(shared: "SharedCovariance", gone: np.ndarray, pull: Floa
     lower = linalg.cho_factor(np.eye(len(inner)) - inner, lower=True, check_finite=False)
     solve = partial(linalg.cho_solve, lower, check_finite=False)
     solved = slopes + factor @ solve(factor.T @ slopes) if by_factor else solve(slopes)
-    return 0.5 * np.einsum("ij,ij->j", slopes, solved) - (pull[:, gone] * scale.T) @ solved
+    return 0.5 * np.einsum("ij,ij->j", slopes, solved) - (pull * scale.T) @ solved

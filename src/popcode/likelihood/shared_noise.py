@@ -60,7 +60,10 @@ class NoiseCorrelation:
         if curves.automatic:
             per_sd = per_sd * statistics["rate"].reliability[:, 0]
         self.sd, self.variances = 1 / np.maximum(per_sd, 1e-100), np.maximum(variances, 0)
-        self.n_left_out = len(means) - len(variances)
+        self.n_left_out, self.root_per_rate = len(means) - len(variances), None
+        if feature == "root":
+            slope = np.sqrt(ratio(moments.noise_variance, statistics["rate"].noise_variance))[:, 0]
+            self.root_per_rate = np.where(slope > 0, slope, 1)
 
     def is_chance(self) -> bool:
         """Whether the squared correlations sum to what chance gives (Schott's test), with none far above."""
@@ -89,6 +92,7 @@ class NoiseCorrelation:
                 self.directions,
                 variances,
                 rest if self.n_left_out else np.inf,
+                self.root_per_rate,
             )
             for variances, rest in spectra
         ]

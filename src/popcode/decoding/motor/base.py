@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +13,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, gen_batches
 
 from ...core.activity import Activity, durations_of, read_activity
-from ...core.checks import Floats, as_floats, check_paired
+from ...core.checks import Floats, as_floats, check_flag, check_paired
 from ...core.durations import duration_for, is_same_length
 from ...core.grids import Axis, Line
+from ..guards.channels import ChannelGuard
+from ..guards.left_out import LeftOut
 from ..run_decoder import RunDecoder
 from ..runs import Runs, borders_of
 from ..streaming import Stream, check_fitted
@@ -23,11 +26,22 @@ from .training import TrainingSet, chunk_rows
 
 
 class MotorStream(Stream):
-    """A stream that can also be told where new runs start, so that ``predict`` is its ``step``."""
+    """A stream that can also be told where new runs start, so that ``predict`` is its ``step``.
 
-    @abstractmethod
+    ``watch`` is its `ChannelWatch`, if it has one. A subclass gives ``_decode``, and ``reset``.
+    """
+
+    def __init__(self, decoder: "MotorDecoder") -> None:
+        super().__init__(decoder)
+        guard = decoder._guard_in_use()
+        self.watch = guard and guard.watch()
+
     def decode(self, X: Any, starts: np.ndarray) -> Floats:
         """(bins, outputs) estimates, with a reset before each bin where ``starts`` is true."""
+        return self._decode(self.watch.clean(X) if self.watch else X, starts)
+
+    @abstractmethod
+    def _decode(self, X: Any, starts: np.ndarray) -> Floats: ...
 
     def _advance(self, X: Floats, duration: Any) -> Floats:
         if duration is not None:
@@ -39,7 +53,10 @@ class MotorStream(Stream):
 class MotorDecoder(RegressorMixin, RunDecoder):
     """A regressor on consecutive time bins. A subclass gives ``_fit`` and ``stream``."""
 
+    robust: bool
     bin_width_: float | None
+    left_out_: LeftOut
+    channel_guard_: ChannelGuard | None
 
     __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
     __metadata_request__predict = __metadata_request__score = __metadata_request__fit
@@ -57,7 +74,7 @@ class MotorDecoder(RegressorMixin, RunDecoder):
         y : (bins,) or (bins, dims) array_like
             Bins where it is NaN are left out, and counted in ``n_without_target_``.
         groups : (bins,) array_like, optional
-            A new value starts a new run. Nothing carries over from one run to the next. Without it, a
+            A new value starts a new run. No estimate carries over from one run to the next. Without it, a
             TsdFrame's epochs are its runs, and any other ``X`` is one run.
         duration : float, optional
             The bins' width in seconds, which a TsdFrame knows by itself. It is kept as ``bin_width_``, and
@@ -66,8 +83,11 @@ class MotorDecoder(RegressorMixin, RunDecoder):
         fitted = copy(self)  # a fit that fails leaves the decoder as it was
         activity = read_activity(fitted, X, reset=True)
         fitted.bin_width_ = _width(duration_for(self, activity, duration), len(activity))
-        training = TrainingSet(Runs(activity, borders_of(X, groups, len(activity))), y, type(self).__name__)
+        runs = Runs(activity, borders_of(X, groups, len(activity)))
+        training = TrainingSet(runs, y, type(self).__name__, check_flag("robust", self.robust))
         fitted._fit(training)
+        fitted.left_out_ = replace(training.left_out, labels=fitted.neuron_labels_)
+        fitted.channel_guard_ = training.screening.channel_guard() if training.screening else None
         fitted.target_shape_ = training.target_shape
         fitted.n_without_target_ = training.n_without_target
         self.__dict__ = fitted.__dict__
@@ -105,6 +125,13 @@ class MotorDecoder(RegressorMixin, RunDecoder):
     @abstractmethod
     def _fit(self, training: TrainingSet) -> None: ...
 
+    def _has_memory(self) -> bool:
+        """Whether an estimate depends on earlier bins. If not, ``predict`` must stay row-wise."""
+        return True
+
+    def _guard_in_use(self) -> ChannelGuard | None:
+        return self.channel_guard_ if self.robust and self._has_memory() else None
+
     def _axis(self) -> Axis:
         """The kind of axis that each dimension of ``y`` lies on."""
         return Line(0, 1)
@@ -128,7 +155,7 @@ class MotorDecoder(RegressorMixin, RunDecoder):
 
     def _write(self, runs: Runs, outputs: Sequence[Any]) -> None:
         live = self.stream()
-        for rows, x in _chunks(runs.X):
+        for rows, x in _chunks(runs.X, keep_layout=not live.watch):
             outputs[0][rows] = live.decode(x, runs.borders[rows]).reshape(-1, *self.target_shape_)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -144,11 +171,11 @@ def _width(duration: Any, n_rows: int) -> float | None:
     return None if duration is None else float(np.median(durations_of(duration, n_rows)))
 
 
-def _chunks(activity: Activity) -> Iterator[tuple[slice, Any]]:
-    """Each chunk's rows, with their activity. Sparse and column-major ones keep their layout."""
+def _chunks(activity: Activity, keep_layout: bool) -> Iterator[tuple[slice, Any]]:
+    """Each chunk's rows, with their activity. Sparse and column-major ones may keep their layout."""
     values, step = activity.values, chunk_rows(activity.shape[1])
     by_column = isinstance(values, np.ndarray) and values.dtype == np.float64 and np.isfortran(values)
-    if activity.columns is None and (by_column or sparse.issparse(values)):
+    if keep_layout and activity.columns is None and (by_column or sparse.issparse(values)):
         return ((rows, values[rows]) for rows in gen_batches(len(activity), 8 * step))
     source = activity.buffered()
     return ((rows, source.take(rows)) for rows in gen_batches(len(activity), step))

@@ -12,6 +12,9 @@ from ...core.activity import Activity, infinite_activity
 from ...core.checks import Floats, Indices, check_paired
 from ...core.folds import assign_folds
 from ...core.parallel import run_tiles
+from ..guards.left_out import LeftOut
+from ..guards.screening import Screening
+from ..guards.tracking import without_lost
 from ..runs import Runs
 from .bins import Bins, Sums, Work, add, by_piece, total
 
@@ -35,18 +38,27 @@ class TrainingSet:
     """Activity, the movement ``y`` as (bins, dims), and the runs that they come in.
 
     ``known`` marks the bins that have a ``y``. Elsewhere ``y`` is interpolated, for its neighbors' sake.
-    ``mean`` is each neuron's, over the known bins.
+    ``mean`` is each neuron's, over the known bins. If ``robust``, what ``screening`` found is NaN in the
+    ``activity``, and an artifact's bin is not known.
     """
 
-    def __init__(self, runs: Runs, y: Any, decoder_name: str) -> None:
+    def __init__(self, runs: Runs, y: Any, decoder_name: str, robust: bool) -> None:
         if y is None:
             raise ValueError(f"{decoder_name} requires y to be passed, but the target y is None.")
         y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
         check_paired(y, len(runs.X))
         self.activity, self.borders, self.target_shape = runs.X, runs.borders, y.shape[1:]
         self.y = np.array(y.reshape(len(y), -1), order="C")
+        self.screening, self.left_out = None, LeftOut()
+        if robust:
+            self.y, stand_ins = without_lost(self.y)
         self.known = np.asarray(~np.isnan(self.y).any(axis=1))
-        known, lost = np.flatnonzero(self.known), np.flatnonzero(~self.known)
+        lost = np.flatnonzero(~self.known)
+        if robust:
+            self.screening = Screening(self.activity, self.y, False, self.known.copy())
+            self.left_out = self.screening.left_out(stand_ins)
+            self.activity, self.known[self.left_out.artifacts] = self.left_out.blank(self.activity), False
+        known = np.flatnonzero(self.known)
         if len(known) < N_FOLDS:
             raise ValueError(f"A fit needs {N_FOLDS} samples where y is known, but got {len(known)} samples.")
         for column in self.y.T if len(lost) else []:
@@ -58,7 +70,7 @@ class TrainingSet:
 
     def known_part(self, values: Floats) -> Floats:
         """The rows of ``values`` that have a ``y``."""
-        return values[self.known] if self.n_without_target else values
+        return values if self.known.all() else values[self.known]
 
     def bins(self) -> Bins:
         return Bins(self.activity, self.mean, self.y, self.known, self.edges)

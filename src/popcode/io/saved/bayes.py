@@ -13,12 +13,14 @@ from ...decoding.continuous import ContinuousDecoder
 from ...decoding.directions import Directions
 from ...decoding.discrete import DiscreteDecoder
 from ...encoding.noise import Noise
+from ...likelihood.faint import UsualTotal
 from ...likelihood.given_noise import GivenNoise
 from ...likelihood.matrix_form import MatrixForm, SharedCovariance, SharedGain
 from ...likelihood.model import EncodingModel
 from ...likelihood.statistics import Moments, Rows, Statistics, Wanted
 from ...likelihood.training import Sample, Training
 from .fields import Fields, Group, arguments, attributes
+from .guards import restore_guards, store_guards
 from .schema import Schema
 
 _WEIGHTS = ("rate", "root", "square", "exposure", "constant")
@@ -43,7 +45,10 @@ def _store(decoder: Any, keep_rows: bool) -> dict[str, Any]:
     if training is not None:
         training = _store_training(training if keep_rows else training.without_rows())
     return members | {
-        **attributes(decoder, "n_features_in_", "neuron_labels_", "fit_duration_", "timing_"),
+        **attributes(
+            decoder, "n_features_in_", "neuron_labels_", "fit_duration_", "timing_", "absent_values_"
+        ),
+        **store_guards(decoder),
         "model_": _store_model(decoder.model_),
         "training_": training,
     }
@@ -88,6 +93,9 @@ def _restore_fit(decoder: BayesDecoder, fields: Fields) -> None:
     fields.label_neurons(decoder)
     decoder.fit_duration_ = fields.number("fit_duration_", 0)
     decoder.timing_ = check_option("timing_", fields.get("timing_"), ("even", "uneven", "unknown"))
+    has_absent = fields.has("absent_values_")
+    decoder.absent_values_ = fields.array("absent_values_", "neurons", finite=False) if has_absent else None
+    restore_guards(decoder, fields)
     decoder.model_ = _restore_model(fields.group("model_"))
     if fields.get("training_") is not None:
         decoder.training_ = _restore_training(fields.group("training_"), decoder.model_.counts_only)
@@ -104,12 +112,18 @@ def _store_model(model: EncodingModel) -> Group:
             origin=noise.origin,
             gains=[attributes(each, "shares", "scale") for each in noise.gains],
             covariances=[
-                Group(attributes(each, "feature", "means", "diagonal", "factor"), rank=each.factor.shape[1])
+                Group(
+                    attributes(each, "feature", "means", "diagonal", "factor", "root_per_rate"),
+                    rank=each.factor.shape[1],
+                )
                 for each in noise.covariances
             ],
         )
     names = "rates", "possible", "occupancy", "family", "candidates", "inverse_temperatures", "calibrated"
-    return Group(attributes(model, *names), counts_only=model.counts_only, noise=noise)
+    usual_total = model.usual_total and attributes(model.usual_total, "weights", "sd", "seconds")
+    return Group(
+        attributes(model, *names, "counts_only", "only_length"), noise=noise, usual_total=usual_total
+    )
 
 
 def _restore_model(fields: Fields) -> EncodingModel:
@@ -121,10 +135,17 @@ def _restore_model(fields: Fields) -> EncodingModel:
         fields.array("inverse_temperatures", str(len(candidates))),
     )
     noise: MatrixForm | GivenNoise
+    length = usual_total = None
     if family == "given":
         noise = GivenNoise(fields.get("noise", Noise), rates, float(beta[0]))
     else:
         noise = _restore_matrix_form(fields.group("noise"))
+        length = fields.number("only_length", 0) if fields.has("only_length") else None
+        if fields.has("usual_total"):
+            usual = fields.group("usual_total")
+            usual_total = UsualTotal(
+                usual.array("weights", "neurons"), usual.number("sd", 0), usual.number("seconds", 1e-300)
+            )
     return EncodingModel(
         rates=rates,
         possible=fields.array("possible", "points", bool),
@@ -135,6 +156,8 @@ def _restore_model(fields: Fields) -> EncodingModel:
         inverse_temperatures=beta,
         calibrated=fields.get("calibrated", bool),
         counts_only=fields.get("counts_only", bool),
+        only_length=length,
+        usual_total=usual_total,
     )
 
 
@@ -155,6 +178,7 @@ def _restore_matrix_form(fields: Fields) -> MatrixForm:
                 each.array("means", "neurons points"),
                 each.array("diagonal", "neurons"),
                 each.array("factor", f"neurons {each.get('rank', int)}"),
+                each.array("root_per_rate", "neurons") if each.has("root_per_rate") else None,
             )
             for each in fields.groups("covariances")
         ],

@@ -13,6 +13,7 @@ from ...fusion.percept import Percept
 from ...fusion.ridge import RidgePrior
 from ...fusion.segregation import Segregation
 from .fields import Fields, arguments, attributes
+from .guards import restore_left_out, store_left_out
 from .parts import by_arguments
 from .schema import Schema
 
@@ -21,8 +22,10 @@ def _store(decoder: AudiovisualDecoder, _keep_rows: bool) -> dict[str, Any]:
     if not hasattr(decoder, "model_"):
         return arguments(decoder)
     senses = "audio_decoder_", "visual_decoder_", "audio_columns_", "visual_columns_"
-    return arguments(decoder) | attributes(
-        decoder, "model_", *senses, "space_", "n_features_in_", "neuron_labels_"
+    return (
+        arguments(decoder)
+        | attributes(decoder, "model_", *senses, "space_", "n_features_in_", "neuron_labels_")
+        | store_left_out(decoder)
     )
 
 
@@ -30,6 +33,7 @@ def _restore(fields: Fields) -> AudiovisualDecoder:
     decoder = fields.construct(AudiovisualDecoder)
     if fields.has("model_"):
         fields.label_neurons(decoder)
+        restore_left_out(decoder, fields)
         decoder.model_ = fields.get("model_", FusionModel)
         for sense in ("audio", "visual"):
             single = fields.get(f"{sense}_decoder_", ContinuousDecoder)

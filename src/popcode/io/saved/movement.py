@@ -11,6 +11,7 @@ from ...decoding.motor.kalman_readout import SpeedReadout
 from ...decoding.population_vector import PopulationVectorDecoder
 from ...dynamics.kalman import StateSpaceModel
 from .fields import Fields, Group, arguments, attributes
+from .guards import restore_guards, store_guards
 from .schema import Schema
 
 _FITTED = "n_features_in_", "neuron_labels_", "target_shape_", "n_without_target_", "bin_width_"
@@ -40,11 +41,17 @@ _STATE_SPACE = {
 _READOUT = {"offset": "dims", "gain": "dims 3", "spread": "dims 3", "limits": "2 2"}
 
 
+def _fitted(decoder: Any, *names: str) -> dict[str, Any]:
+    """What all three have, and these attributes."""
+    return attributes(decoder, *_FITTED, *names) | store_guards(decoder)
+
+
 def _start(cls: type, fields: Fields) -> Any:
     """The decoder with what all three have, and the sizes "neurons" and "dims"."""
     decoder = fields.construct(cls)
     if fields.has("target_shape_"):
         fields.label_neurons(decoder)
+        restore_guards(decoder, fields)
         decoder.target_shape_ = shape = fields.get("target_shape_", tuple)
         decoder.n_without_target_ = fields.number("n_without_target_", 0)
         decoder.bin_width_ = fields.number("bin_width_", 0) if fields.has("bin_width_") else None
@@ -64,7 +71,7 @@ def _store_kalman(decoder: KalmanDecoder, _keep_rows: bool) -> dict[str, Any]:
         return arguments(decoder)
     parts = attributes(decoder, "model_", "readout_", "smoothed_readout_")
     groups = {name: part and Group(asdict(part)) for name, part in parts.items()}
-    return arguments(decoder) | attributes(decoder, *_FITTED, "lead_", "window_") | groups
+    return arguments(decoder) | _fitted(decoder, "lead_", "window_") | groups
 
 
 def _restore_kalman(fields: Fields) -> KalmanDecoder:
@@ -90,11 +97,7 @@ def _readout(fields: Fields, name: str) -> SpeedReadout:
 def _store_linear(decoder: LinearDecoder, _keep_rows: bool) -> dict[str, Any]:
     if not hasattr(decoder, "coef_"):
         return arguments(decoder)
-    return (
-        arguments(decoder)
-        | attributes(decoder, *_FITTED, *_LINEAR, "alpha_")
-        | {"n_lags": len(decoder.coef_)}
-    )
+    return arguments(decoder) | _fitted(decoder, *_LINEAR, "alpha_") | {"n_lags": len(decoder.coef_)}
 
 
 def _restore_linear(fields: Fields) -> LinearDecoder:
@@ -106,9 +109,7 @@ def _restore_linear(fields: Fields) -> LinearDecoder:
 
 
 def _store_vector(decoder: PopulationVectorDecoder, _keep_rows: bool) -> dict[str, Any]:
-    return arguments(decoder) | (
-        attributes(decoder, *_FITTED, *_VECTOR) if hasattr(decoder, "weights_") else {}
-    )
+    return arguments(decoder) | (_fitted(decoder, *_VECTOR) if hasattr(decoder, "weights_") else {})
 
 
 def _restore_vector(fields: Fields) -> PopulationVectorDecoder:

@@ -15,6 +15,7 @@ from ...dynamics.switching import Switching
 from ...dynamics.track_walk import TrackWalk
 from ...dynamics.transitions import RandomWalk, Transitions, check_transitions
 from .fields import Fields, Group, arguments, attributes
+from .guards import restore_left_out, store_left_out
 from .parts import by_arguments
 from .schema import Schema
 
@@ -24,7 +25,7 @@ _TEMPERATURES = "filter_inverse_temperatures_", "smoother_inverse_temperatures_"
 def _store(decoder: SequenceDecoder, _keep_rows: bool) -> dict[str, Any]:
     if not hasattr(decoder, "model_"):
         return arguments(decoder)
-    fitted = attributes(decoder, "decoder_", "dynamics_", "space_")
+    fitted = attributes(decoder, "decoder_", "dynamics_", "space_") | store_left_out(decoder)
     fitted["likelihood_"] = None if decoder.likelihood_ is decoder.decoder_ else decoder.likelihood_
     fitted["prior_"] = decoder.model_.prior
     fitted |= {name: getattr(decoder, name, None) for name in ("n_features_in_", "neuron_labels_")}
@@ -39,6 +40,7 @@ def _restore(fields: Fields) -> SequenceDecoder:
     fields.size("points", single.space_.size)
     fields.size("neurons", single.n_features_in_)
     fields.label_neurons(decoder)
+    restore_left_out(decoder, fields)
     if fields.get("space_") != single.space_:
         raise ValueError("SequenceDecoder/space_ is not that of its decoder_")
     prior = _probabilities(fields, "prior_", "points")
