@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs benchmark test-lowest clean
+.PHONY: demo test lint docs benchmark benchmark-hippocampus test-lowest clean
 
 demo: $(VENV)/.base
 	$(BIN)/popcode demo
@@ -22,6 +22,11 @@ docs: $(VENV)/.docs
 
 benchmark: $(VENV)/.peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks --write
+
+# non_local_detector needs an older JAX and pandas, so it has an environment of its own.
+benchmark-hippocampus:
+	$(MAKE) VENV=$(VENV)/hippocampus $(VENV)/hippocampus/.hippocampus
+	$(VENV)/hippocampus/bin/python -m benchmarks regimes
 
 # The tests at the lowest version of every dependency that pyproject.toml allows.
 test-lowest: $(VENV)/.base

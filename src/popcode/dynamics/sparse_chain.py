@@ -41,8 +41,10 @@ class Factors:
             block, lane = np.divmod(matrix.col.astype(np.intp), LANES)
             keys.append((k * self.n_blocks + block) * width + LANES + matrix.row - lane)
             lanes.append(lane)
-        diagonals, entry = np.unique(np.concatenate(keys), return_inverse=True)
-        weights = np.zeros((len(diagonals), LANES))
+        diagonals = np.unique(np.concatenate(keys))
+        odd_blocks = np.flatnonzero(np.bincount(diagonals // width) % 2)
+        diagonals = np.union1d(diagonals, odd_blocks * width)  # each gets one more, of zeros, from the margin
+        weights, entry = np.zeros((len(diagonals), LANES)), diagonals.searchsorted(np.concatenate(keys))
         weights[entry, np.concatenate(lanes)] = np.concatenate([each.data for each in matrices])
         blocks = np.arange(len(matrices))[:, None] * self.n_blocks + np.arange(self.n_blocks + 1)
         edges = np.tile(diagonals.searchsorted(blocks * width), (self.repeats, 1))

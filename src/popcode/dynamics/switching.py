@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -98,11 +99,11 @@ class Switching(BaseEstimator):
             _steps(each, space, cutoff) for each, cutoff in zip(self.regimes.values(), cutoffs, strict=True)
         ]
         stand = sparse.eye_array(space.size)
-        moves = [
-            sparse.block_diag([own[k] if k < len(own) else stand for own in steps])
-            for k in range(max(map(len, steps)))
-        ]
-        chain = SparseChain.of(Factors([change_of_regime(switch - jumps, space.size), *moves]), len(switch))
+        moves = [sparse.block_diag(each) for each in zip_longest(*steps, fillvalue=stand)]
+        change = change_of_regime(switch - jumps, space.size)
+        is_one_to_one = np.count_nonzero(switch - jumps, axis=0).max() < 2  # then the product is no fuller
+        factors = [change @ moves[0], *moves[1:]] if is_one_to_one else [change, *moves]
+        chain = SparseChain.of(Factors(factors), len(switch))
         start = TOTAL * (np.tile(prior / len(switch), (len(switch), 1)) + FLOOR)
         return replace(chain, jumps=landing + floor, landing=np.ones(start.shape), start=start)
 
@@ -145,7 +146,7 @@ class Switching(BaseEstimator):
 def _steps(dynamics: Any, space: Space, cutoff: float) -> list[Any]:
     """Sparse matrices whose product is a regime's step, less any jump, and less chances under ``cutoff``."""
     if cutoff == np.inf:  # every way into this regime is a jump
-        return [sparse.csr_array((space.size, space.size))]
+        return [sparse.csr_array((space.size, space.size))] * len(space.shape)
     if is_gaussian(dynamics):
         return dynamics.sparse_steps(space, cutoff)
     matrix = sparse.csr_array(checked_matrix(dynamics, space)[0])

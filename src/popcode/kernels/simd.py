@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import config, extending, types
 from numba.core import cgutils
 
-from .compiled import SUMS, compiled
+from .compiled import compiled
 
 intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
@@ -67,7 +67,8 @@ def sum_diagonals(
 ) -> None:
     """``out[at + i] = Σ_k weights[k, i] values[sources[k] + i]``, for first ≤ k < last and i < `LANES`.
 
-    Unless ``best`` is None, the sum is a maximum. Nothing is negative, and all arrays are C-ordered.
+    Unless ``best`` is None, the sum is a maximum. The number of terms is even, nothing is negative, and all
+    arrays are C-ordered.
     """
     terms = weights[first:last] * values[sources[first:last, None] + np.arange(LANES)]
     out[at : at + LANES] = terms.sum(axis=0) if best is None else terms.max(axis=0, initial=0)
@@ -89,16 +90,20 @@ def _sum_diagonals(
         def lanes(argument: int, index: Any) -> Any:
             return builder.bitcast(address(argument, index), vector.as_pointer())
 
-        total = cgutils.alloca_once_value(builder, vector([0.0] * LANES))
-        with cgutils.for_range(builder, stop, start) as loop:
-            source = builder.zext(builder.load(address(1, loop.index)), start.type)
-            pair = lanes(0, builder.mul(loop.index, start.type(LANES))), lanes(4, source)
-            term, so_far = builder.fmul(*(builder.load(each, align=8) for each in pair)), builder.load(total)
+        def add(a: Any, b: Any) -> Any:
             if best == types.none:
-                builder.store(builder.fadd(so_far, term, flags=SUMS), total)
-            else:
-                builder.store(builder.select(builder.fcmp_ordered(">", term, so_far), term, so_far), total)
-        builder.store(builder.load(total), lanes(5, arguments[6]), align=8)
+                return builder.fadd(a, b, flags=["contract"])
+            return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+        # Two sums, so that one addition needn't wait for the last.
+        totals = [cgutils.alloca_once_value(builder, vector([0.0] * LANES)) for _ in range(2)]
+        with cgutils.for_range_slice(builder, start, stop, start.type(2)) as (even, _):
+            for k, total in zip([even, builder.add(even, start.type(1))], totals, strict=True):
+                source = builder.zext(builder.load(address(1, k)), start.type)
+                pair = lanes(0, builder.mul(k, start.type(LANES))), lanes(4, source)
+                term = builder.fmul(*(builder.load(each, align=8) for each in pair), flags=["contract"])
+                builder.store(add(term, builder.load(total)), total)
+        builder.store(add(*map(builder.load, totals)), lanes(5, arguments[6]), align=8)
         return context.get_dummy_value()
 
     return types.none(weights, sources, types.intp, types.intp, values, out, types.intp, best), generate
