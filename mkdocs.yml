@@ -47,6 +47,7 @@ nav:
       - how-to/test-against-chance.md
       - how-to/decode-around-an-event.md
       - how-to/decode-through-time.md
+      - how-to/decode-in-a-maze.md
       - how-to/decode-movement.md
       - how-to/simulate.md
       - how-to/fuse-cues.md

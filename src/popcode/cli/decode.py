@@ -49,7 +49,10 @@ def decode(
 
     if out is not None:  # before the work, as far as the names are known
         check_report_folder(
-            out, [PAGE, "scores.csv", "predictions.csv", "neurons.csv"], reading.inputs(file), overwrite
+            out,
+            [PAGE, "scores.csv", "predictions.csv", "neurons.csv"],
+            reading.inputs(file, *recipe.files),
+            overwrite,
         )
     samples = select_samples(file, reading.selection())
     samples.X = indexable(samples.X)
@@ -94,7 +97,7 @@ def decode(
             notes=[*lines, *unstable_lines(unstable, len(unstable))],
             left_out=samples.left_out,
             settings=reading.in_words() | {"folds": folds},
-            inputs=reading.inputs(file),
+            inputs=reading.inputs(file, *recipe.files),
             unit=samples.activity_unit if samples.are_traces else None,
             overwrite=overwrite,
         )

@@ -38,7 +38,7 @@ def fit(
     from ..io.samples import select_samples
     from ..io.saved_decoder import save_fitted
 
-    inputs, selection = reading.inputs(file), reading.selection()
+    inputs, selection = reading.inputs(file, *recipe.files), reading.selection()
     check_output(out, inputs)
     check_replaceable(out)
     samples = without_lost_tracking(select_samples(file, selection), recipe)

@@ -3,6 +3,7 @@
 import operator
 from dataclasses import dataclass
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +13,7 @@ from .option_groups import option
 if TYPE_CHECKING:
     from ..recordings.samples import Samples
 
+_PROPOSALS = {"auto": 60, "arena": 45}  # and the cells along the positions' diagonal
 _CIRCLE_POINTS = 120
 # For a position with a heading or a state, few enough that the whole grid has some thousand points.
 _POSITION_POINTS, _HEADING_POINTS = {1: 121, 2: 24, 3: 10}, 12
@@ -39,6 +41,22 @@ class Recipe:
         bool, typer.Option(help="Leave out artifacts, lost tracking, and channels that go silent or wild.")
     ] = True
 
+    track: Annotated[
+        str | None,
+        option(
+            "FILE|auto|arena",
+            "A 2-D position's maze: a file of segments, or a track or floor drawn from the positions.",
+        ),
+    ] = None
+    spacing: Annotated[
+        float | None, option("LENGTH", "The size of a maze's cells, in the position's unit.")
+    ] = None
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that are read, beside the activity's."""
+        return [] if self.track in (None, *_PROPOSALS) else [Path(str(self.track))]
+
     def kind_of(self, samples: "Samples") -> str:
         return samples.kind(self.kind or (None if self.decoder == "bayes" else "continuous"))
 
@@ -49,6 +67,7 @@ class Recipe:
         from ..core.checks import check_option
 
         check_option("--decoder", self.decoder, ("bayes", "sequence", "kalman", "linear"))
+        maze = self._maze(samples)
         duration = samples.usual_duration or 1.0
         settings: Any = {
             "noise": self.noise,
@@ -66,10 +85,43 @@ class Recipe:
                 raise ValueError(f"--decoder {self.decoder} can't decode an angle. Use bayes or sequence.")
             movement = pc.KalmanDecoder() if self.decoder == "kalman" else pc.LinearDecoder(self.history)
             return movement.set_params(robust=self.robust)
-        single = pc.ContinuousDecoder(_space(samples), **settings)
+        single = pc.ContinuousDecoder(maze or _space(samples), **settings)
         if self.decoder == "bayes":
             return single
         return pc.SequenceDecoder(single, smooth=not self.causal, robust=self.robust)
+
+    def _maze(self, samples: "Samples") -> Any:
+        """The `Track` or `Arena`, if there is one. The samples' notes then say what it is."""
+        import numpy as np
+
+        from ..core.arena import Arena
+        from ..core.checks import listed
+        from ..core.track import Track
+        from ..io.mazes import read_maze, usual_spacing
+
+        if self.track is None:
+            if self.spacing is not None:
+                raise ValueError("--spacing is the size of a maze's cells, so it needs --track.")
+            return None
+        if self.decoder in ("kalman", "linear"):
+            raise ValueError(f"--decoder {self.decoder} knows no walls. With --track, use bayes or sequence.")
+        xy = np.asarray(samples.y)
+        if xy.shape[1:] != (2,) or any(samples.periods) or samples.states:
+            raise ValueError(
+                f"--track needs a position's x and y as the target, but that is {listed(samples.target)}."
+            )
+        if self.track not in _PROPOSALS:
+            maze = read_maze(self.track, self.spacing)
+        else:
+            kind: Any = Track if self.track == "auto" else Arena
+            usual = usual_spacing(xy, _PROPOSALS[self.track])
+            maze = kind.from_positions(xy, usual if self.spacing is None else self.spacing)
+        maze.check_values(xy[np.isfinite(xy).all(axis=1)])
+        source = f"from {self.track}" if self.files else "a guess from the positions, so check it in a report"
+        samples.notes.append(f"The maze ({repr(maze).strip('<>')}) is {source}.")
+        if (share := maze.is_far(xy).mean()) > 0.02:
+            samples.notes.append(f"{share:.0%} of the positions lie far from the maze. Does it lack an arm?")
+        return maze
 
 
 def _space(samples: "Samples") -> Any:

@@ -107,6 +107,12 @@ class Arena(Maze):
         )
         return across * up
 
+    def on_grid(self, values: Floats, elsewhere: float) -> Floats:
+        """(..., points) values at the points of `grid`, with ``elsewhere`` where there is no floor."""
+        spread = np.full((*values.shape[:-1], self.grid.size), elsewhere)
+        spread[..., self.grid.index(self.points)] = values
+        return spread
+
     def locate(self, values: ArrayLike) -> tuple[Indices, np.ndarray]:
         nearest = self._nearest(self._finite_columns(values))
         return nearest, np.ones(len(nearest), dtype=bool)

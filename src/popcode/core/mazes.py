@@ -71,18 +71,28 @@ class Maze(Space):
             )
         return self.points[best]
 
+    def is_far(self, positions: Floats) -> np.ndarray:
+        """Whether each of (samples, 2) positions lies farther from the maze than an animal leans."""
+        return np.hypot(*(positions - self.project(positions)).T) > self._far
+
+    @cached_property
+    def _across(self) -> float:
+        return float(np.hypot(*np.ptp(self.points, axis=0)) + self.spacing)
+
+    @property
+    def _far(self) -> float:
+        return max(_FAR * self._across, 2 * self.spacing)
+
     def check_values(self, values: Floats, is_all: bool = True) -> None:
         """Refuse positions of which most lie far from the maze, or that all lie in one speck of it."""
-        across = np.hypot(*np.ptp(self.points, axis=0)) + self.spacing
-        far = max(_FAR * across, 2 * self.spacing)
-        n_far = np.count_nonzero(np.hypot(*(values - self._project(values)).T) > far)
+        n_far = np.count_nonzero(self.is_far(values))
         spans = f"y spans {_box(values)}, and {self} spans {_box(self.points)}"
         if is_all and n_far > len(values) / 2:
             raise ValueError(
-                f"{n_far:,} of {len(values):,} positions lie far from the maze, over {far:.3g} away: "
+                f"{n_far:,} of {len(values):,} positions lie far from the maze, over {self._far:.3g} away: "
                 f"{spans}. Are they in other units, or from another maze?"
             )
-        if is_all and len(values) > 100 and 0 < np.hypot(*np.ptp(values, axis=0)) < _SPECK * across:
+        if is_all and len(values) > 100 and 0 < np.hypot(*np.ptp(values, axis=0)) < _SPECK * self._across:
             raise ValueError(f"All positions lie in one speck of the maze: {spans}. Are they in other units?")
 
     @cached_property

@@ -120,6 +120,12 @@ class Track(Maze):
         """
         return [self._route(legs) for legs in find_routes(self._arms, self._lengths)]
 
+    @cached_property
+    def cell_ends(self) -> Floats:
+        """Where each point's cell begins and ends, (points, 2, 2)."""
+        (arm, along), half = self.places, self.cell_sizes / 2
+        return np.stack([self._position(arm, np.maximum(along + side * half, 0)) for side in (-1, 1)], axis=1)
+
     def locate(self, values: ArrayLike) -> tuple[Indices, np.ndarray]:
         arm, along = self.place(self._finite_columns(values))
         first = self._firsts[arm]

@@ -21,7 +21,7 @@ def target_parts(names: Sequence[str]) -> dict[str, list[int]]:
 def position_dimensions(targets: Targets) -> list[int]:
     """The dimensions in which a distance is measured: all, but for angles and states beside a position."""
     dimensions = list(range(len(targets.periods)))
-    if len(dimensions) < 2:
+    if len(dimensions) < 2 or targets.space is not None:
         return dimensions
     n_values = [len(np.unique(column)) for column in targets.values.T]
     lines = [k for k in dimensions if not targets.periods[k] and n_values[k] > 2]

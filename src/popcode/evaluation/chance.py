@@ -1,7 +1,7 @@
 """Score the real and the permuted targets alike: the work behind every test against chance."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -154,7 +154,8 @@ def _closed_form_scores(
     populations: list[list[ClosedForm]], score: Score, across: bool, permutations: Permutations
 ) -> Floats:
     splits, rows = permutations.tests()
-    truth = permutations.targets[np.take_along_axis(permutations.sources, rows, axis=1)]
+    # A linear estimate knows no walls, so its errors are straight lines.
+    truth = replace(permutations.targets, space=None)[np.take_along_axis(permutations.sources, rows, axis=1)]
 
     def score_bin(trained: ClosedForm, bins: list[ClosedForm]) -> Any:
         weights = trained.learn(permutations)

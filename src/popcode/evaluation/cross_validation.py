@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import calibration, routing
 from .by_target import marginal, position_dimensions, target_parts
 from .chance import drift_caution
+from .excerpt import Excerpt
 from .held_out import LEVELS, held_out
 from .problem import Outcomes, Problem, make_problem
 from .scores import correct, distance, scores_for
@@ -73,7 +74,7 @@ def cross_validate(
     {'value': 0.87, 'low': 0.79, 'high': 0.92, 'chance': 0.5}
     """
     problem = make_problem(estimator, X, y, cv, groups, duration, period, ordered)
-    return CrossValidation(problem, held_out(problem, True, n_jobs, progress))
+    return CrossValidation(problem, held_out(problem, True, n_jobs, progress, with_excerpt=True))
 
 
 class CrossValidation:
@@ -99,6 +100,10 @@ class CrossValidation:
         The same, in words.
     n_copies : int
         The rows that are copies of others. Each was kept on its original's side of every split.
+    space : Space or None
+        The decoder's maze, or other space without axes, along which errors are measured.
+    excerpt : (rows, posterior, truth) or None
+        A time series' held-out `Posterior`, in the 400 rows of the middle fold where the target moves most.
     """
 
     def __init__(self, problem: Problem, outcomes: Outcomes) -> None:
@@ -110,6 +115,7 @@ class CrossValidation:
         self.n_folds = len(problem.splits)
         self.classes = problem.targets.classes
         self.periods = problem.targets.periods
+        self.space, self.excerpt = problem.targets.space, Excerpt.taken_from(outcomes, problem)
         predicted = routing.estimate_of(problem.estimator)
         self.estimates = {
             name: predicted if score.estimate == "prediction" else score.estimate
@@ -185,7 +191,8 @@ class CrossValidation:
             for name, values in (
                 wide | {name: outcomes[name] for name in ("mode", "sd") if name in outcomes}
             ).items():
-                table |= {name + suffix: column for suffix, column in zip(suffixes, values.T, strict=True)}
+                own = suffixes if values.shape[1] > 1 else [""]  # a maze has one sd
+                table |= {name + suffix: column for suffix, column in zip(own, values.T, strict=True)}
             position = position_dimensions(self._targets)
             for name, estimate in {"error": "prediction", "mode_error": "mode"}.items():
                 if estimate in outcomes:

@@ -1,6 +1,6 @@
 """What a fitted estimator says about rows that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..decoding.gaussian_posterior import GaussianPosterior
 from ..decoding.sequence import SequenceDecoder
 from . import routing
 from .closed_form import NaiveBayes
+from .excerpt import choose_rows, piece_of
 from .nulls import Permutations
 from .problem import Outcomes, Problem
 from .targets import Targets
@@ -23,11 +24,18 @@ _LEAST_MASS = 1e-12  # of a grid cell, so that one value beyond the grid can't m
 _CHUNK_ROWS = 4096
 
 
-def held_out(problem: Problem, uncertainty: bool, n_jobs: int | None = 1, progress: bool = False) -> Outcomes:
+def held_out(
+    problem: Problem,
+    uncertainty: bool,
+    n_jobs: int | None = 1,
+    progress: bool = False,
+    with_excerpt: bool = False,
+) -> Outcomes:
     """Decode each split's test rows. Without ``uncertainty``, only ``predict`` is called."""
     if forms := NaiveBayes.of_each([problem]):
         return _by_formula(problem, forms[0], forms, uncertainty)[0]
-    work, splits = partial(_fit_and_decode, problem, uncertainty), range(len(problem.splits))
+    kept = dict([choose_rows(problem)]) if with_excerpt else None
+    work, splits = partial(_fit_and_decode, problem, uncertainty, kept), range(len(problem.splits))
     if n_jobs == 1 and not progress:
         return join([work(split) for split in splits])
     return join(parallel_map(work, splits, n_jobs=n_jobs, progress=progress, description="Cross-validating"))
@@ -47,8 +55,13 @@ def held_out_across(problem: Problem, bins: list[np.ndarray], uncertainty: bool)
     return [join(parts) for parts in zip(*by_split, strict=True)]
 
 
-def decode_rows(problem: Problem, model: Any, rows: Indices, X: Any, uncertainty: bool) -> Outcomes:
-    """The outcomes of a fitted model on ``X``, the activity of some of a problem's rows."""
+def decode_rows(
+    problem: Problem, model: Any, rows: Indices, X: Any, uncertainty: bool, kept: Indices | None = None
+) -> Outcomes:
+    """The outcomes of a fitted model on ``X``, the activity of some of a problem's rows.
+
+    The posterior of any ``kept`` rows is among them, for an `Excerpt`.
+    """
     metadata, targets = problem.metadata(rows), problem.targets[rows]
     transformers, decoder = routing.unwrap(model)
     for transformer in transformers:
@@ -56,7 +69,16 @@ def decode_rows(problem: Problem, model: Any, rows: Indices, X: Any, uncertainty
     if targets.classes is not None:
         outcomes = _classify(decoder, X, metadata, targets, uncertainty)
     elif uncertainty and hasattr(decoder, "posterior"):
-        outcomes = _from_posteriors(decoder, X, metadata, targets, problem.design.is_sequential)
+        prior, estimate = getattr(routing.innermost(decoder), "prior_", None), routing.estimate_of(decoder)
+
+        def summarize(chunk: Any, posterior: Any) -> Outcomes:
+            excerpt = {} if kept is None else {"excerpt": piece_of(posterior, rows[chunk], kept)}
+            return _summarize(posterior, targets[chunk], prior, estimate) | excerpt
+
+        n_chunks = 1 if problem.design.is_sequential else -(-len(rows) // _CHUNK_ROWS)
+        outcomes = _from_posteriors(
+            summarize, decoder, X, metadata, np.array_split(np.arange(len(rows)), n_chunks)
+        )
     elif uncertainty and routing.accepted(decoder, "predict", ["return_std"]):
         mean, sd = routing.call(decoder, "predict", X, metadata, return_std=True)
         covariance = np.reshape(sd, (len(rows), -1, 1)) ** 2 * np.eye(len(targets.periods))
@@ -80,9 +102,12 @@ def _by_formula(
     return [{name: values[0] for name, values in each.items()} for each in outcomes]
 
 
-def _fit_and_decode(problem: Problem, uncertainty: bool, split: int) -> Outcomes:
+def _fit_and_decode(
+    problem: Problem, uncertainty: bool, kept: dict[int, Indices] | None, split: int
+) -> Outcomes:
     rows = problem.splits.test_rows(split)
-    return decode_rows(problem, problem.fit(split), rows, take_rows(problem.X, rows), uncertainty)
+    own = None if kept is None else kept.get(split, rows[:0])
+    return decode_rows(problem, problem.fit(split), rows, take_rows(problem.X, rows), uncertainty, own)
 
 
 def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertainty: bool) -> Outcomes:
@@ -96,20 +121,16 @@ def _classify(decoder: Any, X: Any, metadata: dict, targets: Targets, uncertaint
     return outcomes
 
 
-def _from_posteriors(decoder: Any, X: Any, metadata: dict, targets: Targets, is_sequential: bool) -> Outcomes:
-    """Summaries of the posteriors, a chunk at a time where the decoder allows."""
-    prior, estimate = getattr(routing.innermost(decoder), "prior_", None), routing.estimate_of(decoder)
+def _from_posteriors(
+    summarize: Callable[[Any, Any], Outcomes], decoder: Any, X: Any, metadata: dict, chunks: list[Indices]
+) -> Outcomes:
+    """``summarize(rows, their posterior)``, a chunk at a time. A `SequenceDecoder` has chunks of its own."""
     if isinstance(decoder, SequenceDecoder):
-        return join(
-            decoder._map_posterior(
-                lambda rows, own: _summarize(own, targets[rows], prior, estimate), X, **metadata
-            )
-        )
-    n_chunks, parts = 1 if is_sequential else -(-len(targets) // _CHUNK_ROWS), []
-    for chunk in np.array_split(np.arange(len(targets)), n_chunks):
+        return join(decoder._map_posterior(summarize, X, **metadata))
+    parts = []
+    for chunk in chunks:
         own = {name: values[chunk] for name, values in metadata.items()}
-        posterior = routing.call(decoder, "posterior", take_rows(X, chunk), own)
-        parts.append(_summarize(posterior, targets[chunk], prior, estimate))
+        parts.append(summarize(chunk, routing.call(decoder, "posterior", take_rows(X, chunk), own)))
     return join(parts)
 
 

@@ -100,6 +100,7 @@ def _squared_error(truth: Targets, outcomes: Outcomes) -> Floats:
 def _explained(truth: Targets, outcomes: Outcomes) -> Floats:
     """Terms with the mean and, to first order, the variance of R², averaged over the dimensions that vary."""
     varies = np.ptp(truth.values.reshape(-1, len(truth.periods)), axis=0) > 0
+    varies = varies if truth.space is None else [True]  # one distance stands for all dimensions
     errors, spread = (
         truth.errors(each)[..., varies] ** 2 for each in (outcomes["prediction"], truth.center())
     )

@@ -1,4 +1,4 @@
-"""What is to be decoded: class labels, or values on lines and circles."""
+"""What is to be decoded: class labels, or values on lines, on circles or in a maze."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,8 @@ from sklearn.base import is_classifier
 
 from ..core.categories import find_labels
 from ..core.checks import Floats, Indices, check_number, check_range
-from ..core.grids import wrap
+from ..core.grids import Grid, wrap
+from ..core.mazes import Maze
 from ..core.spaces import Space
 from ..decoding.guards.tracking import without_lost
 from .routing import parts
@@ -19,13 +20,15 @@ from .routing import parts
 class Targets:
     """Targets in the user's form, ``given``, and as ``values``: class numbers or (rows, dims) floats.
 
-    Indexing with (permutations, rows) numbers puts an axis of permutations in front.
+    Indexing with (permutations, rows) numbers puts an axis of permutations in front. ``space`` is a maze or
+    any other space without axes. Errors are its distances, and ``values`` are projected onto a maze.
     """
 
     given: np.ndarray
     values: np.ndarray
     classes: np.ndarray | None = None
     periods: tuple[float | None, ...] = ()
+    space: Space | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -35,6 +38,8 @@ class Targets:
 
     def along(self, dimensions: list[int]) -> "Targets":
         """Continuous targets in some of their dimensions."""
+        if len(dimensions) == len(self.periods):
+            return self
         values = self.values[:, dimensions]
         return Targets(values, values, periods=tuple(self.periods[k] for k in dimensions))
 
@@ -53,7 +58,14 @@ class Targets:
         return levels
 
     def errors(self, estimates: Floats) -> Floats:
-        """Estimates less the values, the short way around a circle, (..., rows, dims)."""
+        """Estimates less the values, the short way around a circle, (..., rows, dims).
+
+        In a ``space``, they are the distances, (..., rows, 1).
+        """
+        if self.space is not None:
+            pair = np.broadcast_arrays(estimates, self.values)
+            flat = (self.space.from_columns(each.reshape(-1, self.space.ndim)) for each in pair)
+            return self.space.distance(*flat).reshape(*pair[0].shape[:-1], 1)
         errors = estimates - self.values
         for k, period in enumerate(self.periods):
             if period:
@@ -62,6 +74,9 @@ class Targets:
 
     def center(self, average: Any = np.mean) -> Floats:
         """The mean, or another average, (..., 1, dims). A circle is cut opposite its mean direction."""
+        if (space := self.space) is not None:
+            shares = np.bincount(space.index(self.values), minlength=space.size)[None] / len(self)
+            return space.as_columns((space.mean if average is np.mean else space.median)(shares))
         mean = self.from_regressors(self.as_regressors().mean(axis=-2, keepdims=True))
         return mean if average is np.mean else mean - average(self.errors(mean), axis=-2, keepdims=True)
 
@@ -112,7 +127,17 @@ def read_targets(estimator: Any, y: Any, period: float | None = None) -> tuple[T
     periods = _periods(estimator) if period is None else (check_number("period", period, 0, above=True),)
     if len(periods) not in (1, values.shape[1]):
         raise ValueError(f"The decoder's space has {len(periods)} dimensions, but y has {values.shape[1]}.")
-    return Targets(given, values, periods=periods * (values.shape[1] // len(periods))), rows
+    space = _space_of(estimator)
+    if isinstance(space, Maze):
+        space.check_values(values)
+        values = space.project(values)
+    periods *= values.shape[1] // len(periods)
+    return Targets(given, values, periods=periods, space=None if isinstance(space, Grid) else space), rows
+
+
+def _space_of(estimator: Any) -> Space | None:
+    spaces = (getattr(part, "space", None) for part in parts(estimator))
+    return next((space for space in spaces if isinstance(space, Space)), None)
 
 
 def _periods(estimator: Any) -> tuple[float | None, ...]:

@@ -13,7 +13,7 @@ from scipy import sparse
 from ..core.activity import Activity, as_activity, read_activity, take_rows
 from ..core.checks import Floats, Indices, check_count, listed, near_names, per_row
 from ..core.durations import duration_for, is_samples
-from ..core.grids import Circle, Line
+from ..core.grids import Circle, Grid, Line
 from ..core.parallel import tile_rows
 from ..core.spaces import Space
 from . import routing
@@ -33,7 +33,8 @@ class TuningCurves:
     neurons : (neurons,) Index
         Their labels, or their column numbers.
     bins : Space or (classes,) array
-        Where the activity was averaged: the classes, or a coarse grid over at most two dimensions.
+        Where the activity was averaged: the classes, a maze's points, or a coarse grid over at most two
+        dimensions.
     observed, standard_error : (neurons, bins) arrays
         The mean in each bin, and its standard error if rows are independent. NaN where there are no rows.
     points : Space, (classes,) array or None
@@ -44,6 +45,8 @@ class TuningCurves:
     importance : Series
         By neuron, largest first. Its name says what it measures: the decoder's ``evidence`` in nats a
         sample, or else the share of the neuron's variance that the target explains.
+    visited : (points,) array or True
+        In two dimensions, whether rows lie at or closely around each point. Elsewhere ``fitted`` is a guess.
     """
 
     neurons: pd.Index
@@ -54,6 +57,7 @@ class TuningCurves:
     fitted: Floats | None
     unit: str
     importance: pd.Series
+    visited: np.ndarray | bool = True
 
     def column(self, neuron: Any) -> int:
         """The row of a neuron in ``observed`` and ``fitted``."""
@@ -154,6 +158,7 @@ def tuning_curves(
         fitted,
         unit,
         importance.sort_values(ascending=False, kind="stable"),
+        _visited(points, targets.values) if isinstance(points, Space) and points.ndim == 2 else True,
     )
 
 
@@ -180,8 +185,22 @@ def _bin_targets(targets: Targets, points: Any, n_bins: int) -> tuple[Space | np
             for column, period in zip(columns.T, targets.periods, strict=False)
         ]
         points = reduce(operator.mul, axes)
-    bins = points.with_points(n_bins)
+    bins = points.with_points(n_bins) if isinstance(points, Grid) else points
     return bins, bins.index(columns)
+
+
+def _visited(space: Space, positions: Floats) -> np.ndarray:
+    """The points with rows, and the gaps among them that are no wider than is usual between neighbors."""
+    from scipy.spatial import KDTree
+
+    step = [axis.step for axis in space.axes] if isinstance(space, Grid) else getattr(space, "spacing", 1.0)
+    places, has_rows = space.points / step, np.bincount(space.index(positions), minlength=space.size) > 0
+    if has_rows.sum() < 2:
+        return has_rows
+    tree = KDTree(places[has_rows])
+    reach = 1.01 * np.quantile(tree.query(places[has_rows], 2)[0][:, 1], 0.95)
+    is_far = tree.query(places)[0] > reach
+    return has_rows | (KDTree(places[is_far]).query(places)[0] > reach)
 
 
 def _moments(

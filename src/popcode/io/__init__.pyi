@@ -1,4 +1,5 @@
 from .arrays import read_arrays as read_arrays
+from .mazes import read_maze as read_maze
 from .models import load as load
 from .models import load_settings as load_settings
 from .models import save as save

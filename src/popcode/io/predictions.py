@@ -92,10 +92,14 @@ def write_predictions(
 def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) -> Iterator[Chunk]:
     """A smoother's estimates don't come in order, as a table's rows must."""
     X = samples.X if isinstance(samples.X, DiskArray) else np.asarray(samples.X)
-    runs, shape = decoder._read(X, samples.groups, samples.duration), (len(X), *decoder._estimate_shape())
-    names = ["prediction", "sd"][: 1 + takes(decoder, "predict", "return_std")]
+    runs = decoder._read(X, samples.groups, samples.duration)
+    outputs = zip(
+        ["prediction", "sd"], decoder._outputs(0, takes(decoder, "predict", "return_std")), strict=False
+    )
     with TemporaryFile(dir=folder) as temporary, hdf5_in(temporary) as file:
-        columns = {name: file.create_dataset(name, shape, np.float64) for name in names}
+        columns = {
+            name: file.create_dataset(name, (len(X), *like.shape[1:]), np.float64) for name, like in outputs
+        }
         decoder._write(runs, list(columns.values()))
         for first in range(0, len(X), LONG_RUN):
             yield {name: values[first : first + LONG_RUN] for name, values in columns.items()}

@@ -16,6 +16,7 @@ from .evaluation import plot_null as plot_null
 from .evaluation import plot_score as plot_score
 from .evaluation import plot_time_course as plot_time_course
 from .evaluation import plot_trace as plot_trace
+from .maze import plot_maze as plot_maze
 from .posterior import plot_posterior as plot_posterior
 from .prosthesis import animate_cursor as animate_cursor
 from .prosthesis import plot_comparison as plot_comparison
@@ -24,7 +25,9 @@ from .prosthesis import plot_speed_accuracy as plot_speed_accuracy
 from .prosthesis import plot_sweep as plot_sweep
 from .report import write_area_report as write_area_report
 from .report import write_report as write_report
+from .sequence import plot_decoded_path as plot_decoded_path
 from .sequence import plot_posterior_through_time as plot_posterior_through_time
+from .sequence import plot_regimes as plot_regimes
 from .style import save_figure as save_figure
 from .style import styled as styled
 from .tuning import plot_importance as plot_importance

@@ -1,11 +1,16 @@
 """One sample's posterior."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
 from ..core.grids import check_grid
+from ..core.mazes import Maze
 from ..core.posterior import Posterior
+from .maze import draw_map, label_plane
 from .style import RED, REFERENCE_LINE, axis_names, draws, get_axes, legend_above, literal
 
 
@@ -34,7 +39,9 @@ def plot_posterior(
         The stimulus's name and unit, or one for each of two dimensions.
     ax : Axes, optional
     """
-    space = check_grid(posterior.space, "This figure")
+    space: Any = (
+        posterior.space if isinstance(posterior.space, Maze) else check_grid(posterior.space, "This figure")
+    )
     if space.ndim > 2:
         raise ValueError(f"A posterior can be drawn in one or two dimensions, but this one has {space.ndim}.")
     if not -len(posterior) <= sample < len(posterior):
@@ -48,15 +55,13 @@ def plot_posterior(
             raise ValueError(
                 f"truth must be for one sample or for all {len(posterior)}, but has {len(truths)}."
             )
-        values = zip(truths[sample if len(truths) > 1 else 0], space.axes, strict=True)
-        place = [value % axis.period if axis.period else value for value, axis in values]
+        values = zip(truths[sample if len(truths) > 1 else 0], space.periods, strict=True)
+        place = [value % period if period else value for value, period in values]
     ax = get_axes(ax)
     if space.ndim == 2:
-        edges = [axis.edges for axis in space.axes]
-        mesh = ax.pcolormesh(*edges, density.reshape(space.shape).T, cmap="Blues", vmin=0, rasterized=True)
-        ax.figure.colorbar(mesh, ax=ax, label="Probability density")
-        across, up = axis_names(label, 2)
-        ax.set(xlabel=literal(across), ylabel=literal(up))
+        image = draw_map(ax, space, density, cmap="Blues", norm=Normalize(0, density.max()))
+        ax.figure.colorbar(image, ax=ax, label="Probability density")
+        label_plane(ax, space, label)
         if place:
             ax.plot(*place, "+", color=RED, markersize=10, markeredgewidth=2, label="True")
             legend_above(ax)

@@ -13,11 +13,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import __version__
+from ..core.track import Track
 from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves, tuning_curves
 from ..evaluation.areas import tidy
 from ..evaluation.routing import innermost
 from ..evaluation.tuning import known_duration
 from ..io.csv_output import as_text
+from ..io.mazes import segments_of
 from ..io.report_folder import PAGE, file_list, replace_report
 from . import report_figures as figures
 from .evaluation import SCORE_LABELS
@@ -90,6 +92,7 @@ def write_report(
     seconds = known_duration(decoder) if duration is None else float(np.median(np.asarray(duration)))
     pictures = {
         "result": figures.result_pictures(result, permutation),
+        "maze": figures.maze_pictures(result, names, y),
         "calibration": figures.calibration_pictures(result),
         "predictions": figures.prediction_pictures(result, names, seconds),
         "neurons": figures.importance_pictures(tuning) if tuning else [],
@@ -183,6 +186,8 @@ def _tables(
         tables["scores_by_target.csv"] = pd.concat(by_target, names=["target"])
     if result.has_uncertainty:
         tables["calibration.csv"] = result.calibration
+    if isinstance(result.space, Track):
+        tables["track.csv"] = segments_of(result.space)
     if result.kind == "classes":
         tables["confusion.csv"] = result.confusion
     if permutation and not permutation.reason:

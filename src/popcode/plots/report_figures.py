@@ -12,8 +12,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..core.grids import Grid
+from ..core.mazes import Maze
+from ..core.track import Track
 from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves
 from . import evaluation as plots
+from .maze import plot_maze
+from .sequence import plot_decoded_path, plot_posterior_through_time
 from .style import literal, shortened, styled
 from .tuning import plot_importance, plot_tuning
 
@@ -66,10 +71,36 @@ def prediction_pictures(result: CrossValidation, names: list[str], duration: flo
         suffix = f"_{axis}" if len(names) > 1 else ""
         scatter = partial(plots.plot_estimates, result, axis=axis, label=name)
         scatters.append(_draw(f"estimates{suffix}", f"Held-out estimates of {name}.", scatter, _SQUARE))
-        if result.is_series:
+        if result.is_series and result.space is None:
             trace = partial(plots.plot_trace, result, axis=axis, label=name, duration=duration)
             traces.append(_draw(f"trace{suffix}", f"The first stretch of {name}, held out.", trace, _WIDE))
-    return scatters + traces
+    return scatters + _posterior_pictures(result, names, duration) + traces
+
+
+def maze_pictures(result: CrossValidation, names: list[str], positions: Any) -> list[Picture]:
+    if not isinstance(result.space, Maze):
+        return []
+    caption = "Check that the maze fits the positions. Each is scored at the nearest place in it."
+    return [_draw("maze", caption, partial(plot_maze, result.space, positions, label=names), _SQUARE)]
+
+
+def _posterior_pictures(result: CrossValidation, names: list[str], duration: float | None) -> list[Picture]:
+    """The excerpt's path in a plane, and its posterior along each axis or along a track."""
+    if result.excerpt is None or not isinstance(result.excerpt.posterior.space, Grid | Maze):
+        return []
+    (rows, posterior, truth), pictures = result.excerpt, []
+    where = f"in rows {rows[0]:,} to {rows[-1]:,}, held out"
+    if posterior.space.ndim == 2 and not any(posterior.space.periods):
+        path = partial(plot_decoded_path, posterior, truth, label=names)
+        pictures.append(_draw("path", f"The path {where}.", path, _SQUARE))
+    labels = ["Arm, from node to node"] if isinstance(posterior.space, Track) else names[:_MOST_AXES]
+    for axis, label in enumerate(labels):
+        image = partial(
+            plot_posterior_through_time, posterior, truth, duration=duration, axis=axis, label=label
+        )
+        name = f"posterior_{axis}" if len(labels) > 1 else "posterior"
+        pictures.append(_draw(name, f"The posterior {where}.", image, _WIDE))
+    return pictures
 
 
 def importance_pictures(tuning: TuningCurves) -> list[Picture]:

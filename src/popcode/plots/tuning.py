@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from ..core.grids import Grid
+from ..core.mazes import Maze
 from ..core.spaces import Space
 from ..evaluation import TuningCurves
+from .maze import draw_map, label_plane
 from .style import BLACK, BLUE, COLORMAP, axis_names, draws, get_axes, label_categories, literal
 
 IMPORTANCE_LABELS = {
@@ -23,7 +24,8 @@ def plot_tuning(
 ) -> Axes:
     """Draw one neuron's fitted curve over its observed means ± 1 standard error.
 
-    In two dimensions the fitted map is an image, and the observed means are dots on the same scale.
+    In two dimensions the fitted map is an image of the places that were visited. On a grid, the observed
+    means are dots on the same scale.
 
     Parameters
     ----------
@@ -44,8 +46,7 @@ def plot_tuning(
     ax.set_title(f"Neuron {neuron}" if str(neuron).isdigit() else literal(neuron))
     if isinstance(bins, Space) and bins.ndim == 2:
         ax.figure.colorbar(_draw_map(ax, tuning, bins, row), ax=ax, label=rate_label)
-        across, up = axis_names(label, 2)
-        ax.set(xlabel=literal(across), ylabel=literal(up))
+        label_plane(ax, bins, label)
         return ax
     places = bins.points if isinstance(bins, Space) else np.arange(len(bins))
     ax.errorbar(places, tuning.observed[row], tuning.standard_error[row], fmt="o", color=BLACK, ms=3, lw=1)
@@ -72,14 +73,17 @@ def plot_importance(tuning: TuningCurves, n_neurons: int = 15, *, ax: Axes | Non
 
 
 def _draw_map(ax: Axes, tuning: TuningCurves, bins: Space, row: int) -> Any:
-    observed = tuning.observed[row]
-    grid, rates = (bins, observed) if tuning.fitted is None else (tuning.points, tuning.fitted[row])
-    assert isinstance(grid, Grid)
-    shown = np.ma.masked_invalid(np.append(observed, rates))
+    observed, space = tuning.observed[row], tuning.points
+    if tuning.fitted is None:
+        space, rates = bins, observed
+    else:
+        rates = np.where(tuning.visited, tuning.fitted[row], np.nan)
+    assert isinstance(space, Space)
+    has_dots = tuning.fitted is not None and not isinstance(space, Maze)
+    shown = np.ma.masked_invalid(np.append(observed, rates) if has_dots else rates)
     norm = Normalize(shown.min(), shown.max()) if shown.count() else Normalize(0, 1)
-    across, up = (axis.edges for axis in grid.axes)
-    mesh = ax.pcolormesh(across, up, rates.reshape(grid.shape).T, cmap=COLORMAP, norm=norm, rasterized=True)
-    if tuning.fitted is not None:
+    mesh = draw_map(ax, space, rates, cmap=COLORMAP, norm=norm)
+    if has_dots:
         seen = np.isfinite(observed)
         style = {"cmap": COLORMAP, "norm": norm, "edgecolors": "white", "linewidths": 0.3, "clip_on": False}
         ax.scatter(bins.points[seen, 0], bins.points[seen, 1], s=12, c=observed[seen], **style)  # type: ignore[arg-type]
