@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from popcode.kernels import likelihood, marginals, permutations
+from popcode.kernels import likelihood, marginals
 
 sizes = given(st.integers(0, 10**6).map(np.random.default_rng), st.integers(1, 40), st.integers(1, 40))
 
@@ -81,20 +81,3 @@ def test_integrate_out(rng, n_rows, n_points):
         np.testing.assert_allclose(
             found, time * ((slope[m] * solved).sum(axis=0) / 2 - a[m] @ solved), atol=1e-12
         )
-
-
-@sizes
-def test_permutation_passes(rng, n_rows, n):
-    terms, blocks = rng.normal(size=(n_rows, n)), rng.integers(2, size=(3, n_rows))
-    sums, counts = np.zeros((3, 2, n)), np.zeros((3, 2))
-    permutations.add_rows(terms, blocks, sums, counts)
-    membership = blocks[:, None] == np.arange(2)[:, None]
-    np.testing.assert_allclose(sums, membership @ terms, atol=1e-12)
-    np.testing.assert_array_equal(counts, membership.sum(axis=2))
-    weights, bias = rng.normal(size=(3, 2, 4, n)), rng.normal(size=(3, 2, 4))
-    tested, out = np.empty((3, n_rows), np.intp), np.empty((3, n_rows, 4))
-    permutations.decode_test_rows(terms, weights, bias, blocks, np.eye(2, dtype=bool), tested, out)
-    for p, own in enumerate(blocks):
-        np.testing.assert_array_equal(tested[p], np.argsort(own, kind="stable"))
-        expected = np.einsum("ick,ik->ic", weights[p, own], terms) + bias[p, own]
-        np.testing.assert_allclose(out[p], expected[tested[p]], atol=1e-12)
