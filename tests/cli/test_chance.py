@@ -97,3 +97,16 @@ def test_timecourse_prints_a_table_of_the_areas_asked_for(run, refusal, timecour
     assert [row.split()[:2] for row in rows] == [["VISp", "8"], ["all", "20"]]
     assert "--window" in refusal(timecourse)
     assert "one of 'max'" in refusal(f"{timecourse} --window 0 0.2 --correction fdr")
+
+
+def test_timecourse_leaves_out_and_names_a_trial_with_an_artifact(run, timecourse, spikes_by_area):
+    spikes, trials = spikes_by_area
+    burst = pd.DataFrame({"time": trials["go"][7] + np.linspace(0, 0.19, 400)})
+    pd.concat([spikes, spikes[["unit", "area"]].drop_duplicates().merge(burst, how="cross")]).to_csv(
+        "spikes.csv", index=False
+    )
+    line = f"{timecourse} --window 0 0.4 --areas VISp --permutations 0 --json"
+    result = run(line)
+    assert result["n_trials"] == 79
+    assert any("artifact: 7 " in note for note in result["notes"])
+    assert run(f"{line} --no-robust")["n_trials"] == 80

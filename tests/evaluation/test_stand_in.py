@@ -88,3 +88,14 @@ def test_an_angle_is_tested_around_its_circle(rng):
     test = pc.permutation_test(pc.ContinuousDecoder(space), X, y, 2, 19, scoring="median_error")
     assert test.statistic < 20 < 70 < test.null.mean()
     assert test.p_value == 0.05
+
+
+@pytest.mark.parametrize("value", [-999, 65535])
+def test_an_artifact_does_not_hide_a_code(rng, textbook, value):
+    y = rng.permutation(120) % 2
+    X = rng.poisson(rng.uniform(4, 6, (2, 40))[y])
+    clean = pc.permutation_test(textbook, X, y, n_permutations=99, refit=False)
+    X[20] = value
+    test = pc.permutation_test(textbook, X, y, n_permutations=99, refit=False)
+    assert test.statistic == pytest.approx(clean.statistic, abs=0.06)
+    assert test.p_value == 0.01

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .output import note
 from .recipe import Recipe
@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from ..decoding.guards.left_out import LeftOut
     from ..recordings.samples import Samples
 
+Rows = TypeVar("Rows", bound="Samples")
 
-def without_lost_tracking(samples: "Samples", recipe: Recipe) -> "Samples":
+
+def without_lost_tracking(samples: Rows, recipe: Recipe) -> Rows:
     """The samples without the rows whose target is a tracker's stand-in. Their notes name those."""
     import numpy as np
 
@@ -26,7 +28,7 @@ def without_lost_tracking(samples: "Samples", recipe: Recipe) -> "Samples":
     return _without(samples, LeftOut(lost_targets=without_lost(y.reshape(len(y), -1))[1]))
 
 
-def without_bad_rows(samples: "Samples", recipe: Recipe) -> "Samples":
+def without_bad_rows(samples: Rows, recipe: Recipe) -> Rows:
     """Also without artifacts, and with NaN for absent units, so that no fold is scored on either."""
     import numpy as np
     import pandas as pd
@@ -40,7 +42,9 @@ def without_bad_rows(samples: "Samples", recipe: Recipe) -> "Samples":
     y = pd.factorize(samples.y)[0] if are_classes else np.asarray(samples.y)
     targets, seconds = y.reshape(len(y), -1).astype(np.float64), samples.duration
     usable, uneven = np.ones(len(y), dtype=bool), seconds if np.ndim(seconds) else None
-    left_out = Screening(as_activity(X := samples.X)[0], targets, are_classes, usable, uneven).left_out()
+    X = samples.X
+    activity = as_activity(X.sum(axis=2) if len(X.shape) == 3 else X)[0]  # a trial's bins are judged together
+    left_out = Screening(activity, targets, are_classes, usable, uneven).left_out()
     if len(left_out.absences):
         samples = replace(samples, X=_with_gaps(X, left_out.absences))
     return _without(samples, left_out)
@@ -101,7 +105,7 @@ def _guard_of(decoder: Any) -> Any:
     return getattr(decoder, "channel_guard_", None) if getattr(decoder, "robust", False) else None
 
 
-def _without(samples: "Samples", left_out: "LeftOut") -> "Samples":
+def _without(samples: Rows, left_out: "LeftOut") -> Rows:
     import numpy as np
 
     is_kept = np.ones(samples.X.shape[0], dtype=bool)
@@ -118,7 +122,7 @@ def _with_gaps(X: Any, stretches: "Indices") -> Any:
 
     if hasattr(X, "with_gaps"):
         return X.with_gaps(stretches)
-    values = dense(as_activity(X)[0].values)
+    values = X if len(X.shape) == 3 else dense(as_activity(X)[0].values)
     values = values.astype(np.promote_types(values.dtype, np.float32))
     for neuron, start, stop in stretches.tolist():
         values[start:stop, neuron] = np.nan

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .account import left_out_lines, reading_of, tell
+from .faults import without_bad_rows
 from .option_groups import File, Reading, option, with_options
 from .options import Folds, Jobs, Json, Refit, ReportFolder, Seed
 from .output import print_json, print_table
@@ -21,7 +22,7 @@ _BIN_WIDTH = 0.05
 @with_options(
     "reading", Reading, only={each.name for each in fields(Reading)} - {"duration", "units", "absent"}
 )
-@with_options("recipe", Recipe, only={"kind", "noise", "prior"})
+@with_options("recipe", Recipe, only={"kind", "noise", "prior", "robust"})
 def timecourse(
     file: File,
     reading: Reading,
@@ -66,7 +67,7 @@ def timecourse(
 
     if out is not None:
         check_report_folder(out, [PAGE, "summary.csv", "time_courses.csv"], reading.inputs(file), overwrite)
-    bins = select_trial_bins(file, reading.selection(), _BIN_WIDTH, step)
+    bins = without_bad_rows(select_trial_bins(file, reading.selection(), _BIN_WIDTH, step), recipe)
     columns = columns_by_area(bins, areas and [each.strip() for each in areas.split(",")], min_neurons)
     lines = reading_of(bins, recipe.kind_of(bins))
     tell([*lines, *left_out_lines(bins.left_out)], json)

@@ -17,6 +17,7 @@ from ..core.checks import Floats
 from ..core.naive_bayes import safe_log
 from ..decoding.continuous import ContinuousDecoder
 from ..decoding.discrete import DiscreteDecoder
+from ..decoding.guards.screening import Screening
 from ..decoding.kalman import KalmanDecoder
 from ..decoding.sequence import SequenceDecoder
 from ..kernels.permutations import add_products
@@ -113,7 +114,7 @@ def _neuron_weights(effects: Floats, n_rows: Floats, degrees_of_freedom: int) ->
 
 def _without_durations(problem: Problem) -> Floats:
     """Activity whose mean and variance don't depend on a row's length. A missing value becomes the mean."""
-    x = as_activity(problem.X)[0].rows()
+    x = _with_artifacts_clipped(problem)
     seconds = np.ones((len(x), 1)) if problem.duration is None else problem.duration[:, None]
     if getattr(getattr(problem.estimator, "decoder", problem.estimator), "units", None) != "hz":
         x = x / seconds
@@ -121,6 +122,22 @@ def _without_durations(problem: Problem) -> Floats:
     x = np.where(is_recorded, x - lowest, 0)  # a constant becomes exactly 0
     rate = ratio(seconds[:, 0] @ x, seconds[:, 0] @ is_recorded)
     return lowest + rate + is_recorded * (x - rate) * np.sqrt(seconds / seconds.mean())
+
+
+def _with_artifacts_clipped(problem: Problem) -> Floats:
+    """The activity, with its gross rows held to the range of the others.
+
+    They are found without the targets, and so could be a rare class's response, which a clipped row keeps.
+    """
+    activity = as_activity(problem.X)[0]
+    x, n_rows = activity.rows(), len(activity)
+    gross = Screening(
+        activity, np.zeros((n_rows, 1)), True, np.ones(n_rows, bool), problem.duration
+    ).artifacts
+    if not len(gross):
+        return x
+    others = np.delete(x, gross, axis=0)
+    return x.clip(np.fmin.reduce(others, axis=0), np.fmax.reduce(others, axis=0))
 
 
 def _shared_directions(z: Floats) -> tuple[Floats, Floats]:
