@@ -140,11 +140,14 @@ def movements(folder):
             r2_score(y, cross_val_predict(Ridge(alpha), history, y, cv=5))
             for alpha in 10.0 ** np.arange(1, 5)
         )
-        ours = [
-            pc.KalmanDecoder().fit(X[train], y[train], groups=runs).predict(X[test], groups=groups[test])
-            for train, test, runs in blocks(groups)
-        ]
-        yield [name, f"{r2_score(y, np.concatenate(ours)):.3f}", f"{ridge:.3f}"]
+        scores = []
+        for decoder in pc.MovementDecoder(), pc.KalmanDecoder():
+            estimates = [
+                decoder.fit(X[train], y[train], groups=runs).predict(X[test], groups=groups[test])
+                for train, test, runs in blocks(groups)
+            ]
+            scores.append(r2_score(y, np.concatenate(estimates)))
+        yield [name, *(f"{score:.3f}" for score in (*scores, ridge))]
 
 
 def main():
@@ -156,7 +159,7 @@ def main():
     for part, header in [
         (classes, ["recording", "trials × neurons", "accuracy", "log loss", "GaussianNB's", "best peer's"]),
         (tracks, ["recording", "decoder", "median error", "log loss", "90% coverage"]),
-        (movements, ["recording", "KalmanDecoder", "ridge regression"]),
+        (movements, ["recording", "MovementDecoder", "KalmanDecoder", "ridge regression"]),
     ]:
         lines = table(header, list(part(arguments.folder)))
         print("\n".join(lines), flush=True)

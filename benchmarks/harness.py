@@ -89,6 +89,6 @@ def run_area(area: str, word: str) -> list[Result | Figure]:
     results = []
     for each in importlib.import_module(f"benchmarks.{area}").comparisons():
         if word in each.work:
-            results.append(each if isinstance(each, Figure) else measure(each))
+            results.append(each if isinstance(each, Figure | Result) else measure(each))
             print(results[-1], flush=True)
     return results

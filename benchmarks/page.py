@@ -12,7 +12,7 @@ from popcode.plots.style import BLACK, BLUE, save_figure, styled
 from .harness import Figure, Result
 
 DOCS = Path(__file__).parent.parent / "docs"
-PACKAGES = ("numpy", "numba", "scikit-learn", "pynapple", "dynamax", "filterpy", "bcitoolbox")
+PACKAGES = ("numpy", "numba", "scikit-learn", "pynapple", "dynamax", "filterpy", "bcitoolbox", "torch")
 
 
 def replace_section(name: str, lines: list[str]) -> None:

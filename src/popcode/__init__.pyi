@@ -25,6 +25,7 @@ from .decoding.discrete import DiscreteDecoder as DiscreteDecoder
 from .decoding.gaussian_posterior import GaussianPosterior as GaussianPosterior
 from .decoding.kalman import KalmanDecoder as KalmanDecoder
 from .decoding.linear import LinearDecoder as LinearDecoder
+from .decoding.movement import MovementDecoder as MovementDecoder
 from .decoding.population_vector import PopulationVectorDecoder as PopulationVectorDecoder
 from .decoding.sequence import SequenceDecoder as SequenceDecoder
 from .decoding.streaming import StatelessStream as StatelessStream

@@ -101,7 +101,14 @@ def test_predict_and_stream_match_neurons_by_name(run, stream):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--decoder sequence --causal", "--decoder kalman", "--decoder linear --history 2"]
+    "options",
+    [
+        "",
+        "--decoder sequence --causal",
+        "--decoder kalman",
+        "--decoder movement",
+        "--decoder linear --history 2",
+    ],
 )
 def test_chunks_from_disk_and_a_stream_equal_the_whole(run, stream, monkeypatch, options):
     monkeypatch.setattr(arrays, "LARGE_BYTES", 10_000)
@@ -319,7 +326,7 @@ def test_predict_mistakes_no_column_for_another(run, command):
     assert "fitted on 3 neurons" in command("predict", "model.h5", "few.npz", "--out", "result.csv")[2]
 
 
-@pytest.mark.parametrize("name", ["sequence", "kalman", "linear"])
+@pytest.mark.parametrize("name", ["sequence", "movement", "kalman", "linear"])
 def test_a_long_run_is_written_as_it_would_be_whole(run, monkeypatch, tmp_path, name):
     monkeypatch.setattr(arrays, "LARGE_BYTES", 1000)
     np.savez("path.npz", X=COUNTS, y=np.cos(np.radians(ANGLE)), groups=np.arange(500) // 400)

@@ -29,7 +29,7 @@ class Recipe:
     ] = None
     decoder: Annotated[
         str,
-        option("NAME", "bayes (each row alone; the default), or for time bins: sequence, kalman or linear."),
+        option("NAME", "bayes (each row alone; the default). For bins: sequence, movement, kalman, linear."),
     ] = "bayes"
     noise: Annotated[
         str, option("NAME", "auto (the default), poisson, negative_binomial, gaussian or correlated.")
@@ -66,7 +66,7 @@ class Recipe:
 
         from ..core.checks import check_option
 
-        check_option("--decoder", self.decoder, ("bayes", "sequence", "kalman", "linear"))
+        check_option("--decoder", self.decoder, ("bayes", "sequence", "movement", "kalman", "linear"))
         maze = self._maze(samples)
         duration = samples.usual_duration or 1.0
         settings: Any = {
@@ -80,11 +80,12 @@ class Recipe:
             if self.decoder != "bayes":
                 raise ValueError(f"--decoder {self.decoder} is for a continuous target, and not for classes.")
             return pc.DiscreteDecoder(**settings)
-        if self.decoder in ("kalman", "linear"):
+        if self.decoder in ("movement", "kalman", "linear"):
             if samples.period:
                 raise ValueError(f"--decoder {self.decoder} can't decode an angle. Use bayes or sequence.")
-            movement = pc.KalmanDecoder() if self.decoder == "kalman" else pc.LinearDecoder(self.history)
-            return movement.set_params(robust=self.robust)
+            if self.decoder == "linear":
+                return pc.LinearDecoder(self.history, robust=self.robust)
+            return (pc.KalmanDecoder if self.decoder == "kalman" else pc.MovementDecoder)(robust=self.robust)
         single = pc.ContinuousDecoder(maze or _space(samples), **settings)
         if self.decoder == "bayes":
             return single
@@ -103,7 +104,7 @@ class Recipe:
             if self.spacing is not None:
                 raise ValueError("--spacing is the size of a maze's cells, so it needs --track.")
             return None
-        if self.decoder in ("kalman", "linear"):
+        if self.decoder in ("movement", "kalman", "linear"):
             raise ValueError(f"--decoder {self.decoder} knows no walls. With --track, use bayes or sequence.")
         xy = np.asarray(samples.y)
         if xy.shape[1:] != (2,) or any(samples.periods) or samples.states:

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from ..core.checks import Floats, check_count, check_flag, check_number, check_option
 from ..core.parallel import single_threaded_blas
-from ..dynamics.kalman import KalmanFilter, estimate_states, join_states
+from ..dynamics.kalman import KalmanFilter, StateSpaceModel, estimate_states, join_states
 from .gaussian_posterior import GaussianPosterior
 from .guards.left_out import blanked
 from .motor.base import MotorDecoder, MotorStream
+from .motor.experience import Experience
 from .motor.kalman_fit import MAX_LEAD, ModelSums, find_lead, window
-from .motor.kalman_readout import fit_readout
+from .motor.kalman_readout import SpeedReadout, fit_readout
 from .motor.training import TrainingSet, chunk_rows, each_fold
 from .runs import Runs
 
@@ -36,6 +37,8 @@ class KalmanDecoder(MotorDecoder):
         Whether estimates also use the later bins of their run. ``stream()`` never does.
     lead : int or "auto"
         The bins by which activity precedes movement; negative if it follows.
+    half_life : float, optional
+        The bins of later ``partial_fit`` calls after which a bin counts half. By default, none is forgotten.
     robust : bool
         Leave artifacts, lost tracking and absent units out of the fit, as ``left_out_`` then tells. Later,
         take a channel that has gone implausibly silent or wild as not recorded.
@@ -61,9 +64,22 @@ class KalmanDecoder(MotorDecoder):
     (2,)
     """
 
-    def __init__(self, *, smooth: bool = False, lead: int | str = "auto", robust: bool = True) -> None:
+    lead_: int
+    usual_speed_: float
+    readout_: SpeedReadout
+    smoothed_readout_: SpeedReadout | None
+
+    def __init__(
+        self,
+        *,
+        smooth: bool = False,
+        lead: int | str = "auto",
+        half_life: float | None = None,
+        robust: bool = True,
+    ) -> None:
         self.smooth = smooth
         self.lead = lead
+        self.half_life = half_life
         self.robust = robust
 
     def predict(
@@ -106,23 +122,29 @@ class KalmanDecoder(MotorDecoder):
     def stream(self) -> "KalmanStream":
         return KalmanStream(self)
 
-    def _fit(self, training: TrainingSet) -> None:
+    def _fit(self, training: TrainingSet, past: Experience | None) -> list[StateSpaceModel]:
+        """Returns the model that lacks each fold."""
         self._check(training)
-        known = training.known_part(training.y)
-        center, scale = known.mean(axis=0), np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), 1)
-        y = (training.y - center) / scale
+        if past and self.lead not in ("auto", self.lead_):
+            self._refuse_change("lead")
+        readouts = (self.readout_, self.smoothed_readout_) if past else (None, None)
+        past = past or Experience.start(training, training.y)
+        y = (training.y - past.center) / past.scale
         speed = np.linalg.norm(y, axis=1)
-        self.lead_ = find_lead(training, y) if self.lead == "auto" else int(self.lead)
-        self.window_ = window(self.lead_)
+        if past.sums is None:
+            self.lead_ = find_lead(training, y) if self.lead == "auto" else int(self.lead)
+            self.window_, self.usual_speed_ = window(self.lead_), float(training.known_part(speed).mean())
         sums = ModelSums(
-            training, np.column_stack([y, speed - training.known_part(speed).mean()]), self.window_
+            training, np.column_stack([y, speed - self.usual_speed_]), self.window_, past.as_folds()
         )
         with single_threaded_blas():  # NumPy's and SciPy's pools of threads would fight over small matrices
             self.model_, models = sums.model(), each_fold(sums.model)
-        self.readout_ = fit_readout(training, models, y, False).rescaled(center, scale)
+        self.readout_ = fit_readout(training, models, past, readouts[0], False)
         self.smoothed_readout_ = (
-            fit_readout(training, models, y, True).rescaled(center, scale) if self.smooth else None
+            fit_readout(training, models, past, readouts[1], True) if self.smooth else None
         )
+        self.experience_ = past.after(training, sums.totals())
+        return models
 
     def _check(self, training: TrainingSet) -> None:
         check_flag("smooth", self.smooth)

@@ -13,6 +13,7 @@ from ..kernels.linear import sum_lags
 from .motor import ridge
 from .motor.base import MotorDecoder, MotorStream
 from .motor.bins import total
+from .motor.experience import Experience
 from .motor.training import TrainingSet
 
 MAX_WEIGHTS = 12_000  # the sums of their products then take 5 GiB
@@ -33,6 +34,8 @@ class LinearDecoder(MotorDecoder):
         How many earlier bins are read beside the current one.
     alpha : float or "auto"
         The ridge penalty, as in scikit-learn's ``Ridge``. "auto" cross-validates it on blocks of bins.
+    half_life : float, optional
+        The bins of later ``partial_fit`` calls after which a bin counts half. By default, none is forgotten.
     robust : bool
         Leave artifacts, lost tracking and absent units out of the fit, as ``left_out_`` then tells. With a
         ``history``, later also take a channel that has gone implausibly silent or wild as not recorded.
@@ -52,12 +55,23 @@ class LinearDecoder(MotorDecoder):
     array([ 2., -1.])
     """
 
-    def __init__(self, history: int = 0, *, alpha: float | str = "auto", robust: bool = True) -> None:
+    alpha_: float
+    coef_: Floats
+
+    def __init__(
+        self,
+        history: int = 0,
+        *,
+        alpha: float | str = "auto",
+        half_life: float | None = None,
+        robust: bool = True,
+    ) -> None:
         self.history = history
         self.alpha = alpha
+        self.half_life = half_life
         self.robust = robust
 
-    def _fit(self, training: TrainingSet) -> None:
+    def _fit(self, training: TrainingSet, past: Experience | None) -> None:
         n_lags, n_neurons = check_count("history", self.history, 0) + 1, self.n_features_in_
         if isinstance(self.alpha, str):
             check_option("alpha, if not a number,", self.alpha, ["auto"])
@@ -68,24 +82,42 @@ class LinearDecoder(MotorDecoder):
                 f"{n_neurons:,} neurons × {n_lags:,} bins are too many weights: over {MAX_WEIGHTS:,}. "
                 "Use wider bins and less history, or KalmanDecoder."
             )
-        center = training.known_part(training.y).mean(axis=0)
-        folds = training.sum_folds(partial(ridge.sum_products, n_lags), training.y - center, self.history)
-        gram, cross = total(folds)
+        if past and n_lags != len(self.coef_):
+            self._refuse_change("history")
+        past = past or Experience.start(training, training.y)
+        folds = training.sum_folds(
+            partial(ridge.sum_products, n_lags), training.y - past.center, self.history
+        )
+        gram, cross = total(folds + past.as_folds())
         scale = float(gram.diagonal()[:-1].mean()) or 1.0
         alpha = ridge.choose_alpha(folds, gram, cross, scale) if self.alpha == "auto" else float(self.alpha)
+        if self.alpha == "auto" and past.n_bins and self.alpha_:  # the new bins have their share of the vote
+            alpha = self.alpha_ * float(np.clip(alpha / self.alpha_, 0.01, 100)) ** past.share_of(training)
         weights, upper = ridge.solve(gram, cross, max(alpha, LEAST_PENALTY * scale))
-        with single_threaded_blas():  # the inverse of one bin's sums, by which a missing neuron is inferred
-            inverse = dpotri(upper[:n_neurons, :n_neurons])[0]
-        self.precision_ = inverse + inverse.T - np.diag(inverse.diagonal())
-        self.alpha_, self.mean_ = alpha, training.mean
+        totals, n_bins = gram[-1, :n_neurons], gram[-1, -1]
+        self.precision_ = _precision(upper[:n_neurons, :n_neurons], totals, n_bins)
+        self.alpha_, self.mean_ = alpha, past.mean + totals / n_bins
         self.coef_ = weights[:-1].reshape(n_lags, n_neurons, -1).transpose(0, 2, 1).copy()
-        self.intercept_ = center + weights[-1] - self.coef_.sum(axis=0) @ self.mean_
+        self.intercept_ = past.center + weights[-1] - self.coef_.sum(axis=0) @ past.mean
+        self.experience_ = past.after(training, (gram, cross))
 
     def stream(self) -> "LinearStream":
         return LinearStream(self)
 
     def _has_memory(self) -> bool:
         return len(self.coef_) > 1
+
+
+def _precision(upper: Floats, totals: Floats, n_bins: float) -> Floats:
+    """The inverse of one bin's sums about their mean, by which a missing neuron is inferred.
+
+    ``upper`` is the Cholesky factor of the sums about the origin, which the Sherman-Morrison formula moves.
+    """
+    with single_threaded_blas():
+        inverse = dpotri(upper)[0]
+    inverse = inverse + inverse.T - np.diag(inverse.diagonal())
+    shift = inverse @ totals
+    return inverse + np.outer(shift, shift / (n_bins - totals @ shift))
 
 
 class LinearStream(MotorStream):

@@ -9,7 +9,8 @@ from ..core.checks import Floats, Indices, check_number
 from ..core.grids import Axis, Circle
 from ..core.projection import Projection
 from .motor.base import MotorDecoder, MotorStream
-from .motor.bins import Bins, by_piece
+from .motor.bins import Bins, add, by_piece
+from .motor.experience import Experience
 from .motor.regression import NeuronRegression
 from .motor.training import TrainingSet
 from .targets import check_targets
@@ -28,6 +29,8 @@ class PopulationVectorDecoder(MotorDecoder):
     period : float, optional
         One full turn, such as 360, if ``y`` holds angles. Estimates then lie in [0, period), and ``score``
         wraps errors. Without it, ``y`` is a vector such as a velocity.
+    half_life : float, optional
+        The bins of later ``partial_fit`` calls after which a bin counts half. By default, none is forgotten.
     robust : bool
         Leave artifacts, lost tracking and absent units out of the fit, as ``left_out_`` then tells.
 
@@ -50,25 +53,34 @@ class PopulationVectorDecoder(MotorDecoder):
     array([45.])
     """
 
-    def __init__(self, period: float | None = None, *, robust: bool = True) -> None:
+    def __init__(
+        self, period: float | None = None, *, half_life: float | None = None, robust: bool = True
+    ) -> None:
         self.period = period
+        self.half_life = half_life
         self.robust = robust
 
-    def _fit(self, training: TrainingSet) -> None:
+    def _fit(self, training: TrainingSet, past: Experience | None) -> None:
         y = training.y if self.period is None else self._unit_vectors(training)
-        center = training.known_part(y).mean(axis=0) * (self.period is None)
-        y = y - center
-        regression = training.sum(by_piece(_regress), y)
+        if past and len(past.center) != y.shape[1]:
+            self._refuse_change("period")
+        past = past or Experience.start(training, y)
+        y, regression = y - past.center, training.sum(by_piece(_regress), y - past.center)
+        if past.sums:
+            regression = add(regression, past.sums[0])
         slopes, intercepts = regression.solve(ridge=1e-9)
+        shift = regression.gram[-1, :-1] / regression.gram[-1, -1] if self.period is None else -past.center
+        spread = regression.squares - regression.cross[-1] ** 2 / np.maximum(regression.counts, 1e-300)
+        varies = spread > 1e-12 * regression.squares
 
-        self.center_, self.baseline_ = center, training.mean + intercepts
+        self.center_, self.baseline_ = past.center + shift, past.mean + intercepts + slopes @ shift
         self.depth_ = np.linalg.norm(slopes, axis=1)
         self.preferred_ = slopes / np.where(self.depth_ > 0, self.depth_, 1)[:, None]
-        self.weights_ = (
-            self.depth_ * regression.counts / np.where(regression.squares > 0, regression.squares, 1)
-        )
-        agreement, size = training.sum(by_piece(partial(_vote, self._projection())), y)
+        self.weights_ = self.depth_ * regression.counts / np.where(varies, spread, np.inf)
+        votes = np.array(training.sum(by_piece(partial(_vote, self._projection())), y - shift))
+        agreement, size = votes = votes + past.sums[1] if past.sums else votes
         self.weights_ *= abs(agreement) / (size or 1)
+        self.experience_ = past.after(training, (regression, votes))
 
     def stream(self) -> "VectorStream":
         return VectorStream(self)

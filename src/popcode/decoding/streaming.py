@@ -48,6 +48,8 @@ class Stream(ABC):
     A subclass gives ``reset`` and ``_advance``.
     """
 
+    _finds_infinity = False  # whether ``_advance`` refuses it by itself, which spares a live step the search
+
     def __init__(self, decoder: Any, likelihood: Any = None, duration: float | None = None) -> None:
         """``likelihood`` is what scores the bins, if anything does. ``duration`` is their width."""
         if likelihood is None:
@@ -73,7 +75,11 @@ class Stream(ABC):
         One estimate, a scalar or (dims,), for one bin. Otherwise a row for each bin.
         """
         is_row = type(x) is np.ndarray and x.shape == (self.n_features_in_,) and x.dtype.kind in "biuf"
-        if is_row and self._takes_arrays and (x.dtype.kind != "f" or not np.isinf(x).any()):
+        if (
+            is_row
+            and self._takes_arrays
+            and (self._finds_infinity or x.dtype.kind != "f" or not np.isinf(x).any())
+        ):
             return self._advance(x.astype(np.float64)[None], self.duration)[0]
         if isinstance(x, pd.Series):
             return self._advance(self._checked(x.to_frame().T), self.duration)[0]

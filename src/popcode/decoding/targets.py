@@ -21,7 +21,7 @@ def space_around(values: Floats) -> Space:
     if values.shape[1] not in _POINTS_PER_AXIS:
         raise ValueError(
             f"y has {values.shape[1]} dimensions, and a grid can have 1 to {max(_POINTS_PER_AXIS)}. "
-            "For more, use KalmanDecoder or LinearDecoder."
+            "For more, use MovementDecoder, KalmanDecoder or LinearDecoder."
         )
     low, high = values.min(axis=0), values.max(axis=0)
     margin = np.where(high > low, 0, np.maximum(np.abs(low) * 1e-6, 0.5))

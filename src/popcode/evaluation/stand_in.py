@@ -19,6 +19,7 @@ from ..decoding.continuous import ContinuousDecoder
 from ..decoding.discrete import DiscreteDecoder
 from ..decoding.guards.screening import Screening
 from ..decoding.kalman import KalmanDecoder
+from ..decoding.movement import MovementDecoder
 from ..decoding.sequence import SequenceDecoder
 from ..kernels.permutations import add_products
 from ..likelihood.statistics import ratio
@@ -40,7 +41,7 @@ def tunes_itself(estimator: Any) -> bool:
     if type(estimator) in (DiscreteDecoder, ContinuousDecoder):
         is_learned = estimator.tuning is None and isinstance(estimator.noise, str)
         return is_learned and bool(estimator.calibrate or estimator.noise == "auto")
-    return type(estimator) is KalmanDecoder
+    return type(estimator) in (KalmanDecoder, MovementDecoder)
 
 
 class LinearStandIn(ClosedForm):

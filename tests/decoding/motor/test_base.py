@@ -1,4 +1,4 @@
-"""What holds for each of the three decoders of movement."""
+"""What holds for each decoder of movement."""
 
 import h5py
 import numpy as np
@@ -12,7 +12,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import popcode as pc
 
-DECODERS = [pc.KalmanDecoder(), pc.LinearDecoder(), pc.PopulationVectorDecoder(), pc.LinearDecoder(2)]
+DECODERS = [
+    pc.MovementDecoder(),
+    pc.KalmanDecoder(),
+    pc.LinearDecoder(),
+    pc.PopulationVectorDecoder(),
+    pc.LinearDecoder(2),
+]
 RNG = np.random.default_rng(0)
 Y = np.sin(np.arange(600)[:, None] / [5, 7.3])
 X = RNG.poisson(np.exp(Y @ RNG.normal(0, 0.5, (2, 20))))
@@ -26,11 +32,11 @@ def fitted(request):
 
 def excused(decoder):
     checks = ["check_methods_sample_order_invariance", "check_methods_subset_invariance"]
-    has_memory = isinstance(decoder, pc.KalmanDecoder)
+    has_memory = isinstance(decoder, pc.KalmanDecoder | pc.MovementDecoder)
     return dict.fromkeys(checks if has_memory else [], "rows are consecutive time bins")
 
 
-@parametrize_with_checks(DECODERS[:3], expected_failed_checks=excused)
+@parametrize_with_checks(DECODERS[:4], expected_failed_checks=excused)
 def test_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 

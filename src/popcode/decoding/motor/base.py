@@ -1,10 +1,10 @@
-"""What the Kalman, linear and population-vector decoders share: rows that are consecutive time bins."""
+"""What the decoders of movement share: rows that are consecutive time bins."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, gen_batches
 
 from ...core.activity import Activity, durations_of, read_activity
-from ...core.checks import Floats, as_floats, check_flag, check_paired
+from ...core.checks import Floats, as_floats, check_flag, check_number, check_paired
 from ...core.durations import duration_for, is_same_length
 from ...core.grids import Axis, Line
 from ..guards.channels import ChannelGuard
@@ -22,6 +22,7 @@ from ..run_decoder import RunDecoder
 from ..runs import Runs, borders_of
 from ..streaming import Stream, check_fitted
 from ..targets import r_squared
+from .experience import Experience
 from .training import TrainingSet, chunk_rows
 
 
@@ -54,12 +55,16 @@ class MotorDecoder(RegressorMixin, RunDecoder):
     """A regressor on consecutive time bins. A subclass gives ``_fit`` and ``stream``."""
 
     robust: bool
+    half_life: float | None
+    experience_: Experience  # but None in a decoder from a file of format 1
+    neuron_labels_: np.ndarray | None
     bin_width_: float | None
     left_out_: LeftOut
     channel_guard_: ChannelGuard | None
 
     __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
     __metadata_request__predict = __metadata_request__score = __metadata_request__fit
+    __metadata_request__partial_fit = __metadata_request__fit
 
     def fit(
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
@@ -80,18 +85,58 @@ class MotorDecoder(RegressorMixin, RunDecoder):
             The bins' width in seconds, which a TsdFrame knows by itself. It is kept as ``bin_width_``, and
             later bins that are known to have another width are refused.
         """
+        return self._learn(X, y, groups, duration, resume=False)
+
+    def partial_fit(
+        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
+    ) -> Self:
+        """Go on learning from more bins, while those so far fade by ``half_life``.
+
+        The arguments are those of `fit`, which a first call equals. Each call starts a new run, so give it
+        whole trials or longer. Streams that are open keep the weights that they had.
+        """
+        return self._learn(X, y, groups, duration, resume=self.__sklearn_is_fitted__())
+
+    def _learn(self, X: Any, y: Any, groups: Any, duration: Any, resume: bool) -> Self:
+        half_life = np.inf if self.half_life is None else self.half_life
+        half_life = check_number("half_life", half_life, 0, above=True, infinite=True)
         fitted = copy(self)  # a fit that fails leaves the decoder as it was
-        activity = read_activity(fitted, X, reset=True)
-        fitted.bin_width_ = _width(duration_for(self, activity, duration), len(activity))
-        runs = Runs(activity, borders_of(X, groups, len(activity)))
+        if resume:
+            runs = self._read(X, groups, duration)
+        else:
+            activity = read_activity(fitted, X, reset=True)
+            fitted.bin_width_ = _width(duration_for(self, activity, duration), len(activity))
+            runs = Runs(activity, borders_of(X, groups, len(activity)))
         training = TrainingSet(runs, y, type(self).__name__, check_flag("robust", self.robust))
-        fitted._fit(training)
-        fitted.left_out_ = replace(training.left_out, labels=fitted.neuron_labels_)
-        fitted.channel_guard_ = training.screening.channel_guard() if training.screening else None
-        fitted.target_shape_ = training.target_shape
-        fitted.n_without_target_ = training.n_without_target
+        past = self._recall(training, half_life) if resume else None
+        fitted._fit(training, past)
+        fitted._describe(training)
+        guard = training.screening.channel_guard() if training.screening else None
+        if resume and self.channel_guard_:
+            guard = self.channel_guard_.widened(guard) if guard else self.channel_guard_
+        fitted.channel_guard_ = guard
         self.__dict__ = fitted.__dict__
         return self
+
+    def _recall(self, training: TrainingSet, half_life: float) -> Experience:
+        """The experience as it is once these bins have passed. They take its origin."""
+        if self.experience_ is None:
+            raise ValueError(
+                f"This {type(self).__name__} was saved without the sums that partial_fit adds to. Call fit."
+            )
+        if training.target_shape != self.target_shape_:
+            raise ValueError(
+                f"A row of y must have the fit's shape {self.target_shape_}, not {training.target_shape}."
+            )
+        training.mean = self.experience_.mean
+        return self.experience_.faded(0.5 ** (training.n_known / half_life))
+
+    def _describe(self, training: TrainingSet) -> None:
+        self.left_out_ = replace(training.left_out, labels=self.neuron_labels_)
+        self.target_shape_, self.n_without_target_ = training.target_shape, training.n_without_target
+
+    def _refuse_change(self, name: str) -> NoReturn:
+        raise ValueError(f"{name} has changed since the fit, and partial_fit can't follow that. Call fit.")
 
     def predict(
         self, X: Any, groups: ArrayLike | None = None, *, duration: ArrayLike | None = None
@@ -123,7 +168,8 @@ class MotorDecoder(RegressorMixin, RunDecoder):
         """A live decoder: ``step(x)`` takes a bin and returns its estimate, and ``reset()`` starts a run."""
 
     @abstractmethod
-    def _fit(self, training: TrainingSet) -> None: ...
+    def _fit(self, training: TrainingSet, past: Experience | None) -> object:
+        """Learn from these bins and any ``past`` ones, and set ``experience_``. Change no array in place."""
 
     def _has_memory(self) -> bool:
         """Whether an estimate depends on earlier bins. If not, ``predict`` must stay row-wise."""

@@ -87,6 +87,15 @@ def add(a: Any, b: Any) -> Any:
     return a + b
 
 
+def times(sums: Any, factor: float) -> Any:
+    """Multiply sums: arrays, or tuples and dicts of them."""
+    if isinstance(sums, tuple):
+        return getattr(sums, "_make", tuple)(times(each, factor) for each in sums)
+    if isinstance(sums, dict):
+        return {key: times(each, factor) for key, each in sums.items()}
+    return sums * factor
+
+
 def total(folds: list[Sums], without: int | None = None) -> Sums:
     """The sums of every fold, or of all but one."""
     return reduce(add, (sums for fold, sums in enumerate(folds) if fold != without))

@@ -1,7 +1,7 @@
 """Learns the Kalman decoder's state-space model from sums over the training bins."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, eigh
@@ -56,7 +56,7 @@ class _Factors(NamedTuple):
     persistence: Floats
 
 
-class _MovementSums(NamedTuple):
+class MovementSums(NamedTuple):
     """Sums over bins, where the state is the movement in the window."""
 
     regression: NeuronRegression  # of activity on the state
@@ -65,7 +65,7 @@ class _MovementSums(NamedTuple):
     fourths: Floats  # each neuron's centered activity⁴
 
     @classmethod
-    def of(cls, shifts: Indices, bins: Bins, rows: Indices) -> "_MovementSums":
+    def of(cls, shifts: Indices, bins: Bins, rows: Indices) -> "MovementSums":
         states, (centered, gaps) = bins.targets(bins.shifted(rows, shifts)), bins.centered(rows)
         regression = NeuronRegression.of(states, centered, gaps)
         first, ones = bins.age(rows) == 0, np.ones(len(rows))
@@ -101,15 +101,20 @@ class ModelSums:
     """All that the model needs from the training bins, kept apart for each fold.
 
     ``movement`` is (bins, dims), centered and of about unit size. The state holds it at each of ``shifts``.
+    ``earlier`` has the `totals` of earlier bins, if there were any.
     """
 
-    def __init__(self, training: TrainingSet, movement: Floats, shifts: Indices) -> None:
+    def __init__(self, training: TrainingSet, movement: Floats, shifts: Indices, earlier: list[Any]) -> None:
         reach = int(np.abs(shifts).max())
         self.mean, self.stride = training.mean, max(reach // 8, 1)
-        self.movements = training.sum_folds(by_piece(partial(_MovementSums.of, shifts)), movement, reach + 1)
+        self.movements = training.sum_folds(by_piece(partial(MovementSums.of, shifts)), movement, reach + 1)
+        self.movements += [movements for movements, _ in earlier]
         self.whole = total(self.movements)
         work = partial(_noise_sums, shifts, self.stride, *self.whole.regression.solve(TUNING_RIDGE))
-        self.noises = training.sum_folds(by_piece(work), movement, reach)
+        self.noises = training.sum_folds(by_piece(work), movement, reach) + [noises for _, noises in earlier]
+
+    def totals(self) -> tuple[MovementSums, tuple[Floats, float]]:
+        return self.whole, total(self.noises)
 
     def model(self, without: int | None = None) -> StateSpaceModel:
         """The model of all bins, or of those outside one fold."""
@@ -130,7 +135,7 @@ class ModelSums:
             initial_covariance=block_diag(covariance, np.eye(n_factors)),
         )
 
-    def _noise(self, counts: Floats, products: Floats, pairs: int) -> tuple[Floats, _Factors]:
+    def _noise(self, counts: Floats, products: Floats, pairs: float) -> tuple[Floats, _Factors]:
         """The residuals' covariance, shrunk toward its diagonal, and the slow factors in it."""
         counts, all_counts = np.maximum(counts, 1), np.maximum(self.whole.regression.counts, 1)
         squares, fourths = self.whole.regression.squares, self.whole.fourths

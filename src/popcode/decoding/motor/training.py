@@ -1,9 +1,10 @@
 """Training data for decoders of movement: folds, made of blocks of bins, which are summed in pieces."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import check_array
@@ -64,6 +65,7 @@ class TrainingSet:
         for column in self.y.T if len(lost) else []:
             column[lost] = np.interp(lost, known, column[known])
         self.n_without_target, self.edges = len(lost), np.flatnonzero(runs.borders)
+        self.n_known = len(known)
         self.blocks = _blocks(known, self.edges)
         self.mean = np.empty(0)
         self.mean = self.sum(by_piece(_Levels.of), self.y).mean()
@@ -71,6 +73,12 @@ class TrainingSet:
     def known_part(self, values: Floats) -> Floats:
         """The rows of ``values`` that have a ``y``."""
         return values if self.known.all() else values[self.known]
+
+    def with_targets(self, y: Floats) -> Self:
+        """The same bins with another ``y``, (bins, dims)."""
+        other = copy(self)
+        other.y, other.target_shape = y, y.shape[1:]
+        return other
 
     def bins(self) -> Bins:
         return Bins(self.activity, self.mean, self.y, self.known, self.edges)

@@ -74,6 +74,10 @@ class Fields:
             raise ValueError(f"{self.path}/{name} holds values that are not finite")
         return array.astype({float: np.float64, int: np.intp}.get(dtype, array.dtype), copy=False)
 
+    def arrays(self, shapes: dict[str, str]) -> dict[str, Any]:
+        """Arrays of floats, by their names and shapes."""
+        return {name: self.array(name, shape) for name, shape in shapes.items()}
+
     def indices(self, name: str, shape: str, into: str) -> Any:
         """Whole numbers that each pick one of the named size ``into``."""
         array = self.array(name, shape, int)

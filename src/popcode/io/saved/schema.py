@@ -18,7 +18,7 @@ _KINDS_BY_MODULE = {
     "mazes": "Track Arena DirectedTrack",
     "bayes": "DiscreteDecoder ContinuousDecoder",
     "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk TrackWalk Switching",
-    "movement": "KalmanDecoder LinearDecoder PopulationVectorDecoder",
+    "movement": "MovementDecoder KalmanDecoder LinearDecoder PopulationVectorDecoder",
     "fusion": (
         "ForcedFusion Segregation RidgePrior CausalInference FixedCriterion "
         "AudiovisualDecoder Estimate Percept"
