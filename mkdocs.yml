@@ -48,6 +48,7 @@ nav:
       - how-to/decode-around-an-event.md
       - how-to/decode-through-time.md
       - how-to/decode-in-a-maze.md
+      - how-to/find-replay.md
       - how-to/decode-movement.md
       - how-to/simulate.md
       - how-to/fuse-cues.md
@@ -58,6 +59,7 @@ nav:
   - Models:
       - models/decoding.md
       - models/sequences.md
+      - models/replay.md
       - models/motor.md
       - models/guards.md
       - models/fusion.md

@@ -40,6 +40,13 @@ def observers(n_jobs):
     return pc.compare_observers([pc.Observer(pc.ForcedFusion())], trials, n_jobs=n_jobs).parameters()
 
 
+def replay(n_jobs):
+    session = pc.datasets.simulate_replay(40, 20)
+    decoder = pc.ContinuousDecoder(session.track, direction=False).fit(session.X, session.y)
+    starts, stops = session.events["start"], session.events["stop"]
+    return pc.replay.score_events(decoder, session.spikes, starts, stops, 20, n_jobs=n_jobs)
+
+
 JOBS = {
     "cross-validation": lambda n: (
         pc.cross_validate(pc.DiscreteDecoder(), X[:300], Y[:300] > 0, n_jobs=n).predictions
@@ -48,6 +55,7 @@ JOBS = {
         pc.permutation_test(pc.DiscreteDecoder("poisson", cv=2), X[:60], Y[:60] > 0, 2, 12, n_jobs=n).null
     ),
     "observers": observers,
+    "replay": replay,
     "sweep": lambda n: pc.prosthetics.sweep(
         {"linear": pc.LinearDecoder()}, gain=[1, 2], smoothing=0.1, n_trials=4, n_neurons=24, n_jobs=n
     ),

@@ -6,6 +6,7 @@ from . import observers as observers
 from . import plots as plots
 from . import prosthetics as prosthetics
 from . import recordings as recordings
+from . import replay as replay
 from .core.arena import Arena as Arena
 from .core.categories import Categories as Categories
 from .core.directed import DirectedTrack as DirectedTrack

@@ -18,6 +18,7 @@ COMMANDS = (
     "inspect",
     "decode",
     "timecourse",
+    "replay",
     "fit",
     "predict",
     "stream",

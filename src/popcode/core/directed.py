@@ -74,7 +74,7 @@ class DirectedTrack(Space):
 
         It also sums over the first ``n_pooled`` axes of ``shape``, and keeps the shape of what it gets.
         """
-        signed = np.where(self._keeps_direction, kernel, -kernel) if n_pooled < len(self.shape) - 1 else None
+        signed = np.where(self.keeps_direction, kernel, -kernel) if n_pooled < len(self.shape) - 1 else None
 
         def blur(sums: Floats) -> Floats:
             split = sums.reshape(-1, *self.shape)
@@ -93,7 +93,7 @@ class DirectedTrack(Space):
         return blur
 
     @cached_property
-    def _keeps_direction(self) -> np.ndarray:
+    def keeps_direction(self) -> np.ndarray:
         """Whether the way between two of the track's points is forward at both or at neither."""
         arm, along = self.track.places
         _, leaves, arrives = self.track.between(arm[:, None], along[:, None], arm, along)
@@ -156,7 +156,7 @@ class Movement(NamedTuple):
         following = np.minimum(rows + 1, len(rows) - 1)
         leaves, arrives = displacement(rows, following)
         is_step = known & known[following] & ~borders[1:] & (np.abs(leaves) < track.extent / 3)
-        is_step &= np.abs(leaves) <= max(_LEAP * _running(np.abs(leaves[is_step])), 3 * track.spacing)
+        is_step &= np.abs(leaves) <= max(_LEAP * running_step(np.abs(leaves[is_step])), 3 * track.spacing)
         stretch = np.r_[0, np.cumsum(~is_step[:-1])]
         first, last = stretch.searchsorted(stretch), stretch.searchsorted(stretch, "right") - 1
 
@@ -165,7 +165,7 @@ class Movement(NamedTuple):
         velocity = (displacement(before, rows)[1] + displacement(rows, after)[0]) / np.maximum(
             after - before, 1
         )
-        speed = np.searchsorted(_SPEEDS, np.abs(velocity) / (_running(np.abs(velocity)) or 1))
+        speed = np.searchsorted(_SPEEDS, np.abs(velocity) / (running_step(np.abs(velocity)) or 1))
 
         # Going on through a junction may turn forward into backward. `onward` counts those turns out.
         onward = np.r_[1, np.cumprod(np.where(is_step & (leaves * arrives < 0), -1, 1)[:-1])]
@@ -178,7 +178,7 @@ class Movement(NamedTuple):
         return cls(direction, speed, np.where(is_step, leaves, np.nan), np.where(is_step, arrives, np.nan))
 
 
-def _running(lengths: Floats) -> float:
+def running_step(lengths: Floats) -> float:
     """The length of step above which half of all distance is covered, however long the animal rests."""
     rising = np.sort(lengths)
     return float(rising[rising.cumsum().searchsorted(rising.sum() / 2)]) if len(rising) else 0.0

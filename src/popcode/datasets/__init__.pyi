@@ -5,6 +5,8 @@ from .neural import load_hand_velocity as load_hand_velocity
 from .neural import load_licking as load_licking
 from .neural import load_linear_track as load_linear_track
 from .neural import load_reaches as load_reaches
+from .replay import ReplaySession as ReplaySession
+from .replay import simulate_replay as simulate_replay
 from .simulated import Simulation as Simulation
 from .simulated import simulate as simulate
 from .sources import fetch as fetch

@@ -1,4 +1,4 @@
-"""`exp`, `log`, `larger` and `sum_diagonals`, in forms that let a compiled loop use SIMD.
+"""`exp`, `log`, `larger` and steps on small blocks, in forms that let a compiled loop use SIMD.
 
 A call to the C library's ``exp`` or ``log`` keeps a loop scalar. These are polynomials that LLVM can inline.
 Each plain function says what is computed, and is what runs under ``NUMBA_DISABLE_JIT=1``.
@@ -109,6 +109,11 @@ def _sum_diagonals(
     return types.none(weights, sources, types.intp, types.intp, values, out, types.intp, best), generate
 
 
+def multiply_transposed(rows: np.ndarray, i: int, j: int, out: np.ndarray) -> None:
+    """Multiply a 4 × 4 block of ``out`` by a transposed one of the four ``rows``. Both are C-ordered."""
+    out[i : i + 4, j : j + 4] *= rows[:4, i : i + 4].T
+
+
 @intrinsic
 def _exponent(_: Any, x: Any) -> Any:
     """``floor(log2(x))``, read from the bits of x."""
@@ -146,6 +151,28 @@ def _maxnum(_: Any, a: Any, b: Any) -> Any:
     return types.float64(types.float64, types.float64), generate
 
 
+@intrinsic
+def _multiply_transposed(_: Any, rows: Any, i: Any, j: Any, out: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (_, i, j, _), index = arguments, context.get_value_type(types.intp)
+        four, order = ir.VectorType(ir.DoubleType(), 4), ir.VectorType(ir.IntType(32), 4)
+
+        def four_at(argument: int, row: Any, column: Any) -> Any:
+            matrix = context.make_array(signature.args[argument])(context, builder, arguments[argument])
+            at = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
+            return builder.bitcast(builder.gep(matrix.data, [at]), four.as_pointer())
+
+        block = [builder.load(four_at(0, index(k), i), align=8) for k in range(4)]
+        for _ in range(2):  # interleaving rows that are two apart, twice, transposes them
+            halves = order([0, 4, 1, 5]), order([2, 6, 3, 7])
+            block = [builder.shuffle_vector(block[k], block[k + 2], half) for k in (0, 1) for half in halves]
+        for k, factors in enumerate(block):
+            place = four_at(3, builder.add(i, index(k)), j)
+            builder.store(builder.fmul(builder.load(place, align=8), factors), place, align=8)
+
+    return types.void(rows, types.intp, types.intp, out), generate
+
+
 def _exp_series(x: float) -> float:
     rounded = x * (1 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * _LN2
@@ -170,3 +197,4 @@ def _log_series(x: float) -> float:
 if not config.DISABLE_JIT:  # type: ignore[attr-defined]
     exp, log, larger = compiled(_exp_series), compiled(_log_series), _maxnum
     sum_diagonals = _sum_diagonals
+    multiply_transposed = _multiply_transposed

@@ -23,7 +23,10 @@ from .prosthesis import plot_comparison as plot_comparison
 from .prosthesis import plot_paths as plot_paths
 from .prosthesis import plot_speed_accuracy as plot_speed_accuracy
 from .prosthesis import plot_sweep as plot_sweep
+from .replay import plot_event as plot_event
+from .replay import plot_event_p_values as plot_event_p_values
 from .report import write_area_report as write_area_report
+from .report import write_replay_report as write_replay_report
 from .report import write_report as write_report
 from .sequence import plot_decoded_path as plot_decoded_path
 from .sequence import plot_posterior_through_time as plot_posterior_through_time

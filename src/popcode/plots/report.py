@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .. import __version__
+from ..core.checks import check_count
 from ..core.track import Track
 from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves, tuning_curves
 from ..evaluation.areas import tidy
@@ -21,6 +22,8 @@ from ..evaluation.tuning import known_duration
 from ..io.csv_output import as_text
 from ..io.mazes import segments_of
 from ..io.report_folder import PAGE, file_list, replace_report
+from ..replay.decoding import BIN_WIDTH, decode_events
+from ..replay.summary import Summary
 from . import report_figures as figures
 from .evaluation import SCORE_LABELS
 from .style import axis_names
@@ -144,6 +147,50 @@ def write_area_report(
         "parameters": _parameters(result.decoder),
     }
     return _write(directory, "areas", content, figures.area_pictures(result), tables, inputs, overwrite)
+
+
+def write_replay_report(
+    directory: str | os.PathLike,
+    events: pd.DataFrame,
+    decoder: Any,
+    spikes: Any,
+    *,
+    bin_width: float = BIN_WIDTH,
+    max_figures: int = 300,
+    positions: ArrayLike | None = None,
+    title: str = "Replay",
+    label: str | list[str] = "Position",
+    notes: Iterable[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    inputs: Iterable[str | os.PathLike] = (),
+    overwrite: bool = False,
+) -> Path:
+    """As `write_report`, for the ``events`` that `popcode.replay.score_events` gave for a decoder and spikes.
+
+    It writes ``events.csv``, and draws the ``max_figures`` events with the least p-values. ``bin_width`` is
+    that of the scores, ``positions`` are drawn on a maze, and ``label`` is as in `plot_event`.
+    """
+    if not len(events):
+        raise ValueError("There are no events to report.")
+    ranked = events.sort_values(["p_value", "evidence"], ascending=[True, False])
+    shown = ranked.head(check_count("max_figures", max_figures, 0))
+    decoded = decode_events(decoder, spikes, shown["start"], shown["stop"], bin_width=bin_width)
+    content = {
+        "title": title,
+        "events": events,
+        "summary": Summary.of(events),
+        "notes": list(notes),
+        "settings": settings or {},
+        "parameters": _parameters(decoder),
+    }
+    pictures = figures.replay_pictures(events, shown, decoded, label)
+    pictures["maze"], tables = (
+        figures.route_pictures(decoder.space_, positions, label),
+        {"events.csv": events},
+    )
+    if isinstance(decoder.space_, Track):
+        tables["track.csv"] = segments_of(decoder.space_)
+    return _write(directory, "replay", content, pictures, tables, inputs, overwrite)
 
 
 def _write(

@@ -9,15 +9,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..core.grids import Grid
 from ..core.mazes import Maze
+from ..core.spaces import Space
 from ..core.track import Track
 from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves
+from ..replay.decoding import DecodedEvent
 from . import evaluation as plots
 from .maze import plot_maze
+from .replay import plot_event, plot_event_p_values
 from .sequence import plot_decoded_path, plot_posterior_through_time
 from .style import literal, shortened, styled
 from .tuning import plot_importance, plot_tuning
@@ -156,10 +160,56 @@ def area_pictures(result: AreaDecoding) -> dict[str, list[Picture]]:
 
 
 @styled()
+def replay_pictures(
+    events: pd.DataFrame, shown: pd.DataFrame, decoded: list[DecodedEvent], label: str | list[str]
+) -> dict[str, list[Picture]]:
+    """The p-values of all ``events``, and the raster and posterior of those ``shown``."""
+    pictures: dict[str, list[Picture]] = {"p_values": [], "events": []}
+    if events["p_value"].notna().any():
+        caption = "The share of events that pass at each level. An event must beat every shuffle."
+        pictures["p_values"].append(_draw("p_values", caption, partial(plot_event_p_values, events), _SQUARE))
+    for k, (row, event) in enumerate(zip(shown.itertuples(), decoded, strict=True), 1):
+        figure = Figure((3.0, 3.4))
+        figure.set_layout_engine("none")  # fixed margins, since there are hundreds of these
+        margins = {"left": 0.2, "right": 0.97, "bottom": 0.14, "top": 0.98}
+        margins["hspace"] = 0.06 if event.path is None or event.path.course else 0.5
+        plot_event(event, label=label, axes=figure.subplots(2, height_ratios=[1, 2], gridspec_kw=margins))
+        pictures["events"].append(Picture(f"rank_{k}", _event_caption(row), _png(figure, 110), False))
+    return pictures
+
+
+def route_pictures(space: Space, positions: Any, label: str | list[str]) -> list[Picture]:
+    if not isinstance(space, Maze):
+        return []
+    caption = "The maze that events are decoded on." + " A route is named by its nodes." * isinstance(
+        space, Track
+    )
+    return [_draw("maze", caption, partial(plot_maze, space, positions, label=label), _SQUARE)]
+
+
+def _event_caption(row: Any) -> str:
+    facts = [
+        (row.p_value, f"p = {row.p_value:.2g}"),
+        (row.evidence, f"evidence {row.evidence:.1f}"),
+        (row.correlation, f"r = {row.correlation:.2f}"),
+        (row.speed, f"speed {row.speed:,.4g}"),
+        (row.order, row.order),
+    ]
+    return (
+        f"Event {row.Index}, at {row.start:.3f} s: {', '.join(text for of, text in facts if pd.notna(of))}."
+    )
+
+
+@styled()
 def _draw(name: str, caption: str, plot: Callable[..., Any], size: tuple[float, float]) -> Picture:
-    figure, file = Figure(size, layout="compressed"), io.BytesIO()
+    figure = Figure(size, layout="compressed")
     plot(ax=figure.subplots())
+    return Picture(name, caption, _png(figure, 200), size[0] == _WIDE[0])
+
+
+def _png(figure: Figure, dpi: int) -> bytes:
+    file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page and the tables show any script
-        figure.savefig(file, format="png", dpi=200)
-    return Picture(name, caption, file.getvalue(), size[0] == _WIDE[0])
+        figure.savefig(file, format="png", dpi=dpi)
+    return file.getvalue()

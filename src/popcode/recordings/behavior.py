@@ -66,6 +66,11 @@ class Behavior:
         """The recorded series."""
         return list(self._signals)
 
+    def positions(self) -> list[str]:
+        """The series that has the position, or one for each axis. Empty if their names don't say which."""
+        found = _positions_among(self.paths)
+        return found if len(found) == 1 or _are_axes(found) else []
+
     def __contains__(self, name: str) -> bool:
         return bool(self._recorded(name)) or (is_derivable(name) and bool(self._signals))
 
@@ -140,13 +145,8 @@ class Behavior:
         """The series that hold the position or the velocity: one, or one for each axis."""
         paths = self.paths
         targets = [found for each in self._targets for found in self._recorded(each)]
-        positions = [
-            path
-            for path in paths
-            if _POSITION.search(names.words(path)) or names.last_part(path) in ("x", "y")
-        ]
         velocities = [path for path in paths if _VELOCITY.search(names.words(path))]
-        candidates = positions or velocities or targets
+        candidates = _positions_among(paths) or velocities or targets
         for choice in (candidates, [path for path in candidates if path in targets]):
             if len(choice) == 1 or _are_axes(choice):
                 return choice
@@ -192,6 +192,12 @@ def velocity_of(position: Signal) -> Signal:
 
 def _shortest(differences: Floats, period: float | None) -> Floats:
     return differences - period * np.round(differences / period) if period else differences
+
+
+def _positions_among(paths: list[str]) -> list[str]:
+    return [
+        path for path in paths if _POSITION.search(names.words(path)) or names.last_part(path) in ("x", "y")
+    ]
 
 
 def _are_axes(paths: list[str]) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...core.checks import listed
 from ...recordings import names
+from ...recordings.behavior import Behavior
 from ...recordings.recording import Recording
 from ...recordings.samples import Samples
 from ...recordings.traces import Traces
@@ -60,6 +61,15 @@ def trial_bins_in_recording(
     width = selection.bin_width or _default_width(recording, usual_width)
     cut = {name: getattr(selection, name) for name in _CUT}
     return recording.select(selection.neurons).by_trial_and_time(width, selection.target, step=step, **cut)
+
+
+def series_in_recording(recording: Recording, selection: Selection) -> tuple[Recording, Samples]:
+    """The chosen neurons, and their time bins. The target is the position, unless the selection has one."""
+    add_tables(recording, selection)
+    selection.target = selection.target or Behavior(recording.signals).positions()
+    _settle_cut(recording, selection)
+    chosen, cut = recording.select(selection.neurons), {name: getattr(selection, name) for name in _CUT}
+    return chosen, chosen.by_time(selection.bin_width or _default_width(recording), selection.target, **cut)
 
 
 def _settle_cut(recording: Recording, selection: Selection) -> None:
