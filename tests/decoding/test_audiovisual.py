@@ -239,7 +239,7 @@ def test_a_search_over_models_finds_the_true_one_and_can_be_saved(tmp_path):
 @pytest.mark.parametrize(
     ("decoder", "y", "message"),
     [
-        (quick(), DATA.y[:, 0], r"shape \(1000, 2\), but has \(1000,\)"),
+        (quick(), DATA.y[:, 0], r"shape \(1000, 2\) or .* but has \(1000,\)"),
         (quick(), DATA.y * np.inf, "must be finite"),
         (quick(visual=slice(19, 40)), DATA.y, "these columns repeat: 19"),
         (quick(visual=[40]), DATA.y, "visual_columns must pick some of X's 40 columns"),

@@ -1,5 +1,7 @@
-"""From an auditory and a visual population's spikes to one percept."""
+"""From an auditory and a visual population's spikes, and any others', to one percept."""
 
+import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -13,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..core.activity import Activity, as_activity, label_neurons, match_labels, read_activity
 from ..core.checks import Floats, Indices, as_floats, check_flag, check_range, listed, per_row
 from ..core.durations import duration_for
-from ..core.grids import Axis
+from ..core.grids import Grid
 from ..core.likelihood import check_likelihood
 from ..core.posterior import Posterior
 from ..core.spaces import Space
@@ -31,7 +33,7 @@ _CELLS = 2**21  # trials × points that are held at a time
 
 
 class AudiovisualDecoder(RegressorMixin, BaseEstimator):
-    """Decodes each sense's likelihood from its own neurons, and combines the two with a fusion model.
+    """Decodes each sense's likelihood from its own neurons, and combines them with a fusion model.
 
     A cue's reliability on a trial is the width of its likelihood, so it comes from that trial's spikes.
 
@@ -39,12 +41,14 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
     ----------
     audio_columns, visual_columns : slice, or a list of positions, labels or booleans
         Each population's columns of ``X``. Integers are labels if ``X`` has all of them as labels.
-    decoder : estimator or likelihood, or a pair of them, default ContinuousDecoder()
+    decoder : estimator or likelihood, or one for each sense, default ContinuousDecoder()
         Anything that has ``space_`` and ``log_likelihood(X, duration=None)`` once it is fitted. Each sense
         gets a copy, which sees an array of that sense's columns. One without ``fit`` is used as it is.
-        Where ``space`` is None, both get one line over the range of ``y``.
+        Where ``space`` is None, all get one grid over the range of ``y``.
     model : fusion model, default CausalInference()
         Its parameters that are None are learned from ``y``.
+    other_columns : list, optional
+        The columns of each further sense, such as touch.
     robust : bool
         Leave lost tracking out of ``y``. False also turns off the decoders' own ``robust``.
 
@@ -52,11 +56,12 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
     ----------
     audio_decoder_, visual_decoder_ : likelihoods
     audio_columns_, visual_columns_ : integer arrays
+    other_decoders_, other_columns_ : lists of the same, for the further senses
     model_ : fusion model
         With a value for every parameter.
     left_out_ : LeftOut
-        What was left out of either sense's fit.
-    space_ : Line or Circle
+        What was left out of any sense's fit.
+    space_ : Line, Circle or a product of them
 
     Examples
     --------
@@ -77,25 +82,28 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         decoder: Any = None,
         model: FusionModel | None = None,
         *,
+        other_columns: Sequence[Any] | None = None,
         robust: bool = True,
     ) -> None:
         self.audio_columns = audio_columns
         self.visual_columns = visual_columns
         self.decoder = decoder
         self.model = model
+        self.other_columns = other_columns
         self.robust = robust
 
     def fit(
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> Self:
-        """Learn both populations' tuning, and then the model's free parameters.
+        """Learn each population's tuning, and then the model's free parameters.
 
         Parameters
         ----------
         X : (trials, neurons) array_like
             NaN where a neuron was not recorded.
-        y : (trials, 2) array_like
-            The audio and the visual stimulus; NaN where one was absent.
+        y : (trials, senses) or (trials, senses, dims) array_like
+            The audio, the visual and any further stimulus; NaN where one was absent. The dimensions may be
+            two axes of a plane, or place and time.
         groups, duration
             As for `ContinuousDecoder.fit`.
         """
@@ -103,13 +111,15 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         if not isinstance(model, FusionModel):
             raise ValueError(f"model must be a fusion model, such as CausalInference(), but got {model!r}.")
         activity, labels = as_activity(X)
-        stimuli, columns = _stimuli(y, len(activity)), self._columns(activity.shape[1], labels)
-        lost = LeftOut().lost_targets
-        if check_flag("robust", self.robust) and all(getattr(each, "robust", True) for each in self._pair()):
-            (heard, lost), (seen, also_lost) = (without_lost(each[:, None]) for each in stimuli.T)
-            stimuli, lost = np.hstack([heard, seen]), np.union1d(lost, also_lost)
-        decoders = self._decoders(stimuli)
-        for decoder, own, stimulus in zip(decoders, columns, stimuli.T, strict=True):
+        columns = self._columns(activity.shape[1], labels)
+        stimuli, lost = _stimuli(y, len(activity), len(columns)), LeftOut().lost_targets
+        given = self._for_each_sense(len(columns))
+        if check_flag("robust", self.robust) and all(getattr(each, "robust", True) for each in given):
+            found, rows_lost = zip(*map(without_lost, stimuli.swapaxes(0, 1)), strict=True)
+            stimuli, lost = np.stack(found, axis=1), np.unique(np.concatenate(rows_lost))
+        decoders = self._decoders(given, stimuli)
+        stimuli = stimuli if stimuli.shape[2] > 1 else stimuli[..., 0]
+        for decoder, own, stimulus in zip(decoders, columns, stimuli.swapaxes(0, 1), strict=True):
             _fit_decoder(decoder, _select(activity, own), stimulus, groups, duration)
         space = _shared_space([check_likelihood(each, "decoder").space_ for each in decoders])
 
@@ -120,21 +130,23 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         left_out = _joint_account(decoders, columns, lost, labels)
         rows = np.setdiff1d(rows, left_out.artifacts)
         sample, seconds = Activity(activity.pick(rows)), _seconds(duration, len(activity), rows)
-        audio, visual = (_cue(*sense, sample, seconds) for sense in zip(decoders, columns, strict=True))
-        self.model_ = model.fitted(audio, visual, stimuli[rows])
-        self.audio_decoder_, self.visual_decoder_ = decoders
-        self.audio_columns_, self.visual_columns_ = columns
+        audio, visual, *others = (
+            _cue(*sense, sample, seconds) for sense in zip(decoders, columns, strict=True)
+        )
+        further: dict[str, Any] = {"others": others} if others else {}  # a user's `fitted` may take only two
+        self.model_ = model.fitted(audio, visual, stimuli[rows], **further)
+        self.audio_decoder_, self.visual_decoder_, *self.other_decoders_ = decoders
+        self.audio_columns_, self.visual_columns_, *self.other_columns_ = columns
         self.space_, self.left_out_ = space, left_out
         label_neurons(self, activity.shape[1], labels)
         return self
 
-    def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, Posterior]:
-        """What the audio and the visual population each say alone. Any fusion model can combine them."""
+    def cues(self, X: Any, duration: ArrayLike | None = None) -> tuple[Posterior, ...]:
+        """What each population says alone, from audio and visual on. Any fusion model can combine them."""
         activity, duration = self._read(X, duration)
-        return (
-            _cue(self.audio_decoder_, self.audio_columns_, activity, duration),
-            _cue(self.visual_decoder_, self.visual_columns_, activity, duration),
-        )
+        decoders = self.audio_decoder_, self.visual_decoder_, *self.other_decoders_
+        columns = self.audio_columns_, self.visual_columns_, *self.other_columns_
+        return tuple(_cue(*sense, activity, duration) for sense in zip(decoders, columns, strict=True))
 
     def percept(self, X: Any, duration: ArrayLike | None = None) -> Percept:
         """Each trial's estimates, their spread and posteriors, and the probability of one source.
@@ -145,7 +157,7 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         return _with_generator(self.model_, cues).combine(*cues)
 
     def predict(self, X: Any, duration: ArrayLike | None = None) -> Floats:
-        """The perceived audio and visual sources, (trials, 2).
+        """The perceived sources, shaped like ``y``.
 
         The posteriors are never held whole, and a Dask array gives a lazy result.
         """
@@ -153,14 +165,19 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         if not activity.is_dask:
             return self._estimates(activity, duration)
         frozen, seconds = copy(self), _seconds(duration, len(activity), slice(None))
-        return activity.map(lambda x, own: frozen._estimates(Activity(x), own), seconds, np.empty((1, 2)), 1)
+        shape = self._trial_shape()
+        like = np.empty((1, math.prod(shape)))
+        flat = activity.map(
+            lambda x, own: frozen._estimates(Activity(x), own).reshape(len(x), -1), seconds, like, 1
+        )
+        return flat.reshape(len(activity), *shape)
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, duration: ArrayLike | None = None
     ) -> float:
-        """R², averaged over the two senses, with errors wrapped on a circle. Absent stimuli are left out."""
+        """R², averaged over the senses, with errors wrapped on a circle. Absent stimuli are left out."""
         estimates = np.asarray(self.predict(X, duration))
-        pairs = zip(_stimuli(y, len(estimates)).T, estimates.T, strict=True)
+        pairs = zip(_stimuli(y, *estimates.shape[:2]).swapaxes(0, 1), estimates.swapaxes(0, 1), strict=True)
         return float(np.mean([r_squared(self.space_, *pair, sample_weight) for pair in pairs]))
 
     def _read(self, X: Any, duration: Any) -> tuple[Activity, Any]:
@@ -168,49 +185,56 @@ class AudiovisualDecoder(RegressorMixin, BaseEstimator):
         activity = read_activity(self, X)
         return activity, duration_for(self.audio_decoder_, activity, duration)
 
+    def _trial_shape(self) -> tuple[int, ...]:
+        return 2 + len(self.other_decoders_), *self.space_.points.shape[1:]
+
     def _estimates(self, activity: Activity, duration: Any) -> Floats:
         """The estimates of `percept`, a few thousand trials at a time."""
         source, decoder = activity.buffered(), copy(self)
-        estimates = np.empty((len(activity), 2))
+        estimates = np.empty((len(activity), *self._trial_shape()))
         for rows in gen_batches(len(activity), max(_CELLS // self.space_.size, 1)):
             X, seconds = source.take(rows), _seconds(duration, len(activity), rows)
             if rows.start == 0 and rows.stop < len(activity):  # later batches go on with the same generator
                 decoder.model_ = _with_generator(self.model_, self.cues(X, seconds))
-            percept = decoder.percept(X, seconds)
-            estimates[rows] = np.column_stack([percept.audio, percept.visual])
+            estimates[rows] = decoder.percept(X, seconds).estimates
         return estimates
 
-    def _pair(self) -> Any:
+    def _for_each_sense(self, n_senses: int) -> Sequence[Any]:
         given = ContinuousDecoder() if self.decoder is None else self.decoder
-        pair = given if isinstance(given, tuple | list) else (given, given)
-        if len(pair) != 2 or not all(hasattr(each, "log_likelihood") for each in pair):
+        decoders = given if isinstance(given, tuple | list) else [given] * n_senses
+        if len(decoders) != n_senses or not all(hasattr(each, "log_likelihood") for each in decoders):
             raise ValueError(
-                "decoder must be a ContinuousDecoder, another object with log_likelihood(X, duration), or a "
-                f"pair of those, but got {given!r}."
+                "decoder must be a ContinuousDecoder, another object with log_likelihood(X, duration), or "
+                f"one of those for each of the {n_senses} senses, but got {given!r}."
             )
-        return pair
+        return decoders
 
-    def _decoders(self, stimuli: Floats) -> list[Any]:
-        """A copy of the decoder for each sense. One whose ``space`` is None gets the other's, or a line."""
-        decoders = [clone(each, safe=False) for each in self._pair()]
+    def _decoders(self, given: Sequence[Any], stimuli: Floats) -> list[Any]:
+        """A copy of each sense's decoder. One whose ``space`` is None gets another's, or a new grid."""
+        decoders = [clone(each, safe=False) for each in given]
         stated = [getattr(each, "space", None) or getattr(each, "space_", None) for each in decoders]
         for each in decoders:
             if isinstance(each, ContinuousDecoder) and not self.robust:
                 each.robust = False
             if hasattr(each, "space") and each.space is None:
                 spaces = [space for space in stated if space is not None]
-                each.space = spaces[0] if spaces else space_around(stimuli[~np.isnan(stimuli)][:, None])
+                each.space = spaces[0] if spaces else space_around(stimuli[~np.isnan(stimuli).any(axis=2)])
         return decoders
 
     def _columns(self, n_neurons: int, labels: np.ndarray | None) -> list[Indices]:
         given = {"audio_columns": self.audio_columns, "visual_columns": self.visual_columns}
+        if not isinstance(self.other_columns, list | tuple | None):
+            raise ValueError(
+                f"other_columns must be a list with each sense's, but got {self.other_columns!r}."
+            )
+        given |= {f"other_columns[{k}]": each for k, each in enumerate(self.other_columns or [])}
         named = [np.ravel(each).tolist() for each in given.values() if not isinstance(each, slice)]
         by_label = labels is not None and all(set(each) <= set(labels) for each in named)
         columns = [_positions(name, each, n_neurons, labels, by_label) for name, each in given.items()]
         repeated = np.flatnonzero(np.bincount(np.concatenate(columns)) > 1)
         if repeated.size:
             raise ValueError(
-                "Each neuron must be in audio_columns or visual_columns just once, or its spikes count "
+                "Each neuron must be among the senses' columns just once, or its spikes count "
                 f"twice, but these columns repeat: {listed(repeated)}."
             )
         return columns
@@ -229,7 +253,7 @@ def _fit_decoder(decoder: Any, activity: Activity, y: Floats, groups: Any, durat
     if type(decoder) is ContinuousDecoder:  # it leaves out absent stimuli itself, and never loads X whole
         decoder.fit(activity, y, groups=groups, duration=duration)
     elif hasattr(decoder, "fit"):
-        rows, metadata = np.flatnonzero(~np.isnan(y)), {}
+        rows, metadata = np.flatnonzero(~np.isnan(y).reshape(len(y), -1).any(axis=1)), {}
         if groups is not None and has_fit_parameter(decoder, "groups"):
             metadata["groups"] = np.asarray(groups)[rows]
         if duration is None and has_fit_parameter(decoder, "duration"):
@@ -249,9 +273,11 @@ def _joint_account(decoders: list[Any], columns: list[Indices], lost: Indices, l
     return LeftOut(artifacts, lost, absences, labels)
 
 
-def _shared_space(spaces: list[Space]) -> Axis:
-    if not isinstance(spaces[0], Axis) or spaces[0] != spaces[1]:
-        raise ValueError(f"Both senses need the same Line or Circle, but got {listed(spaces)}.")
+def _shared_space(spaces: list[Space]) -> Grid:
+    if not isinstance(spaces[0], Grid) or any(each != spaces[0] for each in spaces):
+        raise ValueError(
+            f"The senses need the same Line or Circle, or product of them, but got {listed(spaces)}."
+        )
     return spaces[0]
 
 
@@ -261,7 +287,7 @@ def _cue(decoder: Any, columns: Indices, activity: Activity, duration: Any) -> P
     return Posterior.from_likelihood(decoder, X, duration)
 
 
-def _with_generator(model: FusionModel, cues: tuple[Posterior, Posterior]) -> FusionModel:
+def _with_generator(model: FusionModel, cues: tuple[Posterior, ...]) -> FusionModel:
     """The model with a generator for its seed, so that its draws are the same in one call or in several."""
     if not hasattr(model, "random_state"):
         return model
@@ -294,11 +320,13 @@ def _seconds(duration: Any, n_rows: int, rows: Indices | slice) -> Any:
     return per_row("duration", duration, n_rows, above=True)[rows] if np.ndim(duration) else duration
 
 
-def _stimuli(y: ArrayLike, n_rows: int) -> Floats:
+def _stimuli(y: ArrayLike, n_rows: int, n_senses: int) -> Floats:
+    """``y`` as (trials, senses, dims)."""
     stimuli = as_floats("y", y)
-    if stimuli.shape != (n_rows, 2):
+    if stimuli.shape[:2] != (n_rows, n_senses) or stimuli.ndim > 3:
         raise ValueError(
-            f"y must hold the audio and visual stimuli, shape ({n_rows}, 2), but has {stimuli.shape}."
+            f"y must hold each sense's stimulus, with shape ({n_rows}, {n_senses}) or ({n_rows}, {n_senses}, "
+            f"dims), but has {stimuli.shape}."
         )
     check_range("A stimulus", stimuli[~np.isnan(stimuli)])
-    return stimuli
+    return np.atleast_3d(stimuli)

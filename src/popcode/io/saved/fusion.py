@@ -12,7 +12,7 @@ from ...fusion.model import FusionModel
 from ...fusion.percept import Percept
 from ...fusion.ridge import RidgePrior
 from ...fusion.segregation import Segregation
-from .fields import Fields, arguments, attributes
+from .fields import Fields, Group, arguments, attributes
 from .guards import restore_left_out, store_left_out
 from .parts import by_arguments
 from .schema import Schema
@@ -22,11 +22,18 @@ def _store(decoder: AudiovisualDecoder, _keep_rows: bool) -> dict[str, Any]:
     if not hasattr(decoder, "model_"):
         return arguments(decoder)
     senses = "audio_decoder_", "visual_decoder_", "audio_columns_", "visual_columns_"
+    others = zip(decoder.other_decoders_, decoder.other_columns_, strict=True)
     return (
         arguments(decoder)
+        | {"other_senses_": [Group(decoder_=single, columns_=columns) for single, columns in others]}
         | attributes(decoder, "model_", *senses, "space_", "n_features_in_", "neuron_labels_")
         | store_left_out(decoder)
     )
+
+
+def _sense(fields: Fields, prefix: str = "") -> tuple[ContinuousDecoder, Any]:
+    single = fields.get(f"{prefix}decoder_", ContinuousDecoder)
+    return single, fields.indices(f"{prefix}columns_", str(single.n_features_in_), into="neurons")
 
 
 def _restore(fields: Fields) -> AudiovisualDecoder:
@@ -35,12 +42,16 @@ def _restore(fields: Fields) -> AudiovisualDecoder:
         fields.label_neurons(decoder)
         restore_left_out(decoder, fields)
         decoder.model_ = fields.get("model_", FusionModel)
-        for sense in ("audio", "visual"):
-            single = fields.get(f"{sense}_decoder_", ContinuousDecoder)
-            columns = fields.indices(f"{sense}_columns_", str(single.n_features_in_), into="neurons")
-            vars(decoder).update({f"{sense}_decoder_": single, f"{sense}_columns_": columns})
+        others = fields.groups("other_senses_") if fields.has("other_senses_") else []
+        senses = [_sense(fields, "audio_"), _sense(fields, "visual_"), *map(_sense, others)]
+        decoder.audio_decoder_, decoder.visual_decoder_, *decoder.other_decoders_ = (
+            each for each, _ in senses
+        )
+        decoder.audio_columns_, decoder.visual_columns_, *decoder.other_columns_ = (
+            each for _, each in senses
+        )
         decoder.space_ = decoder.audio_decoder_.space_
-        if decoder.visual_decoder_.space_ != decoder.space_:
+        if any(each.space_ != decoder.space_ for each, _ in senses):
             raise ValueError(f"{fields.path} has two senses with different spaces")
     return decoder
 
