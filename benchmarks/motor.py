@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -95,12 +96,12 @@ def latencies(name, live, X):
 
 
 def live_comparisons(kalman, X, y):
-    live, x = kalman.stream(), X[0]
+    live, x, bins = kalman.stream(), X[0], cycle(X)  # one bin over and over would be 192 stuck channels
     peers = {"the same matrices": partial(filterpy_step, filterpy_filter(kalman.model_))}
     peers["a state of 2"] = textbook_step(kalman.model_)
     for name, step in peers.items():
         work = f"Kalman live step, 192 channels, beside {name}"
-        yield Comparison(work, "filterpy", partial(live.step, x), partial(step, x), 50, None)
+        yield Comparison(work, "filterpy", lambda: live.step(next(bins)), partial(step, x), 50, None)
 
     X, y = X[:3000], y[:3000]
     direction, circle = np.arctan2(y[:, 1], y[:, 0]), pc.Circle(2 * np.pi)

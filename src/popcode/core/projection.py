@@ -29,20 +29,19 @@ class Projection:
         sums = np.empty((len(X), len(self.weights)))
         if project(X, self.mean, self.weights, sums):
             return sums, None
-        if np.isinf(X).any():
-            raise infinite_activity()
         missing = np.isnan(X)
         filled = np.where(missing, self.mean, X)
         for rows in split_at(changes(missing)):
-            project(filled[rows], self.mean, self.weights_without(missing[rows.start]), sums[rows])
+            if not project(filled[rows], self.mean, self.weights_without(missing[rows.start]), sums[rows]):
+                raise infinite_activity()
         return sums, missing
 
     def weights_without(self, missing: np.ndarray) -> Floats:
         """The weights for a bin that lacks some neurons. The same ones are usually missing next time."""
-        if not missing.any():
-            return self.weights
         latest = self._latest
         if latest[0] != missing.tobytes():
+            if not missing.any():
+                return self.weights
             latest = self._latest = missing.tobytes(), np.ascontiguousarray(self.reweigh(missing))
         return latest[1]
 

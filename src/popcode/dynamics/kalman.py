@@ -26,6 +26,7 @@ from ..kernels.kalman import filter_means
 
 SETTLED = 1e-10  # the relative change from bin to bin below which a covariance is held
 MAX_SETTLING = 4096  # bins, after which it is held anyway, so that the memory is bounded
+_MOST_SHARED = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +60,11 @@ class StateSpaceModel:
         covariances.extend(MAX_SETTLING)
         return covariances
 
+    @cached_property
+    def settled_runs(self) -> dict[bytes, "Covariances"]:
+        """Those of a few runs that lacked the same channels throughout, by the channels."""
+        return {}
+
     def predict_covariance(self, filtered: Floats) -> Floats:
         return self.transition @ filtered @ self.transition.T + self.process_noise
 
@@ -85,7 +91,9 @@ class Covariances:
             updated = np.linalg.solve(identity + prior @ self.information, prior)
             steps.append((updated + updated.T) / 2)
             self.is_settled = len(steps) > 1 and (len(steps) >= MAX_SETTLING or _is_same(*steps[-2:]))
-        self.filtered = np.array(steps)
+        self.filtered, shared = np.array(steps), self.model.settled_runs
+        if self.is_settled and self.prior is self.model.initial_covariance and len(shared) < _MOST_SHARED:
+            shared[self.missing] = self
 
     def after(self, age: int) -> Floats:
         """The covariances once ``age`` bins have passed. The last one holds for any later bins."""
@@ -132,7 +140,7 @@ class KalmanFilter:
         """Filter the next bins, with a reset where ``starts`` is true."""
         evidence, missing = self.model.evidence(X)
         means, segments = np.empty(evidence.shape), []
-        for rows in split_at(starts if missing is None else starts | changes(missing)):
+        for rows in split_at(starts if missing is None or len(starts) < 2 else starts | changes(missing)):
             if starts[rows.start]:
                 self.reset()
             self._switch_to(self._none_missing if missing is None else missing[rows.start])
@@ -154,7 +162,10 @@ class KalmanFilter:
             prior = model.predict_covariance(self.covariances.after(self.age - 1)[0])
             self.covariances, self.age = Covariances(model, prior, missing), 0
         elif missing.any():
-            self.covariances = self._last_start = Covariances(model, model.initial_covariance, missing)
+            known = model.settled_runs.get(missing.tobytes())
+            self.covariances = self._last_start = known or Covariances(
+                model, model.initial_covariance, missing
+            )
         else:
             self.covariances = self._last_start = model.complete_run
 

@@ -135,3 +135,11 @@ def test_a_faint_cue_is_decoded_as_if_training_had_seen_one():
     )
     assert np.std(percept.visual - stimuli[:, 1]) < 1.05 * np.std(of_mixed.visual - stimuli[:, 1])
     assert 0.86 < percept.visual_posterior.coverage(stimuli[:, 1]) < 0.94
+
+
+def test_a_run_without_some_channels_does_not_depend_on_earlier_calls():
+    decoder, values = pc.KalmanDecoder().fit(X, Y), broken(np.nan)
+    first = decoder.posterior(values)
+    decoder.predict(np.where(np.arange(24) == 9, np.nan, LATER))
+    again = decoder.posterior(values[:200])
+    np.testing.assert_allclose([again.mean, again.sd], [first.mean[:200], first.sd[:200]], atol=1e-12)
