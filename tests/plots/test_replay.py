@@ -27,6 +27,13 @@ def test_the_raster_is_in_the_order_of_the_fields(space):
     assert not pc.plots.plot_event(empty, axes=Figure().subplots(2))[1].lines
 
 
+def test_an_arena_is_colored_where_the_event_went():
+    (event,) = pc.replay.decode_events(*sweep(SPACES[3]), [0], [0.08])
+    below = pc.plots.plot_event(event, axes=Figure().subplots(2))[1]
+    opacity = below.collections[-1].get_array()[..., 3]  # (y, x)
+    np.testing.assert_allclose(opacity, [[1, 0.07]] * 8, atol=0.01)
+
+
 def test_the_report_draws_the_best_events_and_keeps_text_as_text(tmp_path):
     arguments = sweep(SPACES[0])
     events = pc.replay.score_events(*arguments, [0.5, 0, 0.7], [0.6, 0.12, 0.8], 99)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 
 from ..core.arena import Arena
 from ..core.checks import Floats
@@ -80,7 +81,7 @@ def _plot_course(ax: Axes, event: DecodedEvent, course: Course, edges: Floats, l
         course.along - np.r_[gaps[0], gaps][: len(course.along)] / 2, course.along[-1] + gaps[-1] / 2
     ]
     probability = event.posterior.probability[:, course.points].T
-    ax.pcolormesh(edges, borders, probability, cmap="Greys", vmin=0, rasterized=True)
+    ax.pcolormesh(edges, borders, probability, cmap="Greys", norm=PowerNorm(0.6, 0), rasterized=True)
     if event.path is not None and event.path.along is not None:
         along = np.linspace(event.path.along[0], event.path.along[-1], 200)
         if course.period:
@@ -93,9 +94,9 @@ def _plot_course(ax: Axes, event: DecodedEvent, course: Course, edges: Floats, l
 def _plot_plane(ax: Axes, event: DecodedEvent, label: str | list[str]) -> None:
     probability, space = event.posterior.probability, event.posterior.space
     peak, when = probability.max(axis=0), (probability.argmax(axis=0) + 0.5) / len(probability)
-    opacity = np.sqrt(peak / peak.max())
-    on_grid = space.on_grid(opacity, 0) if isinstance(space, Arena) else opacity.reshape(space.shape)
-    draw_map(ax, space, when, cmap=COLORMAP, clim=(0, 1), alpha=on_grid.T)
+    colors = colormaps[COLORMAP](when, alpha=np.sqrt(peak / peak.max())).T
+    grid, colors = (space.grid, space.on_grid(colors, 0.0)) if isinstance(space, Arena) else (space, colors)
+    draw_map(ax, space, when).set_array(colors.reshape(4, *grid.shape).T)
     if event.path is not None:
         ax.plot(*space.points[event.path.points].T, color=RED, linewidth=1, marker="o", markevery=[0], ms=4)
     label_plane(ax, space, label)

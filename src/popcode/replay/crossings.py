@@ -1,21 +1,25 @@
 """Paths at a steady speed across a plane: the shortest way between two points, around any walls."""
 
+from itertools import product
+
 import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.mazes import Maze
 from ..core.spaces import Space
 
+_SPLITS = 1, 3, 7  # an event is cut into so many parts
 _NEARBY = 21  # points that an end of the path may move to in one try: all within √5 cells
 
 
 def fit_crossing(space: Space, logs: Floats) -> Indices:
     """Each bin's point, on the most likely shortest way through (bins, points) log-likelihoods.
 
-    Its ends start at the modes of the event's first third and its last, and move for as long as that helps.
+    Its ends start at the best two of the modes of the event's parts, and move for as long as that helps.
     """
-    third, shares = max(len(logs) // 3, 1), np.linspace(0, 1, len(logs))[:, None]
-    ends = logs[:third].sum(axis=0).argmax(), logs[-third:].sum(axis=0).argmax()
+    shares = np.linspace(0, 1, len(logs))[:, None]
+    parts = [part for n in _SPLITS for part in np.array_split(logs, min(n, len(logs)))]
+    modes = sorted({int(part.sum(axis=0).argmax()) for part in parts})
     distances: dict[int, Floats] = {}
 
     def squared_from(point: int) -> Floats:
@@ -30,6 +34,7 @@ def fit_crossing(space: Space, logs: Floats) -> Indices:
     def log_likelihood(ends: tuple[int, int]) -> float:
         return logs[np.arange(len(logs)), path(*ends)].sum()
 
+    ends = max(product(modes, modes), key=log_likelihood)
     while True:
         first, last = (squared_from(end).argsort()[:_NEARBY] for end in ends)
         tries = [ends, *((each, ends[1]) for each in first), *((ends[0], each) for each in last)]
