@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 import popcode as pc
 from popcode.fusion.named import MODEL_NAMES
 from popcode.observers import optimizer, standard_observers
+from popcode.observers.trials import group_rows
 
 BUTTONS = [-10, -5, 0, 5, 10]
 KORDING = {"sigma_a": 9.2, "sigma_v": 2.14, "sigma_p": 12.3, "p_common": 0.28}
@@ -349,3 +350,10 @@ def test_a_fit_to_the_distinct_trials_has_the_score_of_them_all(choices):
     person = pc.Observer(pc.RidgePrior(3, 20, 2), choices, (-20, 20), parameters=given, veridical=True)
     trials = person.simulate(trials)
     assert person.score(trials) == pytest.approx(person.fit(trials).log_likelihood_, rel=1e-10)
+
+
+def test_rows_of_many_wide_columns_are_numbered_in_order():
+    codes = np.random.default_rng(0).integers(-1, 10**6, (6, 50))[:, np.arange(200) % 50]
+    groups, examples = group_rows(*codes)
+    distinct, expected = np.unique(codes, axis=1, return_inverse=True)
+    assert (groups == expected).all() and (codes[:, examples] == distinct).all()

@@ -43,7 +43,7 @@ class Answers:
         # Each report as its place among the different ones, whose position, low, high and guess are in `read`
         codes, read = np.full(asked.shape, -1), np.empty((0, 4))
         for sense in np.flatnonzero(asked[:2].any(axis=1)):
-            own, values = coded(trials[REPORTS[sense]][asked[sense]])
+            own, values = coded(trials[REPORTS[sense]].values[asked[sense]])
             codes[sense, asked[sense]] = own + len(read)
             read = np.vstack([read, spec.responses.read(pd.Series(values, name=REPORTS[sense]))])
         if asked[2].any():

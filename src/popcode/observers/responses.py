@@ -19,7 +19,7 @@ FEW_VALUES = 15  # with no more different reports than this, each given many tim
 def as_numbers(column: pd.Series) -> Floats:
     """A column as finite numbers, with NaN for its blanks."""
     values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if (wrong := ~np.isfinite(values) & column.notna().to_numpy()).any():
+    if (wrong := ~np.isfinite(values) & pd.notna(column.values)).any():
         raise ValueError(
             f"{column.name} must hold finite numbers or blanks, but has {listed(column[wrong].unique())}."
         )

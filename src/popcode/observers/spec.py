@@ -69,14 +69,14 @@ class ObserverSpec:
         parts = self.prior if isinstance(self.prior, str) else "own", self.noise, self.space
         return parts == ("normal", "constant", None) and self.readout != "side"
 
-    @property
+    @cached_property
     def rule(self) -> int:
         """When it fuses, as in `popcode.kernels.percepts`."""
         if isinstance(self.model, CausalInference):
             return AVERAGING + STRATEGIES.index(self.model.strategy)
         return SELECTION if isinstance(self.model, FixedCriterion) else ALWAYS
 
-    @property
+    @cached_property
     def evidence(self) -> int:
         """What it judges the number of sources by, as in `popcode.kernels.percepts`."""
         if isinstance(self.model, CausalInference):

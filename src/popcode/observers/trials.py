@@ -68,14 +68,17 @@ def looks_meant(column: Hashable) -> bool:
 
 def answerable(trials: pd.DataFrame) -> np.ndarray:
     """Which questions each trial has the cues for, (3, trials)."""
-    audio, visual = (trials[name].notna().to_numpy() for name in STIMULI)
+    audio, visual = (_is_filled(trials, name) for name in STIMULI)
     return np.array([audio, visual, audio & visual])
 
 
 def answered(trials: pd.DataFrame) -> np.ndarray:
     """Which reports are scored, (3, trials). A report of an absent cue is not."""
-    given = [trials[name].notna() if name in trials else np.zeros(len(trials), bool) for name in REPORTS]
-    return answerable(trials) & np.array(given)
+    return answerable(trials) & np.array([_is_filled(trials, name) for name in REPORTS])
+
+
+def _is_filled(trials: pd.DataFrame, name: str) -> np.ndarray:
+    return pd.notna(trials[name].values) if name in trials else np.zeros(len(trials), bool)
 
 
 def stimulus_positions(trials: pd.DataFrame) -> Floats:
@@ -96,7 +99,7 @@ def label(value: object) -> str:
     return f"{float(value):.12g}" if isinstance(value, int | float | np.number | np.bool_) else str(value)
 
 
-def coded(column: pd.Series) -> tuple[Indices, np.ndarray]:
+def coded(column: pd.Series | np.ndarray) -> tuple[Indices, np.ndarray]:
     """Each row's place among the column's sorted values, or -1 for a blank; and those values."""
     codes, values = pd.factorize(column, sort=True)
     return codes, np.asarray(values)
@@ -106,7 +109,11 @@ def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
     """Number the different rows of some `coded` columns in order. Returns those, and an example of each."""
     groups = np.zeros(len(codes[0]), dtype=np.intp)
     for code in codes:
-        groups, distinct = pd.factorize(groups * (code.max(initial=0) + 2) + code, sort=True)
+        n_codes = int(code.max(initial=0)) + 2
+        if int(groups.max(initial=0)) * n_codes > 2**62:  # renumber, or the product would overflow
+            groups = pd.factorize(groups, sort=True)[0]
+        groups = groups * n_codes + code
+    groups, distinct = pd.factorize(groups, sort=True)
     examples = np.empty(len(distinct), dtype=np.intp)
     examples[groups] = np.arange(len(groups))
     return groups, examples
