@@ -26,7 +26,7 @@ benchmark: $(VENV)/.peers
 # non_local_detector needs an older JAX and pandas, so it has an environment of its own.
 benchmark-hippocampus:
 	$(MAKE) VENV=$(VENV)/hippocampus $(VENV)/hippocampus/.hippocampus
-	$(VENV)/hippocampus/bin/python -m benchmarks regimes
+	$(VENV)/hippocampus/bin/python -m benchmarks regimes clusterless
 
 # The tests at the lowest version of every dependency that pyproject.toml allows.
 test-lowest: $(VENV)/.base

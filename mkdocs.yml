@@ -49,6 +49,7 @@ nav:
       - how-to/decode-through-time.md
       - how-to/decode-in-a-maze.md
       - how-to/find-replay.md
+      - how-to/decode-unsorted-spikes.md
       - how-to/decode-movement.md
       - how-to/simulate.md
       - how-to/fuse-cues.md

@@ -10,7 +10,7 @@ from .harness import run_area
 NOT_AREAS = {"__init__", "__main__", "harness", "page", "accuracy", "null_designs", "observer_maxima"}
 AREAS = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in NOT_AREAS)
 # Their peer needs an older JAX and pandas, so `make benchmark-hippocampus` runs them in another environment.
-APART = {"regimes"}
+APART = ("clusterless", "regimes")
 
 
 def main() -> None:

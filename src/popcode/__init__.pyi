@@ -21,6 +21,7 @@ from .core.spaces import Space as Space
 from .core.track import Track as Track
 from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
 from .decoding.classifier import ClassifierDecoder as ClassifierDecoder
+from .decoding.clusterless import ClusterlessDecoder as ClusterlessDecoder
 from .decoding.continuous import ContinuousDecoder as ContinuousDecoder
 from .decoding.discrete import DiscreteDecoder as DiscreteDecoder
 from .decoding.gaussian_posterior import GaussianPosterior as GaussianPosterior
@@ -60,10 +61,12 @@ from .fusion.ridge import RidgePrior as RidgePrior
 from .fusion.segregation import Segregation as Segregation
 from .io.models import load as load
 from .io.models import save as save
+from .io.spikes import read_marks as read_marks
 from .io.spikes import read_spikes as read_spikes
 from .observers.comparison import compare_observers as compare_observers
 from .observers.neural import NeuralObserver as NeuralObserver
 from .observers.observer import Observer as Observer
+from .recordings.marked import MarkedSpikes as MarkedSpikes
 from .recordings.pseudo import PseudoPopulation as PseudoPopulation
 from .recordings.spikes import Spikes as Spikes
 

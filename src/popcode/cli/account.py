@@ -22,7 +22,8 @@ def reading_of(samples: "Samples", kind: str | None = None) -> list[str]:
     about = "about " if np.ndim(samples.duration) else ""
     seconds = f" of {about}{samples.usual_duration:.4g} s" if samples.duration is not None else ""
     unit = f", in {samples.activity_unit}" if samples.are_traces else ""
-    lines = [f"Read {n_rows:,} samples{seconds} × {n_neurons:,} neurons{unit}."]
+    sources = "electrodes" if getattr(samples, "has_marks", False) else "neurons"
+    lines = [f"Read {n_rows:,} samples{seconds} × {n_neurons:,} {sources}{unit}."]
     if n_bins:
         lines = [f"Read {n_rows:,} trials × {n_neurons:,} neurons × {n_bins[0]:,} bins{seconds}{unit}."]
     notes = list(samples.notes)

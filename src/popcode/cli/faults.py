@@ -35,6 +35,7 @@ def without_bad_rows(samples: Rows, recipe: Recipe) -> Rows:
 
     from ..core.activity import as_activity
     from ..decoding.guards.screening import Screening
+    from ..recordings.marked import without_marks
 
     if not recipe.robust:
         return samples
@@ -42,9 +43,11 @@ def without_bad_rows(samples: Rows, recipe: Recipe) -> Rows:
     y = pd.factorize(samples.y)[0] if are_classes else np.asarray(samples.y)
     targets, seconds = y.reshape(len(y), -1).astype(np.float64), samples.duration
     usable, uneven = np.ones(len(y), dtype=bool), seconds if np.ndim(seconds) else None
-    X = samples.X
+    X = without_marks(samples.X)
     activity = as_activity(X.sum(axis=2) if len(X.shape) == 3 else X)[0]  # a trial's bins are judged together
     left_out = Screening(activity, targets, are_classes, usable, uneven).left_out()
+    if X is not samples.X:  # windows of unsorted spikes can hold no NaN
+        left_out = replace(left_out, absences=left_out.absences[:0])
     if len(left_out.absences):
         samples = replace(samples, X=_with_gaps(X, left_out.absences))
     return _without(samples, left_out)

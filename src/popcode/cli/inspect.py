@@ -49,7 +49,12 @@ def _print_recording(facts: dict[str, Any]) -> None:
     from ..core.checks import listed
 
     span = ", from {:g} to {:g} s".format(*facts["span"]) if facts["span"] else ""
-    if facts["holds"] == "spikes":
+    if facts.get("n_marks"):
+        say(
+            f"{facts['n_units']:,} electrodes with {facts['n_spikes']:,} unsorted spikes of "
+            f"{facts['n_marks']} marks each{span}. Electrodes: {listed(facts['units'])}."
+        )
+    elif facts["holds"] == "spikes":
         say(
             f"{facts['n_units']:,} units with {facts['n_spikes']:,} spikes{span}. "
             f"Units: {listed(facts['units'])}."

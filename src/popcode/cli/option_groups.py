@@ -79,7 +79,10 @@ class Reading:
         ),
     ] = None
     activity: Annotated[
-        str | None, option("NAME", "The array, traces or table of units that has the activity.")
+        str | None,
+        option(
+            "NAME", "The array, traces or table of units that has the activity; marks for unsorted spikes."
+        ),
     ] = None
     groups: Annotated[
         str | None, option("NAME", "The column or array that numbers trials, runs or sessions.")

@@ -68,6 +68,8 @@ class Recipe:
 
         check_option("--decoder", self.decoder, ("bayes", "sequence", "movement", "kalman", "linear"))
         maze = self._maze(samples)
+        if self.kind_of(samples) == "classes" or self.decoder not in ("bayes", "sequence"):
+            samples.drop_marks()
         duration = samples.usual_duration or 1.0
         settings: Any = {
             "noise": self.noise,
@@ -86,7 +88,11 @@ class Recipe:
             if self.decoder == "linear":
                 return pc.LinearDecoder(self.history, robust=self.robust)
             return (pc.KalmanDecoder if self.decoder == "kalman" else pc.MovementDecoder)(robust=self.robust)
-        single = pc.ContinuousDecoder(maze or _space(samples), **settings)
+        single: Any = pc.ContinuousDecoder(maze or _space(samples), **settings)
+        if samples.has_marks:
+            if self.noise != "auto":
+                raise ValueError("--noise is for counts. Unsorted spikes are decoded by their marks.")
+            single = pc.ClusterlessDecoder(single.space, prior=self.prior, robust=self.robust)
         if self.decoder == "bayes":
             return single
         return pc.SequenceDecoder(single, smooth=not self.causal, robust=self.robust)

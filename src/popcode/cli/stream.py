@@ -33,6 +33,11 @@ def stream(
     from ..io.tables.text import find_encoding
 
     saved = SavedDecoder(model)
+    if saved.takes_marks:
+        raise ValueError(
+            f"{model} decodes unsorted spikes, and a line of counts has no marks. Use popcode predict, or "
+            "stream() in Python."
+        )
     decoder, n_neurons = saved.decoder, saved.decoder.n_features_in_
     start = getattr(decoder, "stream", partial(StatelessStream, decoder))
     start().step(np.zeros(n_neurons))  # loads the compiled code, so that the first real bin is not late

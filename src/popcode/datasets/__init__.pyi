@@ -1,3 +1,4 @@
+from .marks import simulate_marks as simulate_marks
 from .mcgurk import Reports as Reports
 from .mcgurk import load_mcgurk as load_mcgurk
 from .neural import Dataset as Dataset

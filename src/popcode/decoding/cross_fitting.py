@@ -22,6 +22,7 @@ from ..core.track import Track
 from ..dynamics.calibration import Stretch, spread_stretches
 from ..dynamics.hmm import HiddenMarkovModel
 from ..dynamics.learning import Path, known_rows
+from .clusterless import ClusterlessDecoder, clusterless_twin_on
 from .continuous import ContinuousDecoder
 from .directions import learns_directions, twin_on
 from .discrete import DiscreteDecoder
@@ -47,9 +48,9 @@ class CrossFit:
         fit = getattr(type(estimator), "fit", None)
         calibrates = fit is not None and getattr(estimator, "calibrate", True)
         # A ContinuousDecoder leaves out unknown rows itself, and so never loads X whole.
-        given = known | (fit is ContinuousDecoder.fit)
+        given = known | (fit in (ContinuousDecoder.fit, ClusterlessDecoder.fit))
         data = self._data if given.all() else self._take(np.flatnonzero(given))
-        if calibrates and fit in (ContinuousDecoder.fit, DiscreteDecoder.fit):
+        if calibrates and fit in (ContinuousDecoder.fit, DiscreteDecoder.fit, ClusterlessDecoder.fit):
             self.folds[given], self.without = self.likelihood._fit_with_folds(*data)
             calibrates = False
         elif fit is not None:
@@ -61,11 +62,15 @@ class CrossFit:
 
     def by_movement(self, path: Path) -> "CrossFit | None":
         """The fit with fields for each direction and speed on a track, if the estimator learns any."""
-        if type(self.likelihood) is not ContinuousDecoder or not learns_directions(self.likelihood):
+        if type(self.likelihood) is ContinuousDecoder and learns_directions(self.likelihood):
+            twin: Any = twin_on
+        elif type(self.likelihood) is ClusterlessDecoder and self.likelihood._learns_directions():
+            twin = clusterless_twin_on
+        else:
             return None
         assert isinstance(path.space, Track)
         (X, _, groups, duration), movement = self._data, path.movement()
-        estimator = twin_on(DirectedTrack(path.space, movement.n_speeds), self.likelihood)
+        estimator = twin(DirectedTrack(path.space, movement.n_speeds), self.likelihood)
         targets = np.column_stack([path.values, movement.direction, movement.speed])
         return CrossFit(estimator, X, targets, groups, duration)
 

@@ -25,8 +25,8 @@ from .runs import borders_of
 if TYPE_CHECKING:
     from .continuous import ContinuousDecoder
 
-_LEAST_GAIN = 5.0  # held-out nats. Fields that don't differ lose a few, and seldom win any
-_LEAST_KNOWN = 0.5  # of the rows must have a direction, or the fields would rest on too few
+LEAST_GAIN = 5.0  # held-out nats. Fields that don't differ lose a few, and seldom win any
+LEAST_KNOWN = 0.5  # of the rows must have a direction, or the fields would rest on too few
 
 
 class Directions(NamedTuple):
@@ -37,21 +37,28 @@ class Directions(NamedTuple):
 
     def scorer(self, directed: Callable[[Floats, Any], Floats]) -> Callable[[Floats, Any], Floats]:
         """The log-likelihood of the track's points, from a scorer of the directed ones."""
-        occupancy = (self.decoder.model_.occupancy * self.decoder.model_.possible).reshape(2, -1)
-        log_shares = safe_log(ratio(occupancy, occupancy.sum(axis=0)))
-
-        def score(x: Floats, duration: Any) -> Floats:
-            summed = np.empty((len(x), occupancy.shape[1]))
-            add_directions(directed(x, duration), log_shares, summed)
-            return summed
-
-        return score
+        occupancy = self.decoder.model_.occupancy * self.decoder.model_.possible
+        summed = direction_summer(occupancy)
+        return lambda x, duration: summed(directed(x, duration))
 
     def without(self, fit: Fit, fold: int) -> "Directions | None":
         """As if one of the ``fit``'s folds had not been seen."""
         return (
             self._replace(decoder=self.decoder._without(fit, fold)) if fold in fit.splits.held_out else None
         )
+
+
+def direction_summer(occupancy: Floats) -> Callable[[Floats], Floats]:
+    """What takes log-likelihoods from a `DirectedTrack` with this occupancy to its track."""
+    both = occupancy.reshape(2, -1)
+    log_shares = safe_log(ratio(both, both.sum(axis=0)))
+
+    def summed(directed: Floats) -> Floats:
+        logs = np.empty((len(directed), both.shape[1]))
+        add_directions(directed, log_shares, logs)
+        return logs
+
+    return summed
 
 
 def learns_directions(decoder: "ContinuousDecoder") -> bool:
@@ -116,9 +123,9 @@ def fit_directions(
         if fit.splits.training.samples:
             differ = (
                 not isinstance(decoder.direction, str)
-                or gain_from_direction(directed.space_, directed.smoothing_, fit.splits.pairs()) > _LEAST_GAIN
+                or gain_from_direction(directed.space_, directed.smoothing_, fit.splits.pairs()) > LEAST_GAIN
             )
-    if n_known < _LEAST_KNOWN * decoder.training_.n_rows:
+    if n_known < LEAST_KNOWN * decoder.training_.n_rows:
         if not isinstance(decoder.direction, str):
             raise ValueError(
                 f"direction=True, but only {n_known:,} of {decoder.training_.n_rows:,} rows have a "

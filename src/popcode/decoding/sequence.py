@@ -27,6 +27,7 @@ from ..dynamics.recursions import Emit
 from ..dynamics.switching import Switching
 from ..dynamics.track_walk import TrackWalk
 from ..dynamics.transitions import Dynamics
+from .clusterless import ClusterlessDecoder
 from .continuous import ContinuousDecoder
 from .cross_fitting import CrossFit
 from .discrete import DiscreteDecoder
@@ -139,7 +140,9 @@ class SequenceDecoder(RunDecoder):
         if y is None:
             raise ValueError("SequenceDecoder requires y to be passed, but the target y is None.")
         estimator = self._estimator()
-        if not self.robust and hasattr(estimator, "_is_guarded"):
+        if not self.robust and (
+            hasattr(estimator, "_is_guarded") or isinstance(estimator, ClusterlessDecoder)
+        ):
             estimator = clone(estimator).set_params(robust=False)
         fits = CrossFit(estimator, X, y, runs_of(X, groups), duration)
         decoder = fits.likelihood

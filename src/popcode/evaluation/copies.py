@@ -8,6 +8,7 @@ import pandas as pd
 from ..core.activity import Activity, as_activity
 from ..core.checks import Floats, Indices
 from ..core.folds import first_rows, ranks_within
+from ..recordings.marked import without_marks
 from .targets import Targets
 
 _FEWEST_DISTINCT = 20  # that this many distinct rows all come an even number of times is a 1e-6 chance
@@ -46,6 +47,7 @@ def find_originals(X: Any, targets: Targets, groups: Indices | None) -> Indices 
 
 def activity_in(X: Any) -> Activity | None:
     """The numbers in any estimator's input, as rows × neurons. A trial's bins are averaged."""
+    X = without_marks(X)
     if isinstance(X, pd.DataFrame):
         X = X.select_dtypes(["number", "bool"])
     elif isinstance(X, np.ndarray) and X.dtype.kind not in "biuf":

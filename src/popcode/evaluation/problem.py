@@ -16,6 +16,7 @@ from ..core.folds import group_codes, number_runs
 from ..decoding.bayes import BayesDecoder
 from ..decoding.run_decoder import RunDecoder
 from ..decoding.runs import runs_of
+from ..recordings.marked import MarkedWindows
 from . import routing
 from .copies import find_originals
 from .design import Design
@@ -160,7 +161,7 @@ def is_number_of_folds(cv: Any) -> bool:
 
 def indexable(X: Any, reads_blocks: bool = True) -> Any:
     """``X`` as an array, DataFrame or CSR matrix. If the work ``reads_blocks``, a large one stays on disk."""
-    if reads_blocks and getattr(X, "is_best_left_on_disk", False):
+    if isinstance(X, MarkedWindows) or (reads_blocks and getattr(X, "is_best_left_on_disk", False)):
         return X
     if sparse.issparse(X):
         return X.tocsr()

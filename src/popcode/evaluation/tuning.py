@@ -16,6 +16,7 @@ from ..core.durations import duration_for, is_samples
 from ..core.grids import Circle, Grid, Line
 from ..core.parallel import tile_rows
 from ..core.spaces import Space
+from ..recordings.marked import without_marks
 from . import routing
 from .problem import indexable
 from .targets import Targets, read_targets
@@ -116,7 +117,7 @@ def tuning_curves(
     targets, rows = read_targets(decoder, y, period)
     duration, X = duration_for(routing.innermost(decoder), X, duration), X.X if is_samples(X) else X
     unit = unit or (X.attrs.get("unit") if isinstance(X, pd.DataFrame) else None)
-    X = indexable(X)
+    X = indexable(without_marks(X))
     if len(y) != X.shape[0]:  # type: ignore[arg-type]
         raise ValueError(f"X has {X.shape[0]} rows and y has {len(y)}.")  # type: ignore[arg-type]
     seconds = None if duration is None else per_row("duration", duration, X.shape[0], above=True)[rows]
@@ -145,7 +146,7 @@ def tuning_curves(
         1.0 if unit != "Hz" or in_hz or seconds_known is None else seconds_known, len(rows)
     )
     n, means, squares = _moments(activity, divisor, place, bins.size)
-    if has_curves:
+    if has_curves and hasattr(model, "neuron_evidence"):
         importance = pd.Series(_mean_evidence(model, X, targets, seconds), neurons, name="evidence")
     else:
         importance = pd.Series(_variance_explained(n, means, squares), neurons, name="variance_explained")

@@ -6,6 +6,7 @@ from .models import save as save
 from .predictions import write_predictions as write_predictions
 from .samples import read_samples as read_samples
 from .saved_decoder import SavedDecoder as SavedDecoder
+from .spikes import read_marks as read_marks
 from .spikes import read_recording as read_recording
 from .spikes import read_spikes as read_spikes
 from .summary import describe as describe

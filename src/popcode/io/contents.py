@@ -15,6 +15,16 @@ from .selection import Selection
 from .spike_times.finding import holds_spike_arrays
 from .spike_times.in_arrays import spikes_in_arrays
 from .spike_times.in_tables import spike_columns, spikes_in_table
+from .spike_times.marks import (
+    ALSO_MARKS,
+    MARKS,
+    is_sorted,
+    mark_arrays,
+    mark_columns,
+    marks_in_arrays,
+    marks_in_table,
+    wants_marks,
+)
 from .suite2p import is_suite2p, read_suite2p, read_suite2p_mat, suite2p_planes
 from .tables.long import widened
 from .tables.reading import TableReader
@@ -37,9 +47,16 @@ _CUTS = ("bin_width", "window", "align", "intervals", "trials", "behavior", "tim
 def read_contents(source: Source, selection: Selection, *, wants_recording: bool = False) -> Contents:
     """Spike times in a table or in arrays become a recording; ``wants_recording`` insists on them."""
     selection.format = form = format_of(source)
-    selection.refuse(_UNUSABLE[form], f"can't be set for {form} input, where it would have no effect")
+    unusable = [
+        name
+        for name in _UNUSABLE[form]
+        if not (form == "table" and name == "activity" and wants_marks(selection))
+    ]
+    selection.refuse(unusable, f"can't be set for {form} input, where it would have no effect")
     if selection.is_like_the_fit:
         selection.inherit("activity", "absent")
+    if selection.fitted is not None and selection.fitted.options.get("layout") == MARKS:
+        selection.activity = MARKS  # in whatever format the fit's were
     if form == "NWB":
         from .nwb.recording import read_nwb
 
@@ -58,6 +75,8 @@ def read_contents(source: Source, selection: Selection, *, wants_recording: bool
     elif is_suite2p(contents) and not any(names.look_up(name, contents) for name in selection.target or ()):
         return read_suite2p_mat(path, contents, selection)
     selection.refuse(["frame_times"], "is for suite2p's output")
+    if _takes_marks(contents, selection):
+        return _as_recording(path, contents, selection, as_marks=True)
     return (
         _as_recording(path, contents, selection)
         if wants_recording or _holds_spikes(contents, selection)
@@ -107,7 +126,11 @@ def _read_arrays(path: Path, selection: Selection) -> Arrays | pd.DataFrame:
     is_inherited = selection.fitted is not None and selection.activity == selection.fitted.options.get(
         "activity"
     )
-    if is_inherited and not names.look_up(selection.activity, [*arrays, *arrays.tables]):
+    if (
+        is_inherited
+        and not wants_marks(selection)
+        and not names.look_up(selection.activity, [*arrays, *arrays.tables])
+    ):
         selection.activity = None
     if (name := _table_of_activity(arrays, selection)) is None:
         return arrays
@@ -132,6 +155,23 @@ def _table_of_activity(arrays: Arrays, selection: Selection) -> str | None:
     return max(arrays.tables, key=lambda name: arrays.tables[name].size)
 
 
+def _has_marks(contents: pd.DataFrame | Arrays) -> bool:
+    return (mark_arrays(contents) if isinstance(contents, Arrays) else mark_columns(contents)) is not None
+
+
+def _takes_marks(contents: pd.DataFrame | Arrays, selection: Selection) -> bool:
+    """Whether marks were asked for, or are all that a file can be read as."""
+    if selection.activity is not None or not _has_marks(contents):
+        return wants_marks(selection)
+    if selection.fitted is not None:
+        return False
+    if isinstance(contents, Arrays):
+        return not is_sorted(contents) and "X" not in contents
+    # A table of counts may have a time, a stimulated electrode as its target, and channels as its neurons.
+    has_target = any(names.look_up(name, contents) for name in selection.target or ())
+    return spike_columns(contents) is None and (not has_target or selection.behavior is not None)
+
+
 def _holds_spikes(contents: pd.DataFrame | Arrays, selection: Selection) -> bool:
     """Whether a file's contents are spike times, and not rows of counts."""
     if isinstance(contents, Arrays):
@@ -144,15 +184,17 @@ def _holds_spikes(contents: pd.DataFrame | Arrays, selection: Selection) -> bool
     return spike_columns(contents) is not None
 
 
-def _as_recording(path: Path, contents: pd.DataFrame | Arrays, selection: Selection) -> Recording:
-    selection.settle_layout("spike times", *["axes"] * selection.is_like_the_fit)
+def _as_recording(
+    path: Path, contents: pd.DataFrame | Arrays, selection: Selection, *, as_marks: bool = False
+) -> Recording:
+    selection.settle_layout(MARKS if as_marks else "spike times", *["axes"] * selection.is_like_the_fit)
     if selection.sample_rate is None:
         selection.inherit("time_unit")
     notes: list[str] = []
     with reading(path, "spike times"):
         if isinstance(contents, Arrays):
-            recording = spikes_in_arrays(contents, selection, notes)
+            recording = (marks_in_arrays if as_marks else spikes_in_arrays)(contents, selection, notes)
         else:
-            recording = spikes_in_table(contents, selection, notes)
-    recording.notes = notes
+            recording = (marks_in_table if as_marks else spikes_in_table)(contents, selection, notes)
+    recording.notes = notes + [ALSO_MARKS] * (not as_marks and _has_marks(contents))
     return recording

@@ -17,6 +17,7 @@ from ..core.runs import run_starts
 from ..core.signatures import takes
 from ..decoding.guards.left_out import blanked
 from ..decoding.run_decoder import RunDecoder
+from ..recordings.marked import MarkedWindows
 from ..recordings.samples import Samples
 from .arrays import HDF5_SUFFIXES
 from .atomic import hdf5_in
@@ -91,7 +92,7 @@ def write_predictions(
 
 def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) -> Iterator[Chunk]:
     """A smoother's estimates don't come in order, as a table's rows must."""
-    X = samples.X if isinstance(samples.X, DiskArray) else np.asarray(samples.X)
+    X = samples.X if isinstance(samples.X, DiskArray | MarkedWindows) else np.asarray(samples.X)
     runs = decoder._read(X, samples.groups, samples.duration)
     outputs = zip(
         ["prediction", "sd"], decoder._outputs(0, takes(decoder, "predict", "return_std")), strict=False
@@ -106,7 +107,7 @@ def _through_a_file(decoder: RunDecoder, samples: Samples, folder: Path | None) 
 
 
 def _predict(decoder: Any, X: Any, faults: Indices | None, first_row: int, **metadata: Any) -> Chunk:
-    if not isinstance(X, DiskArray):
+    if not isinstance(X, DiskArray | MarkedWindows):
         X = np.asarray(X)  # the columns are already in the fit's order
     if faults is not None and len(faults):
         X = blanked(as_activity(X)[0], faults - np.array([0, first_row, first_row]))

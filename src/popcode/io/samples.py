@@ -29,6 +29,7 @@ def read_samples(path: Any, target: str | Sequence[str] | None = None, **options
         ``"speed"`` and ``"direction"`` are derived from the position if the file has neither.
     activity : str, optional
         The array of activity or of spike times if it is not ``"X"``, or the traces or units to use.
+        ``"marks"`` takes the unsorted spikes of a file that also has sorted ones.
     neurons : list, optional
         Labels, patterns (``"unit_*"``), brain areas (``"VISp"``), qualities (``"good"``) or conditions
         (``"snr>2"``). By default, all that look like neurons, and are not marked as noise or as no cell.

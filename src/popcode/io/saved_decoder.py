@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..core.signatures import takes
+from ..decoding.clusterless import ClusterlessDecoder
 from ..recordings.samples import Samples
 from .matching import Fitted
 from .models import load, load_settings, save
 from .samples import select_samples
 from .selection import Selection
+from .spike_times.marks import MARKS
 
 _REMEMBERED = (
     "format",
@@ -28,6 +30,7 @@ _REMEMBERED = (
     "intervals",
     "time_unit",
     "sample_rate",
+    "mark_names",
 )
 
 
@@ -59,6 +62,8 @@ class SavedDecoder:
         The neurons that it reads, in order.
     duration : float or None
         The seconds that a row of its fit covered, if that was known.
+    takes_marks : bool
+        Whether it decodes unsorted spikes.
     """
 
     def __init__(self, path: str | os.PathLike) -> None:
@@ -68,6 +73,10 @@ class SavedDecoder:
         self._fitted = _fitted_on(self.decoder, self._settings)
         self.labels = self._fitted.names
         self._single = getattr(self.decoder, "decoder_", self.decoder)  # a sequence decoder's, of single bins
+        self.takes_marks = isinstance(self._single, ClusterlessDecoder)
+        if self.takes_marks:
+            options = {"bin_width": self._single.duration_, **self._fitted.options, "layout": MARKS}
+            self._fitted = replace(self._fitted, options=options)
         own = getattr(self._single, "duration_", 1.0)
         self.duration = self._settings.get("duration", None if own == 1 else own)
 
@@ -75,6 +84,10 @@ class SavedDecoder:
         """A file's samples of the fitted neurons. What ``selection`` doesn't set is as it was in the fit."""
         target = self._settings.get("target")
         samples = select_samples(path, replace(selection or Selection(), target=target, fitted=self._fitted))
+        if self.takes_marks and not samples.has_marks:
+            raise ValueError(f"The decoder was fitted on unsorted spikes, but {path} has no marks.")
+        if not self.takes_marks:
+            samples.drop_marks()
         if samples.X.shape[1] != self.decoder.n_features_in_:
             raise ValueError(
                 f"The decoder was fitted on {self.decoder.n_features_in_:,} neurons, but {path} has "

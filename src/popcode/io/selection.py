@@ -55,6 +55,7 @@ class Selection:
     format: str | None = field(default=None, init=False)
     layout: str | None = field(default=None, init=False)
     columns: list[Any] | None = field(default=None, init=False)
+    mark_names: list[str] | None = field(default=None, init=False)
     is_labeled: bool = field(default=True, init=False)
 
     def __post_init__(self) -> None:
@@ -91,7 +92,7 @@ class Selection:
                 setattr(self, name, self.fitted.options.get(name))
 
     def settle_layout(self, layout: str, *options: str) -> None:
-        """Say that the activity is "rows", "time bins" or "spike times". If the fit's was too, `inherit`."""
+        """Record "rows", "time bins", "spike times" or "marks". If the fit had the same, `inherit`."""
         self.layout = layout
         if self.fitted is not None and self.fitted.options.get("layout") == layout:
             self.inherit(*options)

@@ -4,10 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from ..recordings.marked import MarkedSpikes
 from ..recordings.recording import Recording
 from ..recordings.spikes import Spikes
 from .contents import read_contents
 from .selection import Selection
+from .spike_times.marks import MARKS
 
 
 def read_spikes(
@@ -36,6 +38,22 @@ def read_spikes(
         ``"neurons,trials"`` or ``"trials,neurons"``.
     """
     return read_recording(path, name=name, time_unit=time_unit, sample_rate=sample_rate, axes=axes).spikes
+
+
+def read_marks(path: Any, *, time_unit: str | None = None, sample_rate: float | None = None) -> MarkedSpikes:
+    """Read unsorted spikes, with the features of their waveforms.
+
+    Parameters
+    ----------
+    path : path or NWBFile
+        An NWB 2 file with a ``FeatureExtraction`` or a ``SpikeEventSeries`` for each electrode, a table with
+        a row for each spike, or a MAT, NPZ or HDF5 file with arrays of times, electrodes and marks.
+    time_unit, sample_rate : optional
+        As in `read_spikes`.
+    """
+    marked = read_recording(path, name=MARKS, time_unit=time_unit, sample_rate=sample_rate).activity
+    assert isinstance(marked, MarkedSpikes)
+    return marked
 
 
 def read_recording(

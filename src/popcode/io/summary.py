@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..recordings import names
+from ..recordings.marked import MarkedSpikes
 from ..recordings.recording import Recording
 from ..recordings.signal import MOST_CLASSES
 from ..recordings.spikes import Spikes
@@ -55,6 +56,7 @@ def _describe_spikes(spikes: Spikes) -> dict[str, Any]:
         "spikes_per_unit": np.diff(spikes.offsets).tolist(),
         "span": list(spikes.span) if spikes.n_spikes else None,
         "unstable_units": unstable,
+        "n_marks": spikes.marks.shape[1] if isinstance(spikes, MarkedSpikes) else None,
     }
 
 

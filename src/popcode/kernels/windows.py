@@ -47,6 +47,55 @@ def count_in_windows(
 
 
 @compiled
+def find_in_windows(
+    times: Floats, offsets: Indices, starts: Floats, stops: Floats, wanted: np.ndarray
+) -> Indices:
+    """The columns ``(w, u, k)`` with ``wanted[w, u]`` and ``starts[w] <= times[k] < stops[w]``.
+
+    They are sorted by u, w and k. Unit ``u`` has the sorted ``times[offsets[u]:offsets[u + 1]]``.
+    """
+    found = np.empty((3, 0), dtype=np.intp)
+    for is_counted in range(2):
+        n_found = 0
+        for unit in range(len(offsets) - 1):
+            first, end = offsets[unit], offsets[unit + 1]
+            for row in range(len(starts)):
+                if starts[row] < starts[row - 1]:
+                    first = offsets[unit]
+                if first < end and times[first] < starts[row]:
+                    first = _first_from(times, first, end, starts[row])
+                spike = first
+                while spike < end and times[spike] < stops[row] and wanted[row, unit]:
+                    if is_counted:
+                        found[0, n_found], found[1, n_found], found[2, n_found] = row, unit, spike
+                    n_found += 1
+                    spike += 1
+        if not is_counted:
+            found = np.empty((3, n_found), dtype=np.intp)
+    return found
+
+
+@compiled
+def last_before(times: Floats, offsets: Indices, edges: Floats) -> Floats:
+    """``max(t[t < edges[w]], initial=min(times))``, (edges, units), where ``t`` is unit ``u``'s sorted times.
+
+    Every unit has a spike.
+    """
+    latest, earliest = np.empty((len(edges), len(offsets) - 1)), np.inf
+    for first in offsets[:-1]:
+        earliest = min(earliest, times[first])
+    for unit in range(len(offsets) - 1):
+        first, end = offsets[unit], offsets[unit + 1]
+        for row in range(len(edges)):
+            if edges[row] < edges[row - 1]:
+                first = offsets[unit]
+            if first < end and times[first] < edges[row]:
+                first = _first_from(times, first, end, edges[row])
+            latest[row, unit] = times[first - 1] if first > offsets[unit] else earliest
+    return latest
+
+
+@compiled
 def mean_in_windows(
     times: Floats, values: np.ndarray, starts: Floats, stops: Floats, longest_step: float, means: Floats
 ) -> None:

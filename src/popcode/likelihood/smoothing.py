@@ -15,7 +15,7 @@ from ..core.spaces import Space
 from .shrinkage import CurveEstimator
 from .statistics import Moments, over_points, ratio
 
-_SHARES = 0.05 * 1.4 ** np.arange(-8, 7)  # candidate widths, as shares of each axis
+SHARES = 0.05 * 1.4 ** np.arange(-8, 7)  # candidate widths, as shares of each axis
 _MATRIX_POINTS = 512  # on longer axes, a Fourier transform is quicker than a matrix
 _PRIOR_SPIKES = 0.5  # added to the seen and to the expected, so that an empty place keeps its curve
 _LEVEL_SPIKES = (
@@ -142,16 +142,16 @@ def extents(space: Space) -> Floats:
     )
 
 
-def _climb(score: Callable[[tuple[int, ...]], float], n_axes: int) -> Floats:
+def climb(score: Callable[[tuple[int, ...]], float], n_axes: int) -> Floats:
     """The best shares, one for each axis, by steps uphill: all axes together, then each alone."""
-    best = np.full(n_axes, len(_SHARES) // 2 + 1)
+    best = np.full(n_axes, len(SHARES) // 2 + 1)
     for step in np.vstack([np.ones(n_axes), np.eye(n_axes)]).astype(int):
         for move in (step, -step):
-            while (best + move).min() >= 0 and (best + move).max() < len(_SHARES):
+            while (best + move).min() >= 0 and (best + move).max() < len(SHARES):
                 if score(tuple(best + move)) <= score(tuple(best)):
                     break
                 best += move
-    return _SHARES[best]
+    return SHARES[best]
 
 
 def choose_widths(space: Space, splits: list[tuple[Moments, Moments]]) -> Floats:
@@ -161,10 +161,10 @@ def choose_widths(space: Space, splits: list[tuple[Moments, Moments]]) -> Floats
     that a gain which varies from row to row is not smoothed away at the cost of the curves' shapes.
     """
     held_out = _scorer(splits)
-    scores = cache(lambda steps: held_out(Smoothing(space, _SHARES[list(steps)] * extents(space))))
-    poisson = _climb(lambda steps: scores(steps)[0], len(space.shape))
+    scores = cache(lambda steps: held_out(Smoothing(space, SHARES[list(steps)] * extents(space))))
+    poisson = climb(lambda steps: scores(steps)[0], len(space.shape))
     any_gain = (
-        _climb(lambda steps: scores(steps)[1], len(space.shape))
+        climb(lambda steps: scores(steps)[1], len(space.shape))
         if len(splits) and len(splits[0][0].first) > 1
         else poisson
     )
@@ -215,7 +215,7 @@ class Occupancy:
 def choose_occupancy(space: Space, train: Floats, test: Floats) -> Occupancy:
     """The estimate under which the held-out rows' points, (splits, points), are most probable."""
     seen, options = test > 0, []
-    for width in (0, *_SHARES[::2]):
+    for width in (0, *SHARES[::2]):
         blur = Blur(space, width * extents(space))
         smooth = Occupancy(blur, 0.0)(train)[seen]
         for share in _UNIFORM_SHARES:

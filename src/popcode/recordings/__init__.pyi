@@ -1,3 +1,5 @@
+from .marked import MarkedSpikes as MarkedSpikes
+from .marked import MarkedWindows as MarkedWindows
 from .pseudo import PseudoPopulation as PseudoPopulation
 from .recording import Recording as Recording
 from .samples import Samples as Samples

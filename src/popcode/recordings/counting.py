@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.parallel import run_tiles, tile_rows
-from ..kernels.windows import count_in_windows, mean_in_windows
+from ..kernels.windows import count_in_windows, find_in_windows, last_before, mean_in_windows
 from .windows import just_before
 
 
@@ -18,6 +18,19 @@ def count_spikes(times: Floats, offsets: Indices, starts: Floats, stops: Floats)
 
     run_tiles(count_tile, len(starts), 4 * tile_rows(counts.shape[1]))
     return counts
+
+
+def find_spikes(
+    times: Floats, offsets: Indices, starts: Floats, stops: Floats, wanted: np.ndarray
+) -> tuple[Indices, Indices, Indices]:
+    """The window, the unit and the number of each spike in the ``wanted`` (windows, units), unit by unit."""
+    windows, units, spikes = find_in_windows(times, offsets, just_before(starts), just_before(stops), wanted)
+    return windows, units, spikes
+
+
+def time_since_spike(times: Floats, offsets: Indices, starts: Floats, stops: Floats) -> Floats:
+    """(windows, units): each start, less the unit's last spike before the stop, or else the first of any."""
+    return starts[:, None] - last_before(times, offsets, just_before(stops))
 
 
 def average_samples(

@@ -13,6 +13,7 @@ from . import names
 from .angles import angles_among
 from .behavior import Behavior
 from .conditions import Condition, Where, kept_note, parse_conditions, rows_meeting, rows_where
+from .marked import MarkedSpikes
 from .neurons import reasons_to_leave_out
 from .samples import Samples
 from .signal import Signal
@@ -33,7 +34,7 @@ class Recording:
 
     Parameters
     ----------
-    spikes : Spikes, Traces, pynapple TsGroup, or list of neo SpikeTrain
+    spikes : Spikes, MarkedSpikes, Traces, pynapple TsGroup, or list of neo SpikeTrain
     intervals : mapping of name to DataFrame or pynapple IntervalSet, optional
         Tables such as ``"trials"``, with ``start_time``, ``stop_time`` and the lab's own columns.
     signals : mapping of name to Signal, or to pynapple Tsd or TsdFrame, optional
@@ -171,7 +172,7 @@ class Recording:
         windows, on_series = self._trials(intervals, targets, parse_conditions(where), window, align, notes)
         samples = self._samples(windows, baseline, notes)
         samples.groups = windows.column(groups)[1] if groups else None
-        return self._finish(samples, windows, targets, period, on_series)
+        return self._with_marks(self._finish(samples, windows, targets, period, on_series))
 
     def by_time(
         self,
@@ -203,7 +204,7 @@ class Recording:
         windows, runs = cut_into_bins(spans, width, notes)
         samples = self._samples(windows, baseline, notes)
         samples.groups = windows.column(groups)[1] if groups else runs
-        return self._finish(samples, windows, targets, period, conditions)
+        return self._with_marks(self._finish(samples, windows, targets, period, conditions))
 
     def by_trial_and_time(
         self,
@@ -379,6 +380,13 @@ class Recording:
                 f"Left out {n_unrecorded:,} of {kept.sum():,} rows, in which nothing was recorded."
             )
         return samples.take(kept & is_recorded, is_series=are_bins_of_a_series).with_target_only()
+
+    def _with_marks(self, samples: Samples) -> Samples:
+        """Unsorted spikes stay in their windows, in place of their counts."""
+        if isinstance(self.activity, MarkedSpikes):
+            assert samples.starts is not None
+            samples.X = self.activity.windows(samples.starts, samples.starts + samples.duration)
+        return samples
 
     def __repr__(self) -> str:
         return f"Recording({self.activity}, intervals={list(self.intervals)}, signals={list(self.signals)})"

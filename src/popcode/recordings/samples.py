@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, check_option, listed, require
+from .marked import MarkedWindows, without_marks
 from .signal import MOST_CLASSES
 from .stability import unstable_units
 from .windows import merge
@@ -22,7 +23,7 @@ class Samples:
     Attributes
     ----------
     X : (samples, neurons) DataFrame or array
-        An array may still be on disk.
+        An array may still be on disk. Unsorted spikes give `MarkedWindows`, whose neurons are electrodes.
     neurons : list or None
         The label of each column, if they have labels.
     y : (samples,) or (samples, dims) array, or None
@@ -77,6 +78,17 @@ class Samples:
     def are_traces(self) -> bool:
         """Whether the rows hold a level in a unit of its own, and not spikes."""
         return self.activity_unit not in (None, "counts", "Hz")
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether the rows are windows of unsorted spikes."""
+        return isinstance(self.X, MarkedWindows)
+
+    def drop_marks(self) -> None:
+        """Count any unsorted spikes by electrode, for a decoder that takes no marks."""
+        if self.has_marks:
+            self.X = self.X.counts()
+            self.notes.append("This decoder takes no marks, so it gets each electrode's count of spikes.")
 
     @property
     def units(self) -> str:
@@ -245,11 +257,12 @@ class Samples:
         """The spiking units that appear, vanish or drift, beyond what their tuning to the target explains."""
         if self.are_traces:
             return {}
+        X = without_marks(self.X)
         if self.y is None or self.kind() == "classes":
-            return unstable_units(self.X, self.y)
+            return unstable_units(X, self.y)
         columns = self.y.reshape(len(self.y), -1)[:, :2]
         places = np.argsort(np.argsort(columns, axis=0), axis=0) * _PLACES // len(columns)
-        return unstable_units(self.X, places @ _PLACES ** np.arange(places.shape[1]))
+        return unstable_units(X, places @ _PLACES ** np.arange(places.shape[1]))
 
     def to_pynapple(self) -> Any:
         """``X`` as a ``TsdFrame``, with each row at the middle of its window, and an epoch for each run."""
@@ -258,7 +271,8 @@ class Samples:
         nap = require("pynapple", "pynapple")
         epochs = nap.IntervalSet(merge(np.column_stack([self.starts, self.starts + self.duration])))
         middles = self.starts + self.duration / 2
-        return nap.TsdFrame(middles, self.X.to_numpy(), time_support=epochs, columns=list(self.X.columns))
+        X = without_marks(self.X)
+        return nap.TsdFrame(middles, X.to_numpy(), time_support=epochs, columns=list(X.columns))
 
     def __repr__(self) -> str:
         target = f", target {listed(self.target)}" if self.target else ""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.checks import Floats, as_floats, check_number, near_names, require
+from ..core.checks import Floats, Indices, as_floats, check_number, near_names, require
 from .neurons import Neurons
 from .time_units import in_seconds
 from .windows import are_within, check_size, check_windows, just_after, merge, time_bins, with_ends
@@ -190,17 +190,23 @@ class Spikes(Neurons):
 
 def trains_by_unit(times: ArrayLike, units: ArrayLike) -> dict[Any, Floats]:
     """Each unit's spike times, from a time and a unit for each spike. The units come out sorted."""
-    times, units = as_floats("Spike times", in_seconds(times)).ravel(), np.asarray(units).ravel()
-    if len(times) != len(units):
-        raise ValueError(f"There are {len(times):,} spike times, but {len(units):,} unit labels for them.")
-    codes, labels = pd.factorize(units, sort=True)
+    times = as_floats("Spike times", in_seconds(times)).ravel()
+    labels, order, offsets = group_by_label(units, len(times), "unit")
+    return dict(zip(labels, np.split(times[order], offsets[1:-1]), strict=False))
+
+
+def group_by_label(given: ArrayLike, n_spikes: int, noun: str) -> tuple[list[Any], Indices, Indices]:
+    """The spikes' distinct labels, sorted; the order that groups them; and where each group starts."""
+    given = np.asarray(given).ravel()
+    if n_spikes != len(given):
+        raise ValueError(f"There are {n_spikes:,} spike times, but {len(given):,} {noun} labels for them.")
+    codes, labels = pd.factorize(given, sort=True)
     if (codes < 0).any():
-        raise ValueError(f"Spike {np.argmin(codes) + 1} has no unit.")
+        raise ValueError(f"Spike {np.argmin(codes) + 1} has no {noun}.")
     if labels.dtype.kind == "f" and not (labels % 1).any():
         labels = labels.astype(np.int64)
     order = np.argsort(codes.astype(np.min_scalar_type(len(labels))), kind="stable")  # a radix sort
-    trains = np.split(times[order], np.cumsum(np.bincount(codes))[:-1])
-    return dict(zip(labels.tolist(), trains, strict=False))
+    return labels.tolist(), order, np.append(0, np.cumsum(np.bincount(codes)))
 
 
 def _tile_one_array(parts: list[Floats]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from hdmf.common import DynamicTable
 from pynwb import NWBFile, TimeSeries
+from pynwb.ecephys import SpikeEventSeries
 from pynwb.ophys import PlaneSegmentation, RoiResponseSeries
 
 from ...core.checks import Floats, listed, near_names
@@ -17,9 +18,11 @@ from ...recordings.recording import Recording
 from ...recordings.signal import Signal
 from ...recordings.spikes import Spikes
 from ...recordings.traces import Traces
+from ..spike_times.marks import ALSO_MARKS, MARKS
 from .columns import as_frame, as_text
 from .file import contents, opened
 from .imaging import read_traces
+from .marks import mark_sources, read_marks
 from .series import holds_text, is_behavior, read_signal, times_of
 from .units import read_units
 
@@ -27,7 +30,7 @@ _INVALID = "intervals/invalid_times"
 
 
 def read_nwb(source: Path | NWBFile, activity: str | None = None) -> Recording:
-    """``activity`` names a table of units or a series of traces. Behavior is read when it is used."""
+    """``activity`` names a table of units, traces, or "marks". Behavior is read when it is used."""
     notes: list[str] = []
     with opened(source, notes) as file:
         parts = contents(file)
@@ -38,14 +41,20 @@ def read_nwb(source: Path | NWBFile, activity: str | None = None) -> Recording:
             if "spike_times" in getattr(part, "colnames", ()) and len(part)
         }
         traces = {path: part for path, part in parts.items() if isinstance(part, RoiResponseSeries)}
-        neurons = _activity(file, units, traces, activity, invalid, notes)
+        marks = mark_sources(file)
+        if names.key(activity) == MARKS or (marks and activity is None and not units and not traces):
+            neurons: Spikes | Traces = read_marks(marks, invalid, notes)
+        else:
+            neurons = _activity(file, units, traces, activity, invalid, notes)
+            notes += [ALSO_MARKS] * bool(marks)
         tables = {
             path: table
             for path, part in parts.items()
             if path not in units and (table := _events(part)) is not None
         }
         series = [path for path, part in parts.items() if is_behavior(part)]
-    used = {*units, *traces, *tables, *series}
+    waveforms = [path for path, part in parts.items() if isinstance(part, SpikeEventSeries)]
+    used = {*units, *traces, *tables, *series, *waveforms}
     if unused := [
         path for path, part in parts.items() if path not in used and not isinstance(part, PlaneSegmentation)
     ]:

@@ -17,6 +17,7 @@ _KINDS_BY_MODULE = {
     ),
     "mazes": "Track Arena DirectedTrack",
     "bayes": "DiscreteDecoder ContinuousDecoder",
+    "clusterless": "ClusterlessDecoder MarkedSpikes",
     "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk TrackWalk Switching",
     "movement": "MovementDecoder KalmanDecoder LinearDecoder PopulationVectorDecoder",
     "fusion": (

@@ -10,13 +10,13 @@ from ...recordings.signal import MOST_DIMENSIONS, Signal
 from ...recordings.spikes import Spikes
 from ...recordings.time_units import CLOCK_NAMES, first_time_of
 from ...recordings.trials import START_NAMES
-from ..arrays import Arrays, parent_of, shape_of, short_name, size_of
+from ..arrays import Arrays, is_vector, parent_of, shape_of, short_name, size_of
 
 
 def signals_in(arrays: Arrays, spikes: Spikes, per_second: float) -> dict[str, Signal]:
     """The arrays of numbers that are as long as a clock beside them."""
     signals = {}
-    for clock in time_vectors(arrays, CLOCK_NAMES):
+    for clock in [*time_vectors(arrays, CLOCK_NAMES), *_clocks_of_series(arrays)]:
         times = _in_seconds(arrays, clock, spikes, per_second)
         series = _as_long_as(arrays, clock, MOST_DIMENSIONS) if (np.diff(times) >= 0).all() else {}
         for name, values in series.items():
@@ -51,6 +51,19 @@ def time_vectors(arrays: Arrays, usual: Iterable[str]) -> list[str]:
         if is_vector and size_of(arrays[name]) > 1 and arrays.stacked(name).dtype.kind in "iuf":
             found.append(name)
     return found
+
+
+def _clocks_of_series(arrays: Arrays) -> list[str]:
+    """The unused vectors that are named for another array, as ``position_time`` is for ``position``."""
+    clocks = [f"{name}_{clock}" for name in arrays.unused() for clock in CLOCK_NAMES]
+    return [
+        clock
+        for clock in clocks
+        if clock in arrays
+        and clock not in arrays.used
+        and arrays.is_plain(clock)
+        and is_vector(arrays[clock])
+    ]
 
 
 def _as_long_as(arrays: Arrays, vector: str, most_columns: int) -> dict[str, np.ndarray]:

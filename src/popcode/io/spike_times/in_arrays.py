@@ -30,7 +30,7 @@ def spikes_in_arrays(arrays: Arrays, selection: Selection, notes: list[str]) -> 
         recording = Recording(_wave_clus(arrays.use(name), per_second, notes))
     else:
         ticks = {each: _trains(arrays, each) for each in found}
-        per_second = _ticks_per_second(arrays, name, ticks[name], selection, notes)
+        per_second = ticks_per_second_of(arrays, name, ticks[name], selection, notes)
         trains = {each: [train / per_second for train in own] for each, own in ticks.items()}
         if len(found) > 1:
             recording = Recording(_joined(arrays, {each: own[0] for each, own in trains.items()}))
@@ -62,7 +62,7 @@ def _unpadded(matrix: Floats) -> list[Floats]:
     return [row[~np.isnan(row)] for row in rows]
 
 
-def _ticks_per_second(
+def ticks_per_second_of(
     arrays: Arrays, name: str, trains: list[Floats], selection: Selection, notes: list[str]
 ) -> float:
     """By the unit that the array, its name or its format states, or by a sample rate beside whole numbers."""

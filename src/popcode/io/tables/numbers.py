@@ -48,8 +48,8 @@ def as_numbers(column: pd.Series, mark: str | None, is_continental: bool) -> pd.
 
 
 def as_lists(column: pd.Series) -> pd.Series | None:
-    """The spike times in a column whose cells each list several, as ``[0.1, 0.25]`` and ``0.1 0.25`` do."""
-    if not re.search(r"\b(spikes|spiketimes|times)\b", names.words(column.name)):
+    """The spike times or marks in a column whose cells list several, as ``[0.1, 0.2]`` and ``0.1 0.2`` do."""
+    if not re.search(r"\b(spikes|spiketimes|times|marks|amplitudes|features)\b", names.words(column.name)):
         return None
     cells = column.map(lambda cell: cell if isinstance(cell, str) else "")
     # "1 234" and "1,5" are one number each.

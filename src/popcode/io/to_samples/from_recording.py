@@ -14,6 +14,7 @@ from ...recordings.samples import Samples
 from ...recordings.traces import Traces
 from ...recordings.trial_bins import TrialBins
 from ..selection import Selection
+from ..spike_times.marks import MARKS
 from .added_tables import add_tables
 
 DEFAULT_BIN_WIDTH = 0.1
@@ -42,7 +43,13 @@ def samples_in_recording(recording: Recording, selection: Selection) -> Samples:
     else:
         samples = recording.by_time(selection.bin_width, target, **cut)
 
+    if samples.has_marks:
+        selection.layout = MARKS
     if fitted is None:
+        return samples
+    if samples.has_marks and fitted.names is not None:
+        samples.X = samples.X[:, fitted.by_label(selection.columns, trust_numbers=True)]
+        samples.neurons = samples.X.marked.units.tolist()
         return samples
     if fitted.names is not None:
         columns = fitted.by_label(selection.columns, trust_numbers=selection.neurons is not None)
