@@ -63,3 +63,12 @@ def test_mistakes(refusal, session, options, message):
     Path("events.csv").write_text("mine")
     assert message in refusal(f"{COMMAND} {options}")
     assert Path("events.csv").read_text() == "mine"
+
+
+def test_unsorted_spikes(run, session):
+    spikes, rng = pd.read_csv("spikes.csv"), np.random.default_rng(0)
+    marks = pd.DataFrame(rng.normal(rng.uniform(60, 200, (60, 4))[spikes["unit"]], 10)).add_prefix("mark_")
+    marks.assign(time=spikes["time"], tetrode=spikes["unit"] % 6).to_csv("spikes.csv", index=False)
+    result = run(f"{COMMAND} --track auto --events ripples.csv --json")
+    assert [row["p_value"] <= 0.05 for row in result["events"]] == session.events["is_replay"].tolist()
+    assert "ClusterlessDecoder" in Path(result["report"]).read_text()

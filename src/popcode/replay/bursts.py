@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from ..core.checks import Floats, check_count, check_number
 from ..recordings.spikes import Spikes
 from ..recordings.windows import check_windows, merge, subtract, time_bins
-from .fields import as_spikes
+from .events import as_spikes
 
 _BINS_PER_SD = 5  # of the smoothing
 
@@ -24,13 +24,13 @@ def find_bursts(
     smoothing: float = 0.015,
     min_duration: float = 0.05,
     max_duration: float = 0.5,
-    min_active: int = 4,
+    min_active: int | None = None,
 ) -> pd.DataFrame:
     """Find the spans in which the population's rate stays above its mean, and peaks far above it.
 
     Parameters
     ----------
-    spikes : Spikes
+    spikes : Spikes or MarkedSpikes
     start, stop : float or (spans,) array_like, optional
         The time to search, in seconds: a rest, or each span in which the animal is still. By default, all
         that was recorded. The rate's mean and sd are those of this time.
@@ -40,8 +40,8 @@ def find_bursts(
         The sd, in seconds, of the Gaussian that smooths the rate.
     min_duration, max_duration : float
         In seconds.
-    min_active : int
-        The units that must fire in a burst.
+    min_active : int, optional
+        The units or electrodes that must fire in a burst: by default 4, or all if there are fewer.
 
     Returns
     -------
@@ -61,7 +61,7 @@ def find_bursts(
     width = check_number("smoothing", smoothing, 0, above=True) / _BINS_PER_SD
     shortest = check_number("min_duration", min_duration, 0)
     longest = check_number("max_duration", max_duration, shortest, infinite=True)
-    min_active = check_count("min_active", min_active, 0)
+    min_active = min(4, len(spikes)) if min_active is None else check_count("min_active", min_active, 0)
 
     edges, rate = _population_rate(spikes, _searched(spikes, start, stop), width)
     known = rate[~np.isnan(rate)]

@@ -100,18 +100,45 @@ def draw_by_source(sources: Indices, high: int, n: int, rng: np.random.Generator
     return rng.integers(high, size=(n, len(active))).take(source, axis=1)
 
 
-def check_events(
-    spikes: Spikes, starts: ArrayLike, stops: ArrayLike, bin_width: float
-) -> tuple[Floats, Floats, Indices, np.ndarray]:
-    """The events' starts, stops and numbers of bins, and whether each unit was recorded: (events, units)."""
+def as_spikes(spikes: Any) -> Spikes:
+    """`Spikes`, from those or from pynapple's ``TsGroup``."""
+    if hasattr(spikes, "time_support"):
+        return Spikes.from_pynapple(spikes)
+    if not isinstance(spikes, Spikes):
+        raise ValueError(
+            f"spikes must be Spikes, as from pc.read_spikes or pc.Spikes, but got {type(spikes).__name__}."
+        )
+    return spikes
+
+
+def cut_events(
+    spikes: Spikes, units: Indices, starts: ArrayLike, stops: ArrayLike, bin_width: float
+) -> list[Event]:
+    """The events' spikes. ``units`` has each source's place in ``spikes``, or -1 for one that it lacks."""
     starts, stops = check_windows(starts, stops)
+    recorded = _recorded(spikes, units, starts, stops)
+    n_bins = _count_bins(starts, stops, bin_width)
+    bounds = np.zeros((len(units), 2, len(starts)), dtype=np.intp)
+    for source in np.flatnonzero(units >= 0):
+        first, last = spikes.offsets[units[source] : units[source] + 2]
+        bounds[source] = first + spikes.spike_times[first:last].searchsorted(
+            just_before(np.array([starts, stops]))
+        )
+    events, marks = [], getattr(spikes, "marks", None)
+    for k, is_recorded in enumerate(recorded):
+        sources = np.flatnonzero(is_recorded)
+        firsts, lasts = bounds[sources, :, k].T
+        own, sources = np.concatenate(list(map(np.arange, firsts, lasts))), sources.repeat(lasts - firsts)
+        times, own_marks = spikes.spike_times[own], None if marks is None else marks[own]
+        events.append(Event(starts[k], stops[k], n_bins[k], times, sources, is_recorded, own_marks))
+    return events
+
+
+def _recorded(spikes: Spikes, units: Indices, starts: Floats, stops: Floats) -> np.ndarray:
+    """(events, sources): whether each was recorded throughout. An event in which none was is refused."""
     span = np.add(spikes.span, [-_SILENCE, _SILENCE])
-    recorded = np.column_stack(
-        [
-            are_within(starts, stops, span[None] if own is None else np.where(np.isinf(own), span, own))
-            for own in spikes.observed
-        ]
-    )
+    observed = [span[None] if own is None else np.where(np.isinf(own), span, own) for own in spikes.observed]
+    recorded = np.column_stack([are_within(starts, stops, observed[unit]) for unit in units]) & (units >= 0)
     if (outside := np.flatnonzero(~recorded.any(axis=1))).size:
         (first, last), at = spikes.recorded_intervals().flat[[0, -1]], outside[0]
         where = "a gap in" if first <= starts[at] and stops[at] <= last else "time outside"
@@ -120,6 +147,10 @@ def check_events(
             f"{starts[at]:.10g} to {stops[at]:.10g} s, covers {where} the recording, which runs from "
             f"{first:.10g} to {last:.10g} s. Are the events in seconds, and on the spikes' clock?"
         )
+    return recorded
+
+
+def _count_bins(starts: Floats, stops: Floats, bin_width: float) -> Indices:
     n_bins = np.maximum(np.rint((stops - starts) / bin_width), 1)
     if (n_bins > MAX_BINS).any():
         at = n_bins.argmax()
@@ -127,9 +158,4 @@ def check_events(
             f"Event {at} lasts {stops[at] - starts[at]:g} s, which is {n_bins[at]:,.0f} bins of "
             f"{bin_width:g} s, and the limit is {MAX_BINS:,}. Give a larger bin_width, or shorter events."
         )
-    return starts, stops, n_bins.astype(np.intp), recorded
-
-
-def spikes_between(times: Floats, starts: Floats, stops: Floats) -> list[slice]:
-    """For each window, its stretch of the sorted ``times``."""
-    return list(map(slice, times.searchsorted(just_before(starts)), times.searchsorted(just_before(stops))))
+    return n_bins.astype(np.intp)

@@ -17,11 +17,13 @@ from scipy.special import xlogy
 
 from ..core.activity import match_labels
 from ..core.categories import Categories
-from ..core.checks import Floats, Indices
+from ..core.checks import Floats, Indices, listed
 from ..core.likelihood import check_likelihood
 from ..core.spaces import Space
+from ..decoding.clusterless import ClusterlessDecoder
+from ..recordings.marked import MarkedSpikes
 from ..recordings.spikes import Spikes
-from .events import Event, Versions, check_events, spikes_between
+from .events import Event, Versions, as_spikes, cut_events, draw_by_source
 
 _STRAY = 0.005  # of a strong field's peak rate: any cell may fire this often outside its field
 _UNTUNED = 0.1  # of a sharp field's information: a cell with less, such as an interneuron, keeps its own map
@@ -33,10 +35,16 @@ class Fields(ABC):
     def __init__(self, decoder: Any) -> None:
         self.space: Space = decoder.space_
         self.states: Space = _directed(decoder).space_
+        self.labels = getattr(decoder, "neuron_labels_", None)
 
-    @abstractmethod
     def events(self, spikes: Any, starts: ArrayLike, stops: ArrayLike, bin_width: float) -> list[Event]:
         """The spikes of each event."""
+        spikes = as_spikes(spikes)
+        return cut_events(spikes, self.sources_in(spikes), starts, stops, bin_width)
+
+    @abstractmethod
+    def sources_in(self, spikes: Spikes) -> Indices:
+        """Where each of the fit's units or electrodes is among those of ``spikes``, or -1."""
 
     @abstractmethod
     def as_recorded(self, event: Event) -> Versions:
@@ -56,32 +64,28 @@ class UnitFields(Fields):
 
     def __init__(self, decoder: Any) -> None:
         super().__init__(decoder)
-        self.labels, rates = getattr(decoder, "neuron_labels_", None), _directed(decoder).rates_
+        rates = _directed(decoder).rates_
         self.possible = ~np.isnan(rates).any(axis=0)
         rates = np.where(self.possible, rates, 0)
-        peaks = rates.max(axis=1)
-        if not peaks.any() or rates.min() < -_STRAY * peaks.max():
+        if not rates.max() > 0 or rates.min() < -_STRAY * rates.max():
             raise ValueError(
                 "Replay needs a decoder that was fitted on spike counts, but this one's rates run from "
                 f"{rates.min():.3g} to {rates.max():.3g}."
             )
-        self.rates = rates.clip(0) + _STRAY * np.quantile(peaks[peaks > 0], 0.9)
+        self.rates = _with_strays(rates)
         relative = self.rates[:, self.possible] / self.rates[:, self.possible].mean(axis=1, keepdims=True)
         information = xlogy(relative, relative).mean(axis=1)  # in nats a spike
-        self.is_tuned = information >= _UNTUNED * np.quantile(information[peaks > 0], 0.9)
+        self.is_tuned = information >= _UNTUNED * np.quantile(information[rates.any(axis=1)], 0.9)
 
-    def events(self, spikes: Any, starts: ArrayLike, stops: ArrayLike, bin_width: float) -> list[Event]:
-        spikes = self._own_units(as_spikes(spikes))
-        starts, stops, n_bins, recorded = check_events(spikes, starts, stops, bin_width)
-        trains = np.split(spikes.spike_times, spikes.offsets[1:-1])
-        stretches = [spikes_between(train, starts, stops) for train in trains]
-        events = []
-        for k, is_recorded in enumerate(recorded):
-            units = np.flatnonzero(is_recorded)
-            times = [trains[unit][stretches[unit][k]] for unit in units]
-            sources = units.repeat(list(map(len, times)))
-            events.append(Event(starts[k], stops[k], n_bins[k], np.concatenate(times), sources, is_recorded))
-        return events
+    def sources_in(self, spikes: Spikes) -> Indices:
+        if self.labels is not None:
+            return match_labels(spikes.units, self.labels)
+        if len(spikes) != len(self.rates):
+            raise ValueError(
+                f"The decoder was fitted on {len(self.rates)} neurons, but spikes has {len(spikes)} units. "
+                "Select the same ones, or fit on a DataFrame whose columns are the units' labels."
+            )
+        return np.arange(len(spikes))
 
     def as_recorded(self, event: Event) -> Versions:
         active, row = np.unique(event.sources, return_inverse=True)
@@ -95,24 +99,47 @@ class UnitFields(Fields):
         rows[:, is_tuned] = rng.permuted(rows[:, is_tuned], axis=1)
         return rows.take(row, axis=1) * self.states.size
 
-    def _own_units(self, spikes: Spikes) -> Spikes:
-        """The units of the fit, in its order."""
-        if self.labels is None:
-            if len(spikes) != len(self.rates):
-                raise ValueError(
-                    f"The decoder was fitted on {len(self.rates)} neurons, but spikes has {len(spikes)} "
-                    "units. Select the same ones, or fit on a DataFrame whose columns are the units' labels."
-                )
-            return spikes
-        order = match_labels(spikes.units, self.labels)
-        if np.array_equal(order, np.arange(len(spikes))):
-            return spikes
-        units = spikes.units[order].tolist()
-        observed = {unit: spikes.observed[at] for unit, at in zip(units, order, strict=True)}
-        return Spikes(
-            {unit: spikes.times(unit) for unit in units},
-            observed={unit: own for unit, own in observed.items() if own is not None},
-        )
+
+class MarkFields(Fields):
+    """The fields of clusters of marks. A spike's log map is the mean of theirs, by its share in each."""
+
+    def __init__(self, decoder: ClusterlessDecoder) -> None:
+        super().__init__(decoder)
+        model = _directed(decoder).model_
+        self.clusters, self.reliability, rates = model.clusters, model.reliability, _with_strays(model.rates)
+        self.log_rates, self.ground = np.log(rates), model.by_electrode(self.reliability[:, None] * rates)
+
+    def sources_in(self, spikes: Spikes) -> Indices:
+        if not isinstance(spikes, MarkedSpikes):
+            raise ValueError("A ClusterlessDecoder needs MarkedSpikes, but these spikes have no marks.")
+        if spikes.marks.shape[1] != (n_features := self.clusters.projections.shape[2]):
+            raise ValueError(
+                f"The decoder was fitted on marks of {n_features} features, but these have "
+                f"{spikes.marks.shape[1]}."
+            )
+        position = {str(label): at for at, label in enumerate(spikes.units)}
+        sources = np.array([position.get(str(label), -1) for label in np.asarray(self.labels)])
+        if (sources < 0).all():
+            raise ValueError(
+                f"spikes has none of the decoder's electrodes, {listed(np.asarray(self.labels))}. It has "
+                f"{listed(spikes.units)}."
+            )
+        return sources
+
+    def as_recorded(self, event: Event) -> Versions:
+        every = np.arange(len(event.times))
+        shares = np.zeros((len(every), self.clusters.size))
+        shares = self.clusters.add(event.marks, every, event.sources, every, shares) * self.reliability
+        ground = np.maximum(event.recorded @ self.ground, 1e-300)
+        logs = shares @ self.log_rates - np.outer(shares.sum(axis=1), np.log(ground))
+        maps = np.exp(logs - logs.max(axis=1, keepdims=True))
+        # Each map comes twice, so that a rotation is just a later start.
+        return self._versions(event, np.tile(maps, 2), every * 2 * self.states.size)
+
+    def other_maps(self, event: Event, n: int, rng: np.random.Generator) -> Indices:
+        """Each electrode's maps are rotated by a shift of its own, since a cell spans several clusters."""
+        shifts = draw_by_source(event.sources, self.states.size, n, rng)
+        return np.arange(len(event.times)) * 2 * self.states.size + shifts
 
 
 def fields_of(decoder: Any) -> Fields:
@@ -120,21 +147,15 @@ def fields_of(decoder: Any) -> Fields:
     decoder = check_likelihood(getattr(decoder, "decoder_", decoder), "decoder")
     if isinstance(decoder.space_, Categories) or not hasattr(decoder, "rates_"):
         raise ValueError(
-            "Replay needs the fields of a continuous space, as a ContinuousDecoder has them, but got "
-            f"{decoder!r}."
+            "Replay needs the fields of a continuous space, as a ContinuousDecoder or a ClusterlessDecoder "
+            f"has them, but got {decoder!r}."
         )
-    return UnitFields(decoder)
+    return MarkFields(decoder) if isinstance(decoder, ClusterlessDecoder) else UnitFields(decoder)
 
 
-def as_spikes(spikes: Any) -> Spikes:
-    """`Spikes`, from those or from pynapple's ``TsGroup``."""
-    if hasattr(spikes, "time_support"):
-        return Spikes.from_pynapple(spikes)
-    if not isinstance(spikes, Spikes):
-        raise ValueError(
-            f"spikes must be Spikes, as from pc.read_spikes or pc.Spikes, but got {type(spikes).__name__}."
-        )
-    return spikes
+def _with_strays(rates: Floats) -> Floats:
+    peaks = rates.max(axis=1)
+    return rates.clip(0) + _STRAY * np.quantile(peaks[peaks > 0], 0.9)
 
 
 def _directed(decoder: Any) -> Any:

@@ -41,13 +41,13 @@ def score_events(
 
     Two time shuffles reorder the bins, and rotate each cell's train. The cell shuffle exchanges the fields of
     the cells that fired. An event must beat them all, so its ``p_value`` is the largest of the three, and is
-    valid if any of their nulls is true.
+    valid if any of their nulls is true. For unsorted spikes, each electrode's train and fields are rotated.
 
     Parameters
     ----------
-    decoder : ContinuousDecoder
+    decoder : ContinuousDecoder or ClusterlessDecoder
         Fitted on behavior, such as running. Its fields are used, and not its noise, temperature or prior.
-    spikes : Spikes
+    spikes : Spikes or MarkedSpikes
         Units are matched to the decoder's by label if it has labels, and otherwise by order.
     starts, stops : (events,) array_like
         In seconds: those of `find_bursts`, or your own ripples.
@@ -71,7 +71,7 @@ def score_events(
     DataFrame
         A row for each event. With spikes in fewer than two bins, p is 1 and there is no path.
 
-        - ``start``, ``stop``, ``n_spikes``, and ``n_active``, the units that fired.
+        - ``start``, ``stop``, ``n_spikes``, and ``n_active``, the units or electrodes that fired.
         - ``p_value``, the larger of ``p_time``, which covers both time shuffles, and ``p_cell``.
         - ``evidence``: the log-likelihood under a moving state, less that of unrelated spikes, in nats.
         - ``correlation``, ``line_score``: the weighted correlation and line fit on its route. NaN in a plane.
