@@ -72,3 +72,33 @@ def test_unsorted_spikes(run, session):
     result = run(f"{COMMAND} --track auto --events ripples.csv --json")
     assert [row["p_value"] <= 0.05 for row in result["events"]] == session.events["is_replay"].tolist()
     assert "ClusterlessDecoder" in Path(result["report"]).read_text()
+
+
+def test_head_direction_in_sleep_from_nwb(run, here, new_nwb, write_nwb):
+    from pynwb.behavior import CompassDirection, SpatialSeries
+    from pynwb.epoch import TimeIntervals
+
+    circle, rng, times = pc.Circle(360), np.random.default_rng(0), np.arange(0, 104, 0.05)
+    heading = np.where(times < 100, 53 * times, 300 + np.where(times < 102, 120, -90) * times) % 360
+    counts = pc.Population(pc.VonMisesTuning.tile(circle, 20, baseline=0.5)).sample(
+        heading, 0.05, random_state=0
+    )
+    trains = [times.repeat(each) + rng.uniform(0, 0.05, each.sum()) for each in counts.T.astype(int)]
+    file = new_nwb(enumerate(map(np.sort, trains)))
+    awake = SpatialSeries(
+        name="heading",
+        data=heading[:2000],
+        unit="degrees",
+        timestamps=times[:2000] + 0.025,
+        reference_frame="north",
+    )
+    file.create_processing_module("behavior", "").add(CompassDirection(awake))
+    spans = pd.DataFrame({"start_time": [100.0, 102.0], "stop_time": [102.0, 104.0]})
+    file.add_time_intervals(TimeIntervals.from_dataframe(spans, "sleep"))
+    result = run(
+        f"replay {write_nwb(file)} --target heading --events sleep --event-bin 0.05 --shuffles 39 --json"
+    )
+    assert result["n_significant"] == 2
+    assert [row["speed"] * row["direction"] for row in result["events"]] == pytest.approx(
+        [120, -90], rel=0.15
+    )

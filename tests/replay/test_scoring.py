@@ -97,6 +97,15 @@ def test_stray_spikes_in_a_wide_window_do_not_slow_the_path():
     assert row["speed"] == pytest.approx(200 / SECONDS, rel=0.07)
 
 
+def test_a_path_crosses_places_that_were_never_visited(on_a_line):
+    decoder, *rest = on_a_line
+    gappy = pc.ContinuousDecoder.from_tuning_curves(
+        np.where(np.arange(81) % 20 < 17, decoder.rates_, np.nan), LINE
+    )
+    events, whole = score_events(gappy, *rest, 99)[:2], score_events(*on_a_line, 99)[:2]
+    np.testing.assert_allclose(events[["p_value", "speed"]], whole[["p_value", "speed"]], rtol=0.15)
+
+
 def test_a_turn_of_the_head_is_followed_through_zero():
     turns = np.array([200, -120, 500])
     events = score_events(

@@ -58,7 +58,7 @@ def plot_event(
         raster.set_xticks([])
     rows = np.unique(np.column_stack([order, event.spike_sources]), axis=0, return_inverse=True)[1].ravel()
     raster.vlines(times, rows - 0.45, rows + 0.45, colors, linewidth=1)
-    raster.set(xlim=(0, edges[-1] or 1), yticks=[], ylabel="Cells")
+    raster.set(xlim=(0, edges[-1] or 1), ylim=(-1, rows.max(initial=0) + 1), yticks=[], ylabel="Cells")
     return axes
 
 
@@ -88,6 +88,7 @@ def _plot_course(ax: Axes, event: DecodedEvent, course: Course, edges: Floats, l
             along = borders[0] + (along - borders[0]) % course.period
         bins = np.linspace(event.path.bins[0], event.path.bins[-1], len(along)) + 0.5
         plot_path(ax, bins, edges[1], along, course.period, color=RED)
+    ax.set(xlim=(0, edges[-1] or 1), ylim=borders[[0, -1]])
     ax.set(xlabel="Time (ms)", ylabel=literal(label if course.name is None else f"Along route {course.name}"))
 
 

@@ -19,6 +19,7 @@ from ..core.spaces import Space
 from ..core.track import Track
 from ..evaluation import AreaDecoding, CrossValidation, PermutationTest, TuningCurves
 from ..replay.decoding import DecodedEvent
+from ..replay.lines import courses_of
 from . import evaluation as plots
 from .maze import plot_maze
 from .replay import plot_event, plot_event_p_values
@@ -168,12 +169,17 @@ def replay_pictures(
     if events["p_value"].notna().any():
         caption = "The share of events that pass at each level. An event must beat every shuffle."
         pictures["p_values"].append(_draw("p_values", caption, partial(plot_event_p_values, events), _SQUARE))
+    if not decoded:
+        return pictures
+    # There may be hundreds, so they share one figure with fixed margins.
+    figure, margins = Figure((3.0, 3.4)), {"left": 0.2, "right": 0.93, "bottom": 0.14, "top": 0.98}
+    figure.set_layout_engine("none")
+    margins["hspace"] = 0.06 if courses_of(decoded[0].posterior.space) else 0.5
+    axes = figure.subplots(2, height_ratios=[1, 2], gridspec_kw=margins)
     for k, (row, event) in enumerate(zip(shown.itertuples(), decoded, strict=True), 1):
-        figure = Figure((3.0, 3.4))
-        figure.set_layout_engine("none")  # fixed margins, since there are hundreds of these
-        margins = {"left": 0.2, "right": 0.97, "bottom": 0.14, "top": 0.98}
-        margins["hspace"] = 0.06 if event.path is None or event.path.course else 0.5
-        plot_event(event, label=label, axes=figure.subplots(2, height_ratios=[1, 2], gridspec_kw=margins))
+        for drawn in [each for ax in axes for each in (*ax.collections, *ax.lines)]:
+            drawn.remove()
+        plot_event(event, label=label, axes=axes)
         pictures["events"].append(Picture(f"rank_{k}", _event_caption(row), _png(figure, 110), False))
     return pictures
 

@@ -92,7 +92,9 @@ def fit_path(space: Space, courses: list[Course], event: Event, recorded: Versio
     if len(np.unique(recorded.bins)) < 2:
         return None
     posteriors, (first, last) = recorded.posteriors(), _core(recorded.bins[0])
-    logs = np.log(np.maximum(posteriors[0] * recorded.n_states, 1e-300))
+    visited = recorded.maps.reshape(-1, recorded.n_states).any(axis=0)
+    logs = np.log(np.maximum(posteriors[0] * visited.sum(), 1e-300))
+    logs[:, ~visited] = logs[:, visited].mean(axis=1, keepdims=True)  # a path may cross a gap in the fields
     if not courses:
         bins = np.arange(first, last + 1)
         points, seconds = fit_crossing(space, logs[bins]), (last - first) * event.bin_width

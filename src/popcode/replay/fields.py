@@ -55,7 +55,7 @@ class Fields(ABC):
         """The cell shuffle: ``n`` other ``firsts`` for `as_recorded`."""
 
     def _versions(self, event: Event, maps: Floats, firsts: Indices) -> Versions:
-        maps = maps / maps.mean(axis=1, keepdims=True)
+        maps = maps / maps.mean(axis=1, keepdims=True, where=maps.any(axis=0))
         return Versions(maps.ravel(), firsts[None], event.bins[None], event.n_bins, self.states.size)
 
 
