@@ -22,6 +22,15 @@ def test_prints_a_table_and_writes_paths_trials_and_an_animation(tmp_path, monke
         assert animation.n_frames > 10 and paths.width > 300
 
 
+def test_reaches_in_space_with_a_click_and_learns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    options = "--decoder linear --dims 3 --click --learn-every 2 --trials 4 --gif cursor.gif"
+    assert run(*options.split()) == 0
+    assert "false" in capsys.readouterr().out
+    trials = pd.read_csv("popcode-prosthesis/trials.csv")
+    assert trials["success"].any() and trials["target_z"].any() and "false_click" in trials
+
+
 def test_json_has_null_without_a_success(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert (

@@ -59,10 +59,13 @@ def test_retraining_on_intention_shortens_the_time_to_target():
         best = loop.tune(decoder, 24, gains=2 ** np.arange(-0.5, 1.3, 0.25), smoothings=0, random_state=1)
         return loop.run(decoder, 96, **best, random_state=2)
 
-    first = at_best_gain(loop.calibrate(pc.KalmanDecoder()))
-    on_intention = at_best_gain(loop.refit(pc.KalmanDecoder(), first))
-    on_cursor = at_best_gain(pc.KalmanDecoder().fit(first.counts, first.velocity))
-    refitted, *others = (each.summary()["time_to_target"] for each in (on_intention, first, on_cursor))
+    def times(seed):
+        first = at_best_gain(loop.calibrate(pc.KalmanDecoder(), random_state=seed))
+        on_intention = at_best_gain(loop.refit(pc.KalmanDecoder(), first))
+        on_cursor = at_best_gain(pc.KalmanDecoder().fit(first.counts, first.velocity))
+        return [each.summary()["time_to_target"] for each in (on_intention, first, on_cursor)]
+
+    refitted, *others = np.mean([times(seed) for seed in range(3)], axis=0)  # calibrations differ a lot
     assert refitted < 0.95 * min(others)
 
 

@@ -92,7 +92,7 @@ class LinearDecoder(MotorDecoder):
         scale = float(gram.diagonal()[:-1].mean()) or 1.0
         alpha = ridge.choose_alpha(folds, gram, cross, scale) if self.alpha == "auto" else float(self.alpha)
         if self.alpha == "auto" and past.n_bins and self.alpha_:  # the new bins have their share of the vote
-            alpha = self.alpha_ * float(np.clip(alpha / self.alpha_, 0.01, 100)) ** past.share_of(training)
+            alpha = self.alpha_ * float(np.clip(alpha / self.alpha_, 0.1, 10)) ** past.share_of(training)
         weights, upper = ridge.solve(gram, cross, max(alpha, LEAST_PENALTY * scale))
         totals, n_bins = gram[-1, :n_neurons], gram[-1, -1]
         self.precision_ = _precision(upper[:n_neurons, :n_neurons], totals, n_bins)

@@ -10,6 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from ..core.checks import check_count, check_number, check_option
 from ..io.atomic import atomic_write
@@ -22,24 +23,30 @@ LABELS = {
     "gain": "Gain",
     "smoothing": "Smoothing (s)",
     "success_rate": "Success rate",
+    "false_click_rate": "False clicks a trial",
     "time_to_target": "Time to target (s)",
     "dial_in_time": "Dial-in time (s)",
     "path_efficiency": "Path efficiency",
     "throughput": "Throughput (bits/s)",
 }
 FRAMES_PER_SECOND = 20
+OBLIQUE = Rotation.from_euler("zx", [-25, -70], degrees=True).as_matrix()[:2].T  # z is up, and y runs away
 
 
 @draws(Session, "ClosedLoop.run")
 def plot_paths(session: Session, *, n_trials: int = 24, ax: Axes | None = None) -> Axes:
-    """Draw the cursor's paths to the first ``n_trials`` targets off the center. A failure is dotted."""
-    ax = get_axes(ax)
-    trials = session.trials.query("target_x != 0 or target_y != 0").head(check_count("n_trials", n_trials))
-    for k, (target, reaches) in enumerate(trials.groupby(["target_x", "target_y"])):
+    """Draw the cursor's paths to the first ``n_trials`` targets off the center. A failure is dotted.
+
+    Paths in 3-D are seen from above and aside.
+    """
+    ax, view = get_axes(ax), _view(session)
+    axes = [f"target_{axis}" for axis in "xyz"[: session.task.dims]]
+    trials = session.trials[session.trials[axes].any(axis=1)].head(check_count("n_trials", n_trials))
+    for k, (target, reaches) in enumerate(trials.groupby(axes)):
         color = COLORS[k % 7]  # the eighth, yellow, is too faint for thin lines
-        ax.add_patch(Circle(target, session.task.radius, color=color, alpha=0.25, linewidth=0))
+        ax.add_patch(Circle(target @ view, session.task.radius, color=color, alpha=0.25, linewidth=0))
         for trial, success in reaches["success"].items():
-            ax.plot(*session.path(trial).T, "-" if success else ":", color=color, linewidth=0.9)
+            ax.plot(*(session.path(trial) @ view).T, "-" if success else ":", color=color, linewidth=0.9)
     return _frame(ax, session)
 
 
@@ -111,9 +118,11 @@ def animate_cursor(sessions: Mapping[str, Session], path: str | os.PathLike, *, 
         canvas.restore_region(background)
         for ax, session, target, trail in scenes:
             now = min(round(time / session.step), len(session.position) - 1)
-            inside = np.hypot(*(session.position[now] - session.target[now])) <= session.task.radius
-            target.set(center=session.target[now], color=GREEN if inside else GRAY)
-            trail.set_data(*session.position[max(now - round(0.5 / session.step), 0) : now + 1].T)
+            inside = np.linalg.norm(session.position[now] - session.target[now]) <= session.task.radius
+            target.set(center=session.target[now] @ _view(session), color=GREEN if inside else GRAY)
+            trail.set_data(
+                *(session.position[max(now - round(0.5 / session.step), 0) : now + 1] @ _view(session)).T
+            )
             ax.draw_artist(target)
             ax.draw_artist(trail)
         frames.append(
@@ -137,7 +146,25 @@ def _panels(figure: Figure, sessions: Mapping[str, Session]) -> np.ndarray:
     return figure.subplots(1, len(sessions), squeeze=False)[0]
 
 
+def _view(session: Session) -> np.ndarray:
+    """From the cursor's axes to the page's, (dims, 2)."""
+    return np.eye(2) if session.task.dims == 2 else OBLIQUE
+
+
 def _frame(ax: Axes, session: Session) -> Axes:
     edge = 1.25 * session.task.distance + session.task.radius
     ax.set(xlim=(-edge, edge), ylim=(-edge, edge), aspect="equal", xlabel="x (cm)", ylabel="y (cm)")
+    if session.task.dims == 3:
+        ax.set(xlabel="cm", ylabel="cm")
+        for name, end in zip("xyz", 0.9 * edge * OBLIQUE, strict=True):
+            ax.annotate(
+                name,
+                (0, 0),
+                end,
+                color=GRAY,
+                ha="center",
+                va="center",
+                zorder=0,
+                arrowprops={"arrowstyle": "-", "color": GRAY, "linewidth": 0.5},
+            )
     return ax

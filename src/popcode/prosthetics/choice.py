@@ -12,7 +12,8 @@ from ..decoding.discrete import DiscreteDecoder
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
 from .neurons import as_population
-from .plugging import train
+from .plugging import check_no_memory, train
+from .tasks import CenterOut
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,7 @@ class ChoiceTask:
         population : Population, Tuning or int
             As for `ClosedLoop`.
         decoder : classifier, default DiscreteDecoder()
-            It needs ``predict_proba``. Bins are taken as independent.
+            It needs ``predict_proba``. Bins are taken as independent, so one with memory is refused.
         thresholds : array_like
             Posterior probabilities, from 0.5 to 1.
         n_trials : int
@@ -74,7 +75,7 @@ class ChoiceTask:
             A row for each ``threshold`` and ``trial``: the ``side``, the ``choice``, whether it was
             ``correct``, its posterior ``confidence``, the ``time`` in seconds, and whether it ``timed_out``.
         """
-        population, rng = as_population(population), np.random.default_rng(random_state)
+        population, rng = as_population(population, CenterOut()), np.random.default_rng(random_state)
         levels = check_range("thresholds", thresholds, 0.5, 1).ravel()
         names, velocities = np.array(["left", "right"]), np.array([[-self.speed, 0], [self.speed, 0]])
 
@@ -84,6 +85,13 @@ class ChoiceTask:
         shown = np.tile([0, 1], round(self.calibration / self.bin_width))
         fitted = train(
             DiscreteDecoder() if decoder is None else decoder, spikes(shown), shown, self.bin_width
+        )
+        probe = population.sample(velocities[np.arange(256) % 3 % 2], self.bin_width, random_state=0)
+        check_no_memory(
+            fitted,
+            "predict_proba",
+            probe,
+            "The task adds up the bins' evidence, so each must be judged alone.",
         )
         sides = rng.integers(2, size=check_count("n_trials", n_trials))
         n_bins = round(self.time_limit / self.bin_width)

@@ -15,6 +15,7 @@ from ..core.parallel import single_threaded_blas
 from ..decoding.continuous import ContinuousDecoder
 from ..decoding.kalman import KalmanDecoder
 from ..decoding.linear import LinearDecoder
+from ..decoding.movement import MovementDecoder
 from ..decoding.population_vector import PopulationVectorDecoder
 from ..encoding.population import Population
 from .loop import GAINS, SMOOTHINGS, ClosedLoop
@@ -25,11 +26,12 @@ REFIT_TRIALS = 64
 
 
 def standard_decoders() -> dict[str, Any]:
-    """The population vector, the linear and Kalman decoders, and naive Bayes on a grid, unfitted."""
+    """The four movement decoders and naive Bayes on a grid, unfitted."""
     return {
         "population_vector": PopulationVectorDecoder(),
         "linear": LinearDecoder(),
         "kalman": KalmanDecoder(),
+        "movement": MovementDecoder(),
         "bayesian": ContinuousDecoder(noise="poisson"),
     }
 
@@ -41,6 +43,7 @@ def compare(
     n_trials: int = 64,
     refit: bool = False,
     drift: Drift | None = None,
+    learn_every: int | None = None,
     n_jobs: int | None = None,
     progress: bool = True,
     random_state: Any = 0,
@@ -54,8 +57,8 @@ def compare(
     n_trials : int
     refit : bool
         Retrain each decoder on intention after a closed-loop block, and tune it again.
-    drift : Drift, optional
-        Acts during the test.
+    drift, learn_every : optional
+        As in `ClosedLoop.run`. They act during the test.
     n_jobs : int, optional
         Processes, on joblib's current backend. Results don't depend on it.
     progress : bool
@@ -68,7 +71,8 @@ def compare(
     """
     decoders, seed = _named(decoders), _seeds(random_state, 1)[0]
     jobs = [(decoder, loop or ClosedLoop(), seed) for decoder in decoders.values()]
-    work = partial(_try_decoder, [(GAINS, SMOOTHINGS)], check_count("n_trials", n_trials), refit, drift)
+    during = {"drift": drift, "learn_every": learn_every}
+    work = partial(_try_decoder, [(GAINS, SMOOTHINGS)], check_count("n_trials", n_trials), refit, during)
     results = parallel_map(work, jobs, n_jobs=n_jobs, progress=progress, description="Steering")
     return {name: sessions[0] for name, sessions in zip(decoders, results, strict=True)}
 
@@ -85,6 +89,7 @@ def sweep(
     n_trials: int = 64,
     refit: bool = False,
     drift: Drift | None = None,
+    learn_every: int | None = None,
     n_jobs: int | None = None,
     progress: bool = True,
     random_state: Any = 0,
@@ -118,8 +123,9 @@ def sweep(
         population = _subset(loop.population, size, seeds[repeat])
         variant = ClosedLoop(population, task=loop.task, user=loop.user, bin_width=width)
         jobs.append((decoders[name], variant, seeds[repeat]))
+    during = {"drift": drift, "learn_every": learn_every}
     work = partial(
-        _summarize, list(product(gains, smoothings)), check_count("n_trials", n_trials), refit, drift
+        _summarize, list(product(gains, smoothings)), check_count("n_trials", n_trials), refit, during
     )
     results = parallel_map(work, jobs, n_jobs=n_jobs, progress=progress, description="Sweeping")
     return pd.DataFrame(
@@ -133,7 +139,7 @@ def _try_decoder(
     grids: list[tuple[Any, Any]],
     n_trials: int,
     refit: bool,
-    drift: Drift | None,
+    during: dict[str, Any],
     job: tuple[Any, ClosedLoop, int],
 ) -> list[Session]:
     """A test session for each grid of gains and smoothings, at the grid's best."""
@@ -142,11 +148,11 @@ def _try_decoder(
     with single_threaded_blas():  # rounding then doesn't depend on the number of workers
         fitted, sessions = loop.calibrate(decoder, random_state=calibration), []
         if refit:
-            best: dict[str, Any] = loop.tune(fitted, random_state=tuning)
+            best = loop.tune(fitted, random_state=tuning)
             fitted = loop.refit(decoder, loop.run(fitted, REFIT_TRIALS, **best, random_state=training))
         for gains, smoothings in grids:
             best = loop.tune(fitted, gains=gains, smoothings=smoothings, random_state=tuning)
-            sessions.append(loop.run(fitted, n_trials, **best, drift=drift, random_state=test))
+            sessions.append(loop.run(fitted, n_trials, **best, **during, random_state=test))
     return sessions
 
 

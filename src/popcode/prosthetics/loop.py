@@ -1,8 +1,6 @@
 """The closed loop: user, neurons, decoder, cursor, and back to the user."""
 
 import math
-from collections import deque
-from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -10,34 +8,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
-from ..core.checks import Floats, check_count, check_number, check_range
+from ..core.checks import check_count, check_number, check_range
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
-from .neurons import Drift, as_pairs, as_population
-from .plugging import connect, train
-from .screen import Screen
+from .button import find_levels
+from .neurons import Drift, as_population
+from .plugging import connect, copied, refuse_hidden_memory, train
+from .run import Run
 from .session import Session
-from .tasks import CenterOut, CursorTask
-from .user import Frame, Pilot, User
+from .tasks import PRESS, CenterOut, CursorTask
+from .user import User
 
-LONGEST_STEP = 0.02
 GAINS = tuple(round(2 ** (k / 2), 2) for k in range(-3, 9))
 SMOOTHINGS = (0.0, 0.15, 0.4)
 FINALISTS = 4
-GUIDE_SPEED, GUIDE_BRAKING, GUIDE_WAIT = 10.0, 0.2, 0.2  # cm/s, s, s
+PROBE_BINS = 256  # on which a decoder is checked for memory
+CLICK_TRIALS = 16  # watched ones, on which a click's threshold is set
 MAX_COUNTS = 2**32  # bins × neurons in a session in which every trial runs out of time
 
 
 class ClosedLoop:
     """A user who does a task through a population of neurons. Decoders are tried in it.
 
-    A decoder maps (bins, neurons) counts to (bins, 2) velocities in cm/s. It is run through its
-    ``stream()`` if it has one, and otherwise through ``predict``.
+    A decoder maps (bins, neurons) counts to (bins, dims) velocities in cm/s. In a task with a click, one
+    more column is the press, which it learns as 0 or 15. A decoder is run through its ``stream()`` if it
+    has one. Otherwise its ``predict`` is used, and refused if a bin's result depends on other bins.
 
     Parameters
     ----------
     population : Population, Tuning or int
-        Neurons tuned to intended velocity, or how many to draw with `VelocityTuning.random`.
+        Neurons tuned to the velocity and any press, or how many to draw with `VelocityTuning.random`.
     task : CenterOut or RandomTargets
     user : User
     bin_width : float
@@ -61,11 +61,12 @@ class ClosedLoop:
         user: User | None = None,
         bin_width: float = 0.02,
     ) -> None:
-        self.population, self.task, self.user = as_population(population), task or CenterOut(), user or User()
+        self.task, self.user = task or CenterOut(), user or User()
         if not isinstance(self.task, CursorTask) or not isinstance(self.user, User):
             raise ValueError(
                 f"task and user must be like CenterOut() and User(), but got {task!r}, {user!r}."
             )
+        self.population = as_population(population, self.task)
         self.bin_width = check_number("bin_width", bin_width, 0.001, 2)
 
     def calibrate(self, decoder: Any, n_trials: int = 64, *, random_state: Any = 0) -> Any:
@@ -80,15 +81,16 @@ class ClosedLoop:
         random_state : int or numpy.random.Generator
         """
         session = self.watch(n_trials, random_state=random_state)
-        return train(decoder, session.counts, session.binned(session.velocity), self.bin_width)
+        return train(decoder, session.counts, session.labels(session.velocity), self.bin_width)
 
     def refit(self, decoder: Any, session: Session) -> Any:
         """A copy of ``decoder``, fitted to what the user seemed to intend in a closed-loop session."""
-        return train(decoder, session.counts, session.binned(session.turned_velocity()), session.bin_width)
+        return train(decoder, session.counts, session.labels(session.turned_velocity()), session.bin_width)
 
     def watch(self, n_trials: int = 64, *, random_state: Any = 0) -> Session:
         """Open loop: the computer moves the cursor straight to each target while the user tries to."""
-        return self._simulate(None, n_trials, 1.0, 0.0, None, random_state)
+        self._check_size(n_trials)
+        return self._start(random_state).play(n_trials)
 
     def run(
         self,
@@ -98,6 +100,8 @@ class ClosedLoop:
         gain: float = 1.0,
         smoothing: float = 0.15,
         drift: Drift | None = None,
+        learn_every: int | None = None,
+        click_levels: tuple[float, float] | None = None,
         random_state: Any = 0,
     ) -> Session:
         """Let the user steer through a fitted decoder.
@@ -112,15 +116,21 @@ class ClosedLoop:
             The time constant of the cursor's velocity, in seconds. 0.39 keeps 0.95 of it in a 20 ms step.
         drift : Drift, optional
             Changes the neurons after each trial. The loop keeps its own population; the session has theirs.
+        learn_every : int, optional
+            After this many trials, a copy of the decoder gets the start of each in ``partial_fit``, labeled
+            with the velocity that the computer would have had toward the target. The session has that copy.
+        click_levels : (float, float), optional
+            The decoder's last output at rest and in a press. By default, they are measured on watched trials.
         random_state : int or numpy.random.Generator
         """
         gain, smoothing = check_number("gain", gain, 0, above=True), check_number("smoothing", smoothing, 0)
-        try:
-            return self._simulate(connect(decoder), n_trials, gain, smoothing, drift, random_state)
-        except NotFittedError:
-            raise NotFittedError(
-                f"{decoder!r} is not fitted. Run the copy that loop.calibrate(decoder) returns."
-            ) from None
+        self._check_size(n_trials)
+        if learn_every is not None:
+            check_count("learn_every", learn_every)
+            if not hasattr(decoder, "partial_fit"):
+                raise ValueError(f"learn_every needs a decoder with partial_fit, but {decoder!r} has none.")
+        steering = decoder, gain, smoothing, self._plug_in(decoder, click_levels)
+        return self._start(random_state, *steering).play(n_trials, drift, learn_every)
 
     def tune(
         self,
@@ -130,7 +140,7 @@ class ClosedLoop:
         gains: ArrayLike = GAINS,
         smoothings: ArrayLike = SMOOTHINGS,
         random_state: Any = 0,
-    ) -> dict[str, float]:
+    ) -> dict[str, Any]:
         """The ``gain`` and ``smoothing`` for `run` with the shortest trials, failures included.
 
         Parameters
@@ -148,6 +158,8 @@ class ClosedLoop:
         settings = list(product(gains.ravel().tolist(), smoothings.ravel().tolist()))
         if not settings:
             raise ValueError("There must be at least one gain and one smoothing to try, but a list is empty.")
+        self._check_size(n_trials)
+        click_levels = self._plug_in(decoder)
         # A good setting early cuts the rest short, and the best gain is seldom far from 2.
         settings.sort(key=lambda setting: abs(math.log(setting[0] / 2)))
 
@@ -157,8 +169,9 @@ class ClosedLoop:
             costs: list[tuple[int, float]] = []
             for setting in settings:
                 patience = slack * min(costs)[0] if costs else math.inf
-                session = self._simulate(connect(decoder), n_trials, *setting, None, seed, patience)
-                costs.append((len(session.position), np.hypot(*(session.target - session.position).T).mean()))
+                session = self._start(seed, decoder, *setting, click_levels).play(n_trials, patience=patience)
+                distance = np.linalg.norm(session.target - session.position, axis=1).mean()
+                costs.append((_cost(session), distance))
             return [setting for _, setting in sorted(zip(costs, settings, strict=True))]
 
         if len(settings) > FINALISTS:
@@ -166,53 +179,36 @@ class ClosedLoop:
         gain, smoothing = ranked(settings, n_trials, 1)[0] if len(settings) > 1 else settings[0]
         return {"gain": gain, "smoothing": smoothing}
 
-    def _simulate(
-        self,
-        decode: Callable[[np.ndarray], Floats] | None,
-        n_trials: int,
-        gain: float,
-        smoothing: float,
-        drift: Drift | None,
-        random_state: Any,
-        patience: float = math.inf,
-    ) -> Session:
-        """Nothing on the screen reaches the neurons within one delay, so each pass does that many steps."""
-        self._check_size(n_trials)
-        per_bin = math.ceil(self.bin_width / LONGEST_STEP - 1e-9)
-        step, population = self.bin_width / per_bin, self.population
-        target_rng, spike_rng, drift_rng = np.random.default_rng(random_state).spawn(3)
-        screen = Screen(self.task, self.task.targets(target_rng), step, smoothing)
-        pilot = Pilot(self.user, step, learns=decode is not None)
-        frames, commands = [Frame(0j, 0j, 0j)] * pilot.n_frames, deque([0j] * per_bin)
-        intentions, bins, waiting, drifted = [], [], np.empty((0, population.n_neurons), dtype=int), 0
-        while len(screen.trials) < n_trials and len(screen.frames) <= patience:
-            intentions.append(as_pairs(pilot.respond(frames)))
-            counts = population.noise.sample(population.rates(intentions[-1]) * step, step, spike_rng)
-            if per_bin > 1:
-                counts = np.vstack([waiting, counts])
-                counts, waiting = np.split(counts, [len(counts) // per_bin * per_bin])
-                counts = counts.reshape(-1, per_bin, population.n_neurons).sum(axis=1)
-            bins.append(counts)
-            if decode and len(counts):
-                commands.extend((decode(counts) @ [gain, 1j * gain]).repeat(per_bin).tolist())
-            for _ in frames:
-                screen.move(commands.popleft() if decode else _guide(screen))
-            frames = screen.frames[-pilot.n_frames :]
-            if drift and screen.first > drifted:
-                population = drift.apply(population, (screen.first - drifted) * step, random_state=drift_rng)
-                drifted = screen.first
+    def _start(self, random_state: Any, *steering: Any) -> Run:
+        return Run(self.population, self.task, self.user, self.bin_width, random_state, *steering)
 
-        outcomes = screen.trials[:n_trials]
-        n_steps = outcomes[-1].stop if len(outcomes) == n_trials else len(screen.frames)
-        position, velocity, target = map(as_pairs, zip(*screen.frames[:n_steps], strict=True))
-        record = (
-            position,
-            velocity,
-            target,
-            np.vstack(intentions)[:n_steps],
-            np.vstack(bins)[: n_steps // per_bin],
-        )
-        return Session(self.task, step, self.bin_width, gain, smoothing, *record, population, outcomes)
+    def _plug_in(self, decoder: Any, click_levels: Any = None) -> tuple[float, float] | None:
+        """Check that the loop can run the decoder, and give the levels of its click, if the task has one."""
+        rng = np.random.default_rng(0)
+        intentions = rng.normal(0, self.user.top_speed / 2, (PROBE_BINS, self.task.n_outputs))
+        try:
+            refuse_hidden_memory(
+                decoder, self.population.sample(intentions, self.bin_width, random_state=rng)
+            )
+            decode = connect(copied(decoder) if self.task.click else decoder, self.task)
+            if click_levels is not None:
+                levels = check_range("click_levels", click_levels)
+                if levels.shape != (2,) or not self.task.click:
+                    raise ValueError(
+                        "click_levels must be (at rest, in a press), and needs a task with a click."
+                    )
+                return float(levels[0]), float(levels[1])
+            if not self.task.click:
+                return None
+            session = self.watch(CLICK_TRIALS, random_state=rng)
+            outputs = decode(session.counts)
+            return find_levels(
+                outputs[:, -1], session.labels(session.velocity)[:, -1] > PRESS / 2, self.bin_width
+            )
+        except NotFittedError:
+            raise NotFittedError(
+                f"{decoder!r} is not fitted. Run the copy that loop.calibrate(decoder) returns."
+            ) from None
 
     def _check_size(self, n_trials: int) -> None:
         bins = check_count("n_trials", n_trials) * self.task.time_limit / self.bin_width
@@ -227,7 +223,9 @@ class ClosedLoop:
         return f"ClosedLoop({neurons}, {self.task}, {self.user})"
 
 
-def _guide(screen: Screen) -> complex:
-    """The computer's velocity: it waits a reaction time, goes straight, and brakes near the target."""
-    gap, waited = screen.target - screen.position, (len(screen.frames) - screen.first) * screen.step
-    return gap / max(abs(gap) / GUIDE_SPEED, GUIDE_BRAKING) * (waited >= GUIDE_WAIT)
+def _cost(session: Session) -> int:
+    """The steps that a session took. A false click ends its trial early, but costs as much as any failure."""
+    limit = round(session.task.time_limit / session.step)
+    return len(session.position) + sum(
+        limit - (t.stop - t.first) for t in session.outcomes if t.clicked and not t.success
+    )

@@ -10,8 +10,10 @@ from ..core.checks import Floats, check_count, check_number, check_range
 from ..decoding.population_vector import PopulationVectorDecoder
 from ..encoding.population import Population
 from ..encoding.tuning import Tuning
+from .tasks import CursorTask
 
 MAX_NEURONS = 100_000
+MAX_DIMS = 4  # space, and a press
 
 
 class VelocityTuning(Tuning):
@@ -21,8 +23,8 @@ class VelocityTuning(Tuning):
 
     Parameters
     ----------
-    preferred : (neurons, 2) array_like
-        Directions. Their lengths don't matter.
+    preferred : (neurons, dims) array_like
+        Directions, in 2 to 4 dimensions. Their lengths don't matter. With a click, the last is the press.
     depth : array_like
         In Hz per cm/s.
     baseline : array_like
@@ -34,14 +36,15 @@ class VelocityTuning(Tuning):
     array([[14.,  0.]])
     """
 
-    ndim = 2
-
     def __init__(self, preferred: ArrayLike, depth: ArrayLike, baseline: ArrayLike = 10.0) -> None:
         vectors = check_range("preferred", preferred)
-        if vectors.ndim != 2 or vectors.shape[1] != 2:
-            raise ValueError(f"preferred must have shape (neurons, 2), but has {vectors.shape}.")
+        if vectors.ndim != 2 or not 2 <= vectors.shape[1] <= MAX_DIMS:
+            raise ValueError(
+                f"preferred must have shape (neurons, 2) to (neurons, {MAX_DIMS}), but has {vectors.shape}."
+            )
+        self.ndim = vectors.shape[1]
         lengths, self.depth, self.baseline = self._per_neuron(
-            preferred=np.hypot(*vectors.T),
+            preferred=np.linalg.norm(vectors, axis=1),
             depth=check_range("depth", depth, 0),
             baseline=check_range("baseline", baseline),
         )
@@ -52,6 +55,7 @@ class VelocityTuning(Tuning):
         cls,
         n_neurons: int = 192,
         *,
+        dims: int = 2,
         depth: float = 0.3,
         baseline: float = 10.0,
         concentration: float = 0.0,
@@ -59,20 +63,27 @@ class VelocityTuning(Tuning):
     ) -> Self:
         """Neurons whose depths and baselines scatter around the given means, by half of them.
 
-        Preferred directions are von Mises around rightward; a ``concentration`` of 0 makes them uniform.
+        Preferred directions have ``dims`` dimensions. In the first two they are von Mises around rightward;
+        a ``concentration`` of 0 makes them uniform.
         """
         check_number("n_neurons", check_count("n_neurons", n_neurons), high=MAX_NEURONS)
         rng = np.random.default_rng(random_state)
         angles = rng.vonmises(0, check_number("concentration", concentration, 0), n_neurons)
         depths, baselines = rng.gamma(4, 1 / 4, (2, n_neurons))
-        return cls(np.column_stack([np.cos(angles), np.sin(angles)]), depth * depths, baseline * baselines)
+        vectors = rng.normal(
+            size=(n_neurons, int(check_number("dims", check_count("dims", dims, 2), high=MAX_DIMS)))
+        )
+        vectors[:, :2] = np.hypot(*vectors.T[:2])[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+        return cls(vectors, depth * depths, baseline * baselines)
 
     @classmethod
     def from_recording(cls, X: Any, velocity: ArrayLike, duration: float) -> Self:
-        """Fit to (bins, neurons) counts in ``duration`` seconds, and a (bins, 2) velocity in cm/s."""
+        """Fit to (bins, neurons) counts in ``duration`` seconds, and a (bins, dims) velocity in cm/s."""
         seconds = check_number("duration", duration, 0, above=True)
-        if np.shape(velocity)[1:] != (2,):
-            raise ValueError(f"velocity must have shape (bins, 2), but has {np.shape(velocity)}.")
+        if np.ndim(velocity) != 2 or not 2 <= np.shape(velocity)[1] <= MAX_DIMS:
+            raise ValueError(
+                f"velocity must have shape (bins, 2) to (bins, {MAX_DIMS}), but has {np.shape(velocity)}."
+            )
         fit = PopulationVectorDecoder().fit(X, velocity)
         at_rest = fit.baseline_ - fit.depth_ * (fit.preferred_ @ fit.center_)
         return cls(fit.preferred_, fit.depth_ / seconds, at_rest / seconds)
@@ -95,7 +106,7 @@ class Drift:
     Parameters
     ----------
     degrees : float
-        The sd of the turn of each preferred direction.
+        The sd of the turn of each preferred direction, which in over two dimensions is toward a random side.
     hz : float
         The sd of the shift of each baseline.
     loss : float
@@ -116,30 +127,37 @@ class Drift:
         tuning, rng = velocity_tuning(population, "Drift"), np.random.default_rng(random_state)
         minutes = check_number("seconds", seconds, 0) / 60
         turn, shift = rng.normal(0, np.sqrt(minutes), (2, tuning.n_neurons))
-        preferred = tuning.preferred @ [1, 1j] * np.exp(1j * np.deg2rad(self.degrees * turn))
         alive = rng.random(tuning.n_neurons) < (1 - self.loss) ** minutes
         alive &= (tuning.depth > 0) | (tuning.baseline != 0)
-        changed = VelocityTuning(
-            as_pairs(preferred), alive * tuning.depth, alive * (tuning.baseline + self.hz * shift)
-        )
+        angle = np.deg2rad(self.degrees * turn)[:, None]
+        preferred = np.cos(angle) * tuning.preferred + np.sin(angle) * _sideways(tuning.preferred, rng)
+        changed = VelocityTuning(preferred, alive * tuning.depth, alive * (tuning.baseline + self.hz * shift))
         return Population(changed, population.noise)
 
 
-def as_population(neurons: Population | Tuning | int) -> Population:
-    """A population that is tuned to 2-D velocity, from one, from its tuning, or from a number of neurons."""
-    if not isinstance(neurons, Population):
-        neurons = Population(neurons if isinstance(neurons, Tuning) else VelocityTuning.random(neurons))
-    if neurons.tuning.ndim != 2:
-        raise ValueError(f"The neurons must be tuned to a 2-D velocity, but have {neurons.tuning!r}.")
-    return neurons
+def _sideways(directions: Floats, rng: np.random.Generator) -> Floats:
+    """A vector at a right angle to each direction, and as long."""
+    if directions.shape[1] == 2:
+        return directions[:, ::-1] * [-1, 1]
+    vectors = rng.normal(size=directions.shape)
+    vectors -= directions * (vectors * directions).sum(axis=1, keepdims=True)
+    return vectors * (np.linalg.norm(directions, axis=1) / np.linalg.norm(vectors, axis=1))[:, None]
+
+
+def as_population(neurons: Population | Tuning | int, task: CursorTask) -> Population:
+    """A population that is tuned to a task's outputs, from one, its tuning, or a number of neurons."""
+    if not isinstance(neurons, Population | Tuning):
+        neurons = VelocityTuning.random(neurons, dims=task.n_outputs)
+    population = neurons if isinstance(neurons, Population) else Population(neurons)
+    if population.tuning.ndim != task.n_outputs:
+        raise ValueError(
+            f"The neurons must be tuned to {task.wanted}, as VelocityTuning.random(dims={task.n_outputs}) "
+            f"is, but have {population.tuning!r}."
+        )
+    return population
 
 
 def velocity_tuning(population: Population, purpose: str) -> VelocityTuning:
     if not isinstance(population.tuning, VelocityTuning):
         raise ValueError(f"{purpose} needs a VelocityTuning, but the population has {population.tuning!r}.")
     return population.tuning
-
-
-def as_pairs(points: ArrayLike) -> Floats:
-    """Points of the plane, which the loop holds as x + iy, as (points, 2)."""
-    return np.array(points, dtype=np.complex128).view(np.float64).reshape(-1, 2)

@@ -1,16 +1,16 @@
-"""The person at the screen. Points and velocities are complex numbers, x + iy."""
+"""The person at the screen."""
 
-from collections import deque
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ..core.checks import check_number
+from ..core.checks import Floats, check_number
+from ..kernels.closed_loop import intend
+from .tasks import PRESS, PRESSING_DISTANCE, CursorTask
 
 LEARNING_INTERVAL = 1.0  # seconds between updates of the forward model
 MEMORY = 30.0  # seconds over which experience fades
-PRIOR_WEIGHT = 20.0  # cm²: about a second of movement
+PRIOR_WEIGHT = 10.0  # cm² along each axis: about a second of movement
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class User:
 
     The guess comes from a forward model: the cursor's travel during the delay, as a linear function of
     its last seen velocity and the user's own pushes since. The user learns it by watching, anew in each
-    session, and is told nothing of the decoder, the gain or the neurons.
+    session, and is told nothing of the decoder, the gain or the neurons. In a task with a click, the user
+    presses while the guess is well inside the target.
 
     Parameters
     ----------
@@ -44,54 +45,54 @@ class User:
         check_number("slowing_distance", self.slowing_distance, 0, above=True)
 
 
-class Frame(NamedTuple):
-    """What the screen shows in one step."""
-
-    position: complex
-    velocity: complex
-    target: complex
-
-
 class Pilot:
     """A user during one session. The frames of one delay are answered by the intentions of the next."""
 
-    def __init__(self, user: User, step: float, learns: bool) -> None:
-        self.user, self.step, self.learns = user, step, learns
-        self.n_frames = max(round(user.delay / step), 1)
-        self.pushes = deque([0j] * self.n_frames, self.n_frames)
-        # travel = coast * (velocity × delay) + push * (sum of pushes) + skew * (its mirror image)
-        self.prior = np.array([0.5, 0.5, 0], dtype=complex)
-        self.model = self.prior.tolist()
-        self.gram, self.cross = np.zeros((3, 3), dtype=complex), np.zeros(3, dtype=complex)
-        self.seen: list[tuple[complex, complex]] = []
+    aim: Floats
 
-    def respond(self, frames: list[Frame]) -> list[complex]:
-        """The intended velocity in each of the next steps, one delay after its frame."""
-        (coast, push, skew), user, step = self.model, self.user, self.step
-        pushed, intentions = sum(self.pushes), []
-        for position, velocity, target in frames:
-            coasted = velocity * step * self.n_frames
-            self.seen.append((coasted, pushed))
-            gap = target - (position + coast * coasted + push * pushed + skew * pushed.conjugate())
-            speed = user.top_speed * min(abs(gap) / user.slowing_distance, 1)
-            aim = push.conjugate() * gap - skew * gap.conjugate() if user.reaim else gap
-            intentions.append(speed * aim / (abs(aim) or 1))
-            pushed += intentions[-1] * step - self.pushes[0]
-            self.pushes.append(intentions[-1] * step)
-        if self.learns and (len(self.seen) - self.n_frames) * step >= LEARNING_INTERVAL:
-            self._learn()
-        return intentions
+    def __init__(self, user: User, task: CursorTask, step: float, learns: bool) -> None:
+        self.user, self.task, self.step, self.learns = user, task, step, learns
+        self.n_frames, dims = max(round(user.delay / step), 1), task.dims
+        self.pushes = np.zeros((self.n_frames, dims))
+        # travel = [velocity × delay, sum of pushes] @ model
+        self.model = self.prior = 0.5 * np.vstack([np.eye(dims)] * 2)
+        self.gram, self.cross, self.aim = (
+            np.zeros((2 * dims, 2 * dims)),
+            np.zeros((2 * dims, dims)),
+            np.eye(dims),
+        )
+        self.known: list[Floats] = []
+        self.has_begun = False
+
+    def respond(self, frames: Floats) -> Floats:
+        """The intended velocity, and any press, in each of the next steps, one delay after its frame."""
+        user, dims = self.user, self.task.dims
+        known, answers = np.empty((self.n_frames, 2 * dims)), np.empty((self.n_frames, dims + 1))
+        habits = float(user.top_speed), float(user.slowing_distance)
+        intend(frames, self.model, self.aim, self.pushes, self.step, *habits, known, answers)
+        if self.learns:
+            self.known.append(known)
+            if (len(self.known) - 1) * self.n_frames * self.step >= LEARNING_INTERVAL:
+                self._learn()
+        if not self.task.click:
+            return answers[:, :dims]
+        is_near = answers[:, dims] <= PRESSING_DISTANCE * self.task.radius
+        answers[:, dims], self.has_begun = (
+            PRESS * is_near * self.has_begun,
+            True,
+        )  # the first frames are blank
+        return answers
 
     def _learn(self) -> None:
         """Regress the travel that has since been seen on what was known before it."""
-        (coasted, pushed), n = np.array(self.seen).T, self.n_frames
-        path = np.cumsum(coasted) / n
-        known, travel = np.column_stack([coasted, pushed, pushed.conj()])[:-n], path[n:] - path[:-n]
+        known, n, dims = np.concatenate(self.known), self.n_frames, self.task.dims
+        path = np.cumsum(known[:, :dims], axis=0) / n
+        known, travel = known[:-n], path[n:] - path[:-n]
         keep = np.exp(-len(travel) * self.step / MEMORY)
-        self.gram = keep * self.gram + known.conj().T @ known
-        self.cross = keep * self.cross + known.conj().T @ travel
+        self.gram = keep * self.gram + known.T @ known
+        self.cross = keep * self.cross + known.T @ travel
         weight = PRIOR_WEIGHT * (n * self.step / 0.2) ** 2 * 0.02 / self.step
-        self.model = np.linalg.solve(
-            self.gram + weight * np.eye(3), self.cross + weight * self.prior
-        ).tolist()
-        del self.seen[:-n]
+        self.model = np.linalg.solve(self.gram + weight * np.eye(2 * dims), self.cross + weight * self.prior)
+        if self.user.reaim:
+            self.aim = np.linalg.pinv(self.model[dims:]).astype(float)
+        del self.known[:-1]

@@ -35,7 +35,7 @@ class MotorStream(Stream):
     def __init__(self, decoder: "MotorDecoder") -> None:
         super().__init__(decoder)
         guard = decoder._guard_in_use()
-        self.watch = guard and guard.watch()
+        self.watch = guard.watch() if guard else None
 
     def decode(self, X: Any, starts: np.ndarray) -> Floats:
         """(bins, outputs) estimates, with a reset before each bin where ``starts`` is true."""
