@@ -69,9 +69,11 @@ def test_nwb(new_nwb, write_nwb, make, scale):
 
 def test_a_table_in_any_order_takes_no_other_column_for_a_mark():
     extras = TABLE.assign(x=np.interp(TABLE["time"], CLOCK, PLACE), cluster=3, time=TABLE["time"] * 1000)
-    extras.rename(columns={"time": "Time (ms)"}).sample(frac=1, random_state=0).to_csv("a.csv", index=False)
+    extras.rename(columns={"time": "Time (ms)"}).sample(frac=1, random_state=0).iloc[:, ::-1].to_csv(
+        "a.csv", index=False
+    )
     assert_same(pc.read_marks("a.csv"))
-    assert "Not used: 'x', 'cluster'." in read_recording("a.csv", name="marks").notes
+    assert "Not used: 'cluster', 'x'." in read_recording("a.csv", name="marks").notes
     assert pc.read_spikes("a.csv").units.tolist() == ["0/3", "1/3"]
 
 
@@ -100,9 +102,11 @@ def test_a_table_of_counts_by_channel_stays_one():
 def test_files_that_cant_be_read_say_why(new_nwb, write_nwb):
     Path("blank.csv").write_text("time,tetrode,mark1,mark2\n0.1,1,80,\n0.2,2,70,60\n")
     Path("lists.csv").write_text('time,tetrode,marks\n0.1,1,"[80]"\n0.2,2,"[70, 60]"\n')
+    Path("untimed.csv").write_text("time,tetrode,mark1\n0.1,1,80\n,2,70\n")
     Path("sorted.csv").write_text("time,unit\n0.1,1\n0.2,2\n")
     for path, message in [
         ("blank.csv", "mixed widths: 1 features on electrode 1, and 2 on electrode 2"),
+        ("untimed.csv", "'time' is empty in row 2"),
         ("lists.csv", "mixed widths"),
         (write_nwb(with_tetrodes(new_nwb(), features, (4, 3))), "4 features on electrode 'tt0', and 3"),
         ("sorted.csv", "needs columns such as"),

@@ -60,10 +60,13 @@ def marks_in_table(table: pd.DataFrame, selection: Selection, notes: list[str]) 
     time, electrode, features = found
     notes += table.attrs.get("notes", [])
     per_second = ticks_per_second(time, unit_in_name(time) or stated_unit(table, time), selection, notes)
-    features = _in_the_order_of(features, selection)
+    features = _in_order(features, selection)
     for name in time, *features:
         if not has_lists(table[name]):
             check_numbers(table[name])
+    if (is_blank := table[[time, electrode]].isna()).any(axis=None):
+        row, column = np.argwhere(is_blank)[0]
+        raise ValueError(f"the column {is_blank.columns[column]!r} is empty in row {row + 1} of the data")
     times = as_floats(f"The column {time!r}", table[time]) / per_second
     trial = names.first_of(TRIAL_NAMES, table)
     if trial is not None and table[trial].nunique() > 1:
@@ -118,8 +121,11 @@ def is_sorted(contents: pd.DataFrame | Arrays) -> bool:
     return bool(_named(UNIT_NAME, shorts))
 
 
-def _in_the_order_of(features: list[Any], selection: Selection) -> list[Any]:
-    """The columns of marks, matched by name to those of a fit. ``selection`` keeps them for the next."""
+def _in_order(features: list[Any], selection: Selection) -> list[Any]:
+    """The columns of marks by name, whatever their order in the file. Those of a fit must all be there."""
+    features = sorted(
+        features, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), names.key(name))
+    )
     if selection.fitted is not None and (fitted := selection.fitted.options.get("mark_names")):
         by_key = {names.key(name): name for name in features}
         if missing := [name for name in fitted if names.key(name) not in by_key]:
