@@ -216,6 +216,17 @@ def test_a_tiny_fit_gives_a_posterior(session, n_rows):
     np.testing.assert_allclose(fitted.posterior(X[:100]).probability.sum(axis=1), 1)
 
 
+def test_a_real_recording_is_calibrated_alone_and_in_sequence(shared_data):
+    samples = pc.io.read_samples(
+        shared_data / "recordings/unsorted.npz", "position", activity="marks", bin_width=0.25
+    )
+    X, y, floor = samples.X, samples.y, pc.Line(0, 123, 16) * pc.Line(0, 123, 16)
+    sequence = pc.SequenceDecoder(pc.ClusterlessDecoder(floor)).fit(X[:3800], y[:3800], samples.groups[:3800])
+    for each in sequence, sequence.decoder_:
+        assert 0.83 < each.posterior(X[3800:]).coverage(y[3800:], 0.9) < 0.95
+    assert sequence.score(X[3800:], y[3800:]) > 0.25
+
+
 def test_mistakes_get_clear_errors(session, decoder):
     X, y, counts, _ = session
     marked = X.marked
