@@ -122,6 +122,12 @@ def test_a_proposed_track_has_the_true_shape(shape, scale):
     assert np.linalg.norm(track.project(proposed.points / scale) - proposed.points / scale, axis=1).max() < 3
 
 
+def test_a_trackers_stand_in_is_no_part_of_a_proposed_track(w_maze, run_maze):
+    y = run_maze(3000)[1] + 200
+    y[::20], y[1::50] = 0, np.nan
+    assert pc.Track.from_positions(y).length == pytest.approx(w_maze.length, rel=0.05)
+
+
 def test_a_real_w_maze_is_proposed(shared_data):
     data = np.load(shared_data / "recordings/w_maze.npz")
     proposed = pc.Track.from_positions(data["position"])

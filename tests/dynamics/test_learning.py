@@ -4,7 +4,10 @@ from scipy import sparse
 from scipy.linalg import fractional_matrix_power
 
 import popcode as pc
+from popcode.core.runs import mark_borders
 from popcode.decoding.runs import borders_of
+from popcode.dynamics.calibration import Stretch, calibrate
+from popcode.dynamics.hmm import HiddenMarkovModel
 from popcode.dynamics.learning import Path, learn_dynamics
 from popcode.dynamics.momentum import MomentumWalk
 
@@ -98,3 +101,18 @@ def test_a_wide_bins_momentum_is_that_of_the_steps_within_it():
     for regime in 0, 1:
         own = moved[regimes[:, -1] == regime]
         assert (wide.drift[regime, 0], wide.sd[regime, 0]) == pytest.approx((own.mean(), own.std()), rel=0.04)
+
+
+def test_one_odd_stretch_does_not_set_the_likelihoods_temperature():
+    model = HiddenMarkovModel(pc.RandomWalk(1.0), LINE, np.full(101, 1 / 101))
+
+    def stretch(seed, is_odd):
+        """Readings taken to have independent errors with an sd of 8. Odd ones are worse, and last."""
+        rng = np.random.default_rng(seed)
+        y = pc.RandomWalk(1.0).sample(LINE, 300, random_state=rng)
+        readings = y + (rng.normal(0, 16, 60).repeat(5) if is_odd else rng.normal(0, 8, 300))
+        logs = -0.5 * ((readings[:, None] - LINE.points) / 8) ** 2
+        return Stretch(model, logs, mark_borders([0], 300), LINE.index(y), np.ones(300))
+
+    assert calibrate([stretch(k, k == 0) for k in range(6)], True).likelihood > 0.5
+    assert calibrate([stretch(k, True) for k in range(6)], True).likelihood < 0.2

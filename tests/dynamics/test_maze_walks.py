@@ -70,6 +70,12 @@ def test_laps_of_a_loop_go_on_past_its_start():
     np.testing.assert_array_equal(found, loop.points[np.arange(-6, 6)])
 
 
+def test_leaning_toward_another_arm_is_no_jump(w_maze, run_maze):
+    y, borders = run_maze(2000)[1], mark_borders([0], 2000)
+    y[500:540] = np.c_[15 + np.tile([-0.5, 0.5], 20), np.full(40, 60)]  # halfway between two arms
+    assert learn_dynamics(Path.of(w_maze, y, borders, 0.1)).jump == pytest.approx(3 / 2001)
+
+
 def test_no_learned_step_crosses_an_arenas_wall():
     floor, rng = np.ones((9, 8), dtype=bool), np.random.default_rng(0)
     floor[4, :6] = False

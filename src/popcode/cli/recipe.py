@@ -103,6 +103,7 @@ class Recipe:
 
         from ..core.arena import Arena
         from ..core.checks import listed
+        from ..core.mazes import read_positions
         from ..core.track import Track
         from ..io.mazes import read_maze, usual_spacing
 
@@ -121,7 +122,7 @@ class Recipe:
             maze = read_maze(self.track, self.spacing)
         else:
             kind: Any = Track if self.track == "auto" else Arena
-            usual = usual_spacing(xy, _PROPOSALS[self.track])
+            usual = usual_spacing(read_positions(xy), _PROPOSALS[self.track])
             maze = kind.from_positions(xy, usual if self.spacing is None else self.spacing)
         maze.check_values(xy[np.isfinite(xy).all(axis=1)])
         source = f"from {self.track}" if self.files else "a guess from the positions, so check it in a report"

@@ -46,8 +46,12 @@ def find_floor(positions: Floats, spacing: float) -> tuple[np.ndarray, Floats, I
 
 
 def without_outliers(positions: Floats) -> Floats:
-    """NaN for the few positions that lie far outside the rest, as when a tracker follows a reflection."""
-    low, high = np.nanquantile(positions, [0.005, 0.995], axis=0)
+    """NaN for the few positions that lie far outside the rest, as when a tracker follows a reflection.
+
+    A position counts once however often it recurs, so a stand-in such as (0, 0) is one of the few.
+    """
+    distinct = np.unique(positions @ [1, 1j])
+    low, high = np.nanquantile([distinct.real, distinct.imag], [0.005, 0.995], axis=1)
     margin = (high - low).max() / 2 or np.inf
     return np.where(
         ((positions < low - margin) | (positions > high + margin)).any(axis=1)[:, None], np.nan, positions

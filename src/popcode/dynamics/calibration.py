@@ -51,12 +51,24 @@ def calibrate(stretches: list[Stretch], smooth: bool) -> InverseTemperatures:
     on_likelihood, best = 1.0, _HeldOut(stretches, smooth, 1.0)
     for trials in _LOWER, _HIGHER:
         for trial in trials:
-            if (other := _HeldOut(stretches, smooth, trial)).least_loss > best.least_loss - _LEAST_GAIN:
+            if not _is_clearly_better(other := _HeldOut(stretches, smooth, trial), best):
                 break
             on_likelihood, best = trial, other
         if on_likelihood != 1:
             break
     return InverseTemperatures(on_likelihood, best.on_posterior())
+
+
+def _is_clearly_better(new: "_HeldOut", old: "_HeldOut") -> bool:
+    """Whether the gain in log loss passes its standard error over the stretches.
+
+    The loss is nearly flat in the likelihood's temperature, so a few odd minutes would otherwise decide it.
+    """
+    gains = np.bincount(new.stretch, new.weight * (old.least_losses - new.least_losses))
+    weights = np.bincount(new.stretch, new.weight)
+    gain, n = gains.sum() / weights.sum(), len(weights)
+    standard_error = np.linalg.norm(gains - gain * weights) / weights.sum() * np.sqrt(n / max(n - 1, 1))
+    return bool(gain > max(_LEAST_GAIN, standard_error))
 
 
 class _HeldOut:
@@ -65,6 +77,7 @@ class _HeldOut:
     def __init__(self, stretches: list[Stretch], smooth: bool, on_likelihood: float) -> None:
         self.truth = np.concatenate([each.truth for each in stretches])
         self.weight = np.concatenate([each.weight for each in stretches])[self.truth >= 0]
+        self.stretch = np.repeat(np.arange(len(stretches)), [(each.truth >= 0).sum() for each in stretches])
         self.log_posterior = np.empty((len(self.truth), stretches[0].model.space.size))
         parts = np.split(self.log_posterior, np.cumsum([len(each.truth) for each in stretches]))
 
@@ -83,14 +96,16 @@ class _HeldOut:
         # Classes that are all decoded correctly would be sharpened without end, and have no regions.
         self.are_classes = isinstance(stretches[0].model.space, Categories)
         bounds = np.log([0.1, 1 if self.are_classes else 3])
-        best = minimize_scalar(self.loss, bounds=bounds, options={"xatol": 0.05})
-        self.log_beta, self.least_loss = best.x, best.fun
+        self.log_beta = minimize_scalar(
+            lambda x: np.average(self.losses(x), weights=self.weight), bounds=bounds, options={"xatol": 0.05}
+        ).x
+        self.least_losses = self.losses(self.log_beta)
 
-    def loss(self, log_beta: float) -> float:
+    def losses(self, log_beta: float) -> Floats:
         at_truth = self._each_bin(
             log_beta, lambda probability, truth: probability[np.arange(len(truth)), truth]
         )
-        return -np.average(np.log(at_truth + np.exp(-_WORST_LOSS)), weights=self.weight)
+        return -np.log(at_truth + np.exp(-_WORST_LOSS))
 
     def coverage(self, log_beta: float) -> float:
         above, tied = self._each_bin(log_beta, mass_above).T

@@ -86,7 +86,9 @@ def learn_dynamics(path: Path) -> Transitions | MomentumWalk | TrackWalk | Rando
         )
     space, now, following = path.space, path.points[rows], path.points[rows + 1]
     if isinstance(space, Track) and (movement := path.movement()).is_onward.sum() > len(rows) / 2:
-        jump = float(np.isnan(movement.leaves[rows]).sum() + 1) / (len(rows) + 2)
+        # A head that cuts a corner, or leans toward another arm, leaps only in its projection.
+        is_long = np.hypot(*(path.values[rows + 1] - path.values[rows]).T) > 3 * space.spacing
+        jump = float((np.isnan(movement.leaves[rows]) & is_long).sum() + 1) / (len(rows) + 2)
         return replace(TrackWalk.from_movement(space, movement, path.points, jump), bin_width=path.bin_width)
     if isinstance(space, Grid | Arena):
         return replace(_fit_momentum(space, path, rows), bin_width=path.bin_width)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.checks import Floats, Indices, as_floats, check_range, listed
-from ..core.mazes import Maze
+from ..core.floor import without_outliers
+from ..core.mazes import Maze, read_positions
 from ..core.track import Track
 from ..recordings import names
 from .arrays import ARRAY_SUFFIXES, HDF5_SUFFIXES, loaded, read_arrays, root_attributes, short_name
@@ -35,7 +36,7 @@ def read_maze(path: str | os.PathLike, spacing: float | None = None) -> Maze:
         if suffix in HDF5_SUFFIXES and root_attributes(Path(path)).get("format") == FORMAT:
             return _saved_maze(path, spacing)
         nodes, edges = _from_arrays(path) if suffix in ARRAY_SUFFIXES else _from_segments(read_table(path))
-        return Track(nodes, edges, usual_spacing(nodes) if spacing is None else spacing)
+        return Track(nodes, edges, usual_spacing(read_positions(nodes)) if spacing is None else spacing)
 
 
 def segments_of(track: Track) -> pd.DataFrame:
@@ -45,7 +46,9 @@ def segments_of(track: Track) -> pd.DataFrame:
 
 def usual_spacing(positions: Floats, n_across: int = _CELLS_ACROSS) -> float:
     """A round length of which ``n_across`` span the positions' diagonal, in whatever unit they have."""
-    across = np.linalg.norm(np.ptp(np.nanquantile(positions, [0.005, 0.995], axis=0), axis=0))
+    across = np.linalg.norm(
+        np.ptp(np.nanquantile(without_outliers(positions), [0.005, 0.995], axis=0), axis=0)
+    )
     return float(f"{across / n_across:.2g}") or 1.0
 
 
