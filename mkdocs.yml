@@ -51,6 +51,7 @@ nav:
       - how-to/find-replay.md
       - how-to/decode-unsorted-spikes.md
       - how-to/decode-movement.md
+      - how-to/adapt-to-drift.md
       - how-to/simulate.md
       - how-to/fuse-cues.md
       - how-to/fit-observers.md
@@ -63,6 +64,7 @@ nav:
       - models/replay.md
       - models/motor.md
       - models/guards.md
+      - models/drift.md
       - models/fusion.md
       - models/observers.md
   - Reference:

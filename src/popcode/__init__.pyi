@@ -19,6 +19,7 @@ from .core.posterior import Posterior as Posterior
 from .core.regimes import RegimePosterior as RegimePosterior
 from .core.spaces import Space as Space
 from .core.track import Track as Track
+from .decoding.adaptive import AdaptiveDecoder as AdaptiveDecoder
 from .decoding.audiovisual import AudiovisualDecoder as AudiovisualDecoder
 from .decoding.classifier import ClassifierDecoder as ClassifierDecoder
 from .decoding.clusterless import ClusterlessDecoder as ClusterlessDecoder

@@ -39,7 +39,7 @@ def test_every_estimator_has_a_file(examples):
     public = [getattr(pc, name) for name in pc.__all__ if name[0].isupper()]
     estimators = {each for each in public if issubclass(each, BaseEstimator) and hasattr(each, "fit")}
     estimators.remove(pc.ClassifierDecoder)  # it holds another library's estimator, and can't be saved
-    estimators -= {pc.MovementDecoder, pc.ClusterlessDecoder}  # they are newer than format 1
+    estimators -= {pc.MovementDecoder, pc.ClusterlessDecoder, pc.AdaptiveDecoder}  # newer than format 1
     assert estimators <= {type(model) for model, _, _ in examples.values()}
     assert sorted(examples) == sorted(path.stem for path in FILES)
 

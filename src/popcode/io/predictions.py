@@ -120,7 +120,7 @@ def _predict(decoder: Any, X: Any, faults: Indices | None, first_row: int, **met
     if hasattr(decoder, "estimate"):
         posterior = decoder.posterior(X, **metadata)
         return {"prediction": getattr(posterior, decoder.estimate), "sd": posterior.sd}
-    if takes(decoder, "predict", "return_std"):
+    if takes(decoder, "predict", "return_std") and hasattr(decoder, "posterior"):
         prediction, sd = decoder.predict(X, return_std=True, **metadata)
         return {"prediction": prediction, "sd": sd}
     return {"prediction": decoder.predict(X, **metadata)}

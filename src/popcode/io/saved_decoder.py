@@ -6,16 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from ..core.signatures import takes
+from ..decoding.adaptive import AdaptiveDecoder
 from ..decoding.clusterless import ClusterlessDecoder
+from ..decoding.drift.adaptation import single_bin_decoder
 from ..recordings.samples import Samples
+from .errors import reading
 from .matching import Fitted
 from .models import load, load_settings, save
+from .outputs import is_model, replacing_only
 from .samples import select_samples
+from .saved.adaptive import restore_adaptation, store_adaptation
+from .saved.fields import Fields
 from .selection import Selection
 from .spike_times.marks import MARKS
 
+MOST_ADAPTED, _ADAPTATION_CELLS = 1_024, 2**20  # channels, and values: more would slow every fit
 _REMEMBERED = (
     "format",
     "layout",
@@ -49,7 +57,20 @@ def save_fitted(
         "activity_unit": samples.activity_unit,
         "selection": {name: getattr(selection, name) for name in _REMEMBERED},
     }
-    save(decoder, path, settings=settings, inputs=inputs)
+    save(decoder, path, settings=settings | _usual_channels(decoder, samples), inputs=inputs)
+
+
+def _usual_channels(decoder: Any, samples: Samples) -> dict[str, Any]:
+    """How the channels behaved in the fit, so that the model can adapt later. Nothing, if it is large."""
+    if samples.has_marks:
+        return {}
+    n_channels, n_points = samples.X.shape[-1], getattr(getattr(decoder, "space_", None), "size", 1)
+    if n_channels > MOST_ADAPTED or n_channels * n_points > _ADAPTATION_CELLS:
+        return {}
+    adaptive = AdaptiveDecoder()._start(
+        decoder, samples.X, samples.groups, samples.duration, _ADAPTATION_CELLS
+    )
+    return {"adaptation": store_adaptation(adaptive.adaptation_)}
 
 
 class SavedDecoder:
@@ -58,6 +79,7 @@ class SavedDecoder:
     Attributes
     ----------
     decoder : estimator
+        With ``adapt``, an `AdaptiveDecoder`.
     labels : list or None
         The neurons that it reads, in order.
     duration : float or None
@@ -66,19 +88,28 @@ class SavedDecoder:
         Whether it decodes unsorted spikes.
     """
 
-    def __init__(self, path: str | os.PathLike) -> None:
+    def __init__(self, path: str | os.PathLike, adapt: bool = False) -> None:
         self.decoder, self._settings = load(path), load_settings(path)
         if not hasattr(self.decoder, "predict") or not hasattr(self.decoder, "n_features_in_"):
             raise ValueError(f"{path} holds a {type(self.decoder).__name__}, and not a fitted decoder.")
         self._fitted = _fitted_on(self.decoder, self._settings)
         self.labels = self._fitted.names
-        self._single = getattr(self.decoder, "decoder_", self.decoder)  # a sequence decoder's, of single bins
+        is_adaptive = isinstance(self.decoder, AdaptiveDecoder)
+        self._single = single_bin_decoder(self.decoder.decoder_ if is_adaptive else self.decoder)
         self.takes_marks = isinstance(self._single, ClusterlessDecoder)
         if self.takes_marks:
             options = {"bin_width": self._single.duration_, **self._fitted.options, "layout": MARKS}
             self._fitted = replace(self._fitted, options=options)
+        adaptation = self._settings.pop("adaptation", None)
+        if adapt and not is_adaptive:
+            self.decoder = _adaptive(self.decoder, adaptation, path)
         own = getattr(self._single, "duration_", 1.0)
         self.duration = self._settings.get("duration", None if own == 1 else own)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Save the decoder as it is now, with the same way of reading files."""
+        with replacing_only(is_model):
+            save(self.decoder, path, settings=self._settings)
 
     def read(self, path: Any, selection: Selection | None = None) -> Samples:
         """A file's samples of the fitted neurons. What ``selection`` doesn't set is as it was in the fit."""
@@ -128,6 +159,17 @@ class SavedDecoder:
                     f"{samples.usual_duration:g} s."
                 )
             samples.duration = None
+
+
+def _adaptive(decoder: Any, adaptation: Any, path: str | os.PathLike) -> AdaptiveDecoder:
+    if adaptation is None:
+        raise ValueError(
+            f"{path} doesn't say how its channels behaved in the fit, so it can't adapt. `popcode fit` saves "
+            f"that for up to {MOST_ADAPTED:,} channels without marks. "
+            "In Python, save a popcode.AdaptiveDecoder."
+        )
+    with reading(path, "a saved model"):
+        return restore_adaptation(AdaptiveDecoder(clone(decoder)), decoder, Fields(adaptation, "adaptation"))
 
 
 def _fitted_on(decoder: Any, settings: Mapping[str, Any]) -> Fitted:

@@ -5,6 +5,7 @@ from .behavior import plot_optimality as plot_optimality
 from .behavior import plot_psychometric as plot_psychometric
 from .behavior import plot_report_histograms as plot_report_histograms
 from .behavior import plot_same_rate as plot_same_rate
+from .drift import plot_channels as plot_channels
 from .evaluation import plot_areas as plot_areas
 from .evaluation import plot_calibration as plot_calibration
 from .evaluation import plot_confusion as plot_confusion

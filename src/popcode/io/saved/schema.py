@@ -20,6 +20,7 @@ _KINDS_BY_MODULE = {
     "clusterless": "ClusterlessDecoder MarkedSpikes",
     "sequence": "SequenceDecoder RandomWalk Transitions MomentumWalk TrackWalk Switching",
     "movement": "MovementDecoder KalmanDecoder LinearDecoder PopulationVectorDecoder",
+    "adaptive": "AdaptiveDecoder",
     "fusion": (
         "ForcedFusion Segregation RidgePrior CausalInference FixedCriterion "
         "AudiovisualDecoder Estimate Percept"

@@ -1,0 +1,1 @@
+"""Follows a recording's channels without labels, for `AdaptiveDecoder`."""
