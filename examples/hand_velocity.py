@@ -9,14 +9,14 @@ data = pc.datasets.load_hand_velocity()
 split = len(data.X) * 4 // 5
 X_train, y_train, X_test, y_test = data.X[:split], data.y[:split], data.X[split:], data.y[split:]
 
-kalman = pc.KalmanDecoder()
-for decoder in (pc.PopulationVectorDecoder(), pc.LinearDecoder(), pc.LinearDecoder(history=7), kalman):
+kalman, movement = pc.KalmanDecoder(), pc.MovementDecoder()
+for decoder in (pc.PopulationVectorDecoder(), pc.LinearDecoder(history=7), kalman, movement):
     print(f"{decoder!r:28} R² {decoder.fit(X_train, y_train).score(X_test, y_test):.2f}")
-posterior = kalman.posterior(X_test)
+posterior = movement.posterior(X_test)
 print(f"The neurons lead the hand by {kalman.lead_ * data.duration:.2f} s.")
 print(f"90% regions hold the true velocity in {posterior.coverage(y_test, 0.9):.0%} of bins.")
 
-live = kalman.stream()
+live = movement.stream()
 estimates = np.array([live.step(counts) for counts in np.asarray(X_test[:300])])
 
 time = np.arange(300) * data.duration

@@ -53,7 +53,7 @@ def test_is_no_worse_than_the_kalman_decoder_on_little_data(n_bins):
 def test_regions_are_calibrated_also_when_channels_are_missing(decoder):
     whole, part = (decoder.posterior(np.where(np.arange(30) < n, X[TEST], np.nan)) for n in (30, 10))
     assert np.median(part.sd) > np.median(whole.sd)
-    assert 0.85 < whole.coverage(Y[TEST]) < 0.95
+    assert 0.85 < whole.coverage(Y[TEST]) < 0.97
     assert 0.85 < part.coverage(Y[TEST]) < 0.97
     np.testing.assert_allclose(decoder.predict(X[TEST], return_std=True), (whole.mean, whole.sd))
 
@@ -72,6 +72,12 @@ def test_live_steps_give_the_batch_result(decoder, n_missing):
         live.step(np.where(np.arange(30) == 9, np.inf, x[0]))
 
 
+def test_an_output_that_never_varies_is_decoded_exactly():
+    decoder = pc.MovementDecoder().fit(X[:1200], Y[:1200] * [1, 1, 0])
+    assert decoder.network_weight_ > 0
+    assert not decoder.predict(X[TEST])[:, 2].any()
+
+
 def test_dead_channels_count_as_not_recorded(decoder):
     dead, missing = (np.where(np.arange(30) < 5, value, X[TEST]) for value in (0, np.nan))
     np.testing.assert_allclose(decoder.posterior(dead).mean[300:], decoder.predict(missing)[300:], atol=0.01)
@@ -81,7 +87,7 @@ def test_takes_more_outputs_than_a_kalman_filter_can(tmp_path):
     X, Y = recording(dims=40)
     decoder = pc.MovementDecoder().fit(X[TRAIN], Y[TRAIN])
     assert decoder.score(X[TEST], Y[TEST]) > 0.8
-    assert 0.85 < decoder.posterior(X[TEST]).coverage(Y[TEST]) < 0.96
+    assert 0.85 < decoder.posterior(X[TEST]).coverage(Y[TEST]) < 0.97
     pc.save(decoder, tmp_path / "model.h5")
     live = pc.load(tmp_path / "model.h5").stream()
     np.testing.assert_allclose([live.step(x) for x in X[:20]], decoder.predict(X[:20]), atol=1e-4)

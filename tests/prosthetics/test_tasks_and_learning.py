@@ -96,6 +96,12 @@ def test_learning_during_a_run_undoes_drift(kind, gain):
     assert frozen < 0.3 * first and last > 0.75 * first
 
 
+def test_a_decoder_on_a_grid_learns_velocities_beyond_its_calibration():
+    decoder = ClosedLoop(24, task=CenterOut(n_targets=3)).calibrate(pc.ContinuousDecoder(noise="poisson"), 6)
+    learned = ClosedLoop(24, task=CenterOut(time_limit=2)).run(decoder, 8, learn_every=8).decoder
+    assert not np.allclose(learned.rates_, decoder.rates_)
+
+
 class Plain(Ridge):
     """Without memory, unless a subclass's ``after`` adds some."""
 

@@ -128,6 +128,10 @@ class Run:
         if is_early.sum() < LEAST_BINS:
             return since
         labels = bin_means(self.task.outputs(meant.velocity, meant.is_cued), self.per_bin)
+        if hasattr(self.decoder, "space_"):  # a grid that spans the calibration's velocities and no more
+            labels = labels.clip(
+                self.decoder.space_.points.min(axis=0), self.decoder.space_.points.max(axis=0)
+            )
         runs = (
             {"groups": np.cumsum(~is_early)[is_early]} if takes(self.decoder, "partial_fit", "groups") else {}
         )

@@ -32,6 +32,7 @@ class Networks:
         for n_in, n_out in pairwise([n_features, max(width, 64), width, dims]):
             weights = rng.normal(0, 0.6 / np.sqrt(n_in), (N_FOLDS, n_in, n_out))
             layers.append(np.pad(weights, [(0, 0), (0, 1), (0, 0)]).astype(np.float32))
+        layers[-1][:] = 0  # an output that never varies then stays exactly at its value
         return cls(tuple(layers))
 
     def outputs(self, features: np.ndarray) -> Floats:
