@@ -59,7 +59,8 @@ class Categories(Space):
 
 def find_labels(classes: np.ndarray, labels: Any) -> Indices:
     """The place of each label among ``classes``; -1 for a label that is not one."""
-    return pd.Index(classes).get_indexer(pd.Index(labels))
+    kind = object if classes.dtype.kind in "UO" else None  # pandas's own text type is slow to make
+    return pd.Index(classes, kind).get_indexer(pd.Index(labels, kind))
 
 
 def sorted_labels(y: Any) -> tuple[np.ndarray, Indices]:

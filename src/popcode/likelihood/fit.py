@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.checks import Floats, Indices
 from ..core.naive_bayes import safe_log
-from ..core.parallel import run_tiles
+from ..core.parallel import run_tiles, tile_rows
 from ..encoding.noise import Noise
 from .any_length import is_linear, linearized, one_length
 from .calibration import LEAST_HELD_OUT_ROWS, MOST_HELD_OUT_CELLS, HeldOut, inverse_temperatures
@@ -25,6 +25,11 @@ from .training import Sample, Training, spread_evenly
 COUNT_NOISES = ("poisson", "negative_binomial")
 SHARED_NOISES = ("auto", "correlated")
 _LEAST_POOLED_ROWS = 8  # fewer held-out rows can't weigh one candidate against another
+_CELLS_IN_A_CURVE = 16  # about how many arrays of neurons × points a fold's candidates take
+
+
+def _has_shared_noise(family: str, pooled: bool) -> bool:
+    return family == "correlated" or (family == "auto" and pooled)
 
 
 class Splits:
@@ -135,20 +140,25 @@ class Fit:
         model = self._assemble(models, earlier.family, candidates, factors, visits)
         return replace(model, candidates=earlier.candidates, inverse_temperatures=beta, **as_before)
 
-    def _noise_models(self, statistics: Statistics) -> NoiseModels:
+    def _noise_models(self, statistics: Statistics, rates: Floats | None = None) -> NoiseModels:
         is_unit_free = self.noise == "auto" or (
             self.noise == "gaussian" and not isinstance(self.curves, FixedShrinkage)
         )
         return NoiseModels(
-            statistics["rate"], self.curves, self.splits.training.spike_size if is_unit_free else 1.0
+            statistics["rate"], self.curves, self.splits.training.spike_size if is_unit_free else 1.0, rates
         )
 
     def _correlation(
-        self, statistics: Statistics, models: NoiseModels, without: int | None = None
+        self,
+        statistics: Statistics,
+        models: NoiseModels,
+        without: int | None = None,
+        means: Floats | None = None,
     ) -> NoiseCorrelation:
         training, sample = self.splits.training, None
         feature = str(training.wanted.shared)
-        means = models.rates if feature == "rate" else self.curves.means(statistics[feature])
+        if means is None:
+            means = models.rates if feature == "rate" else self.curves.means(statistics[feature])
         if statistics[feature].scatter is None:
             sample = training.sample[training.sample.rows.fold != without]
             sample = replace(sample, rates=sample.rates - self.splits.origin)
@@ -161,14 +171,15 @@ class Fit:
         family: str,
         pooled: bool,
         without: int | None = None,
+        root_means: Floats | None = None,
     ) -> Sequence[tuple[str, MatrixForm | GivenNoise]]:
         if isinstance(self.noise, Noise):
             return [(repr(self.noise), GivenNoise(self.noise, models.rates + self.splits.origin[:, None]))]
         forms = models.candidates(family, pooled)
-        if family == "correlated" or (family == "auto" and pooled):
+        if _has_shared_noise(family, pooled):
             forms += [
                 ("correlated", each)
-                for each in self._correlation(statistics, models, without).candidates(pooled)
+                for each in self._correlation(statistics, models, without, root_means).candidates(pooled)
             ]
         if self.splits.length is None and not self._is_textbook_gaussian():
             forms = [(name, linearized(form, models.rates)) for name, form in forms]
@@ -227,17 +238,27 @@ class Fit:
         test: Sample = sample[scorable[spread_evenly(sample.position[scorable], n_rows)]]
         scores = np.empty((n_candidates, len(test.rates), n_points), dtype=np.float32)
 
-        def score_fold(index: int, _stop: int) -> None:
-            fold = splits.held_out[index]
-            if not (own := np.flatnonzero(test.rows.fold == fold)).size:
-                return
-            rates, rows, statistics = test.rates[own], test.rows[own], splits.without(fold)[0]
-            candidates = self._candidates(statistics, self._noise_models(statistics), family, pooled, fold)
-            for k, (_, candidate) in enumerate(candidates):
-                logs = np.maximum(candidate.log_likelihood(rates, rows.seconds, True), -1e300)
-                scores[k, own] = (logs - logs[np.arange(own.size), rows.point, None]).clip(-1e12, 1e12)
+        folds = np.unique(test.rows.fold).tolist()
+        features = list(splits.whole) if _has_shared_noise(family, pooled) else ["rate"]
 
-        run_tiles(score_fold, len(splits.held_out), 1)
+        def score_folds(start: int, stop: int) -> None:
+            others = [splits.without(fold)[0] for fold in folds[start:stop]]
+            means = {name: self.curves.means_of_each([each[name] for each in others]) for name in features}
+            for place, (fold, statistics) in enumerate(zip(folds[start:stop], others, strict=True)):
+                own = np.flatnonzero(test.rows.fold == fold)
+                rates, rows = test.rates[own], test.rows[own]
+                models = self._noise_models(statistics, means["rate"][place])
+                root_means = means["root"][place] if "root" in means else None
+                candidates = self._candidates(statistics, models, family, pooled, fold, root_means)
+                for k, (_, candidate) in enumerate(candidates):
+                    logs = np.maximum(candidate.log_likelihood(rates, rows.seconds, True), -1e300)
+                    scores[k, own] = (logs - logs[np.arange(own.size), rows.point, None]).clip(-1e12, 1e12)
+
+        # Small folds go together: their time is Python's, which threads would only fight over.
+        n_neurons = test.rates.shape[1]
+        run_tiles(
+            score_folds, len(folds), tile_rows(n_neurons * max(n_neurons, _CELLS_IN_A_CURVE * n_points))
+        )
         rows, activity = test.rows, np.nansum(test.rates - splits.origin, axis=1) * test.rows.seconds
         log_priors = np.maximum(log_priors, -1e100)
         return HeldOut(scores, log_priors, rows.point, rows.fold, rows.weight * splits.scale, activity)

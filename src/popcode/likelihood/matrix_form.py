@@ -203,7 +203,9 @@ def correlated(
     """
     least = min(rest, variances.min(initial=np.inf))
     kept = variances > least * (1 + 1e-12)
-    factor = directions[:, kept] * np.sqrt(1 / least - 1 / variances[kept]) / sd[:, None]
+    factor = directions.T[kept].T  # a copy, and a quick one if each direction lies in one piece
+    factor *= np.sqrt(1 / least - 1 / variances[kept])
+    factor *= 1 / sd[:, None]
     shared = SharedCovariance(feature, means, 1 / (least * sd**2), factor, root_per_rate)
     return MatrixForm(shared.weights, covariances=[shared])
 

@@ -15,12 +15,18 @@ class NoiseModels:
     """Naive Bayes from one set of moments. With fixed shrinkage, it broadcasts over leading axes.
 
     ``spike_size`` is what one spike adds to each neuron's "count", which makes count models blind to the
-    unit.
+    unit. ``rates`` are the curves' means, if those are at hand.
     """
 
-    def __init__(self, moments: Moments, curves: CurveEstimator, spike_size: Floats | float = 1.0) -> None:
+    def __init__(
+        self,
+        moments: Moments,
+        curves: CurveEstimator,
+        spike_size: Floats | float = 1.0,
+        rates: Floats | None = None,
+    ) -> None:
         self.moments, self.curves, self.spike_size = moments, curves, spike_size
-        self.rates = curves.means(moments)
+        self.rates = curves.means(moments) if rates is None else rates
         self.usual_seconds = float(ratio(moments.exposure.sum(), moments.n_rows.sum())) or 1.0
         # Learned curves may be in any unit, so their floor is a share of their mean, and not a rate in Hz.
         self.floor = (

@@ -53,9 +53,11 @@ class NoiseCorrelation:
             variances, self.directions = np.linalg.eigh(correlation)
         else:
             assert sample is not None
-            residuals = _residuals(sample, feature, means) * per_sd
+            residuals = _residuals(sample, feature, means, per_sd)
             variances, self.directions = _principal_axes(residuals)
-            self.rest = max((residuals**2).sum() - variances.sum(), 0) / max(len(means) - len(variances), 1)
+            self.rest = max(np.vdot(residuals, residuals) - variances.sum(), 0) / max(
+                len(means) - len(variances), 1
+            )
             self.n_rows = len(residuals)
         if curves.automatic:
             per_sd = per_sd * statistics["rate"].reliability[:, 0]
@@ -98,13 +100,16 @@ class NoiseCorrelation:
         ]
 
 
-def _residuals(sample: Sample, feature: str, means: Floats) -> Floats:
-    """The sample's residuals, scaled so that their products sum to a covariance. Missing ones are zero."""
+def _residuals(sample: Sample, feature: str, means: Floats, per_sd: Floats) -> Floats:
+    """The sample's residuals, scaled so that their products sum to a correlation. Missing ones are zero."""
     rows = sample.rows
     residuals = (root(sample.rates) if feature == "root" else sample.rates) - means.T[rows.point]
-    seen = ~np.isnan(residuals)
-    weights = np.sqrt(rows.weight * rows.seconds)[:, None] * ratio(1, np.sqrt(rows.weight @ seen))
-    return np.where(seen, residuals, 0) * weights
+    n_seen = rows.weight.sum()
+    if (is_missing := np.isnan(residuals)).any():
+        residuals[is_missing], n_seen = 0, rows.weight @ ~is_missing
+    residuals *= np.sqrt(rows.weight * rows.seconds)[:, None]
+    residuals *= ratio(per_sd, np.sqrt(n_seen))
+    return residuals
 
 
 def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:
@@ -116,4 +121,4 @@ def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:
         return np.linalg.eigh(rows.T @ rows)
     values, mixtures = np.linalg.eigh(rows @ rows.T)
     real = values > 1e-9
-    return values[real], rows.T @ (mixtures[:, real] / np.sqrt(values[real]))
+    return values[real], ((mixtures[:, real] / np.sqrt(values[real])).T @ rows).T

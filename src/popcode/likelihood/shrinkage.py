@@ -1,13 +1,14 @@
 """Tuning curves from sums: each neuron's noisy means, pulled toward what the rest of the data suggest."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
 from ..core.checks import Floats
-from .statistics import Moments, over_points, ratio
+from .statistics import Moments, over_points, ratio, stacked
 
 _SIGNAL_VARIANCES = np.r_[0, np.geomspace(0.002, 1e4, 25)]  # τ's grid, in noise variances of one row
 _EM_STEPS = 20
@@ -21,6 +22,10 @@ class CurveEstimator(ABC):
 
     @abstractmethod
     def means(self, moments: Moments) -> Floats: ...
+
+    def means_of_each(self, several: Sequence[Moments]) -> Sequence[Floats]:
+        """The `means` of several sets of rows."""
+        return [self.means(each) for each in several]
 
     def neighborhood(self, sums: Floats) -> Floats:
         """Each point's sums together with those of the points that resemble it."""
@@ -70,36 +75,44 @@ class EmpiricalBayes(CurveEstimator):
     def means(self, moments: Moments) -> Floats:
         grand, variance = moments.grand_mean, moments.noise_variance
         per_standard_error = np.sqrt(ratio(moments.exposure, variance))
-        z = (moments.means - grand) * per_standard_error
-        varies, n_rows = variance[:, 0] > 0, moments.n_rows.mean(axis=0)
-        if varies.any() and np.count_nonzero(n_rows) > 1:
-            patterns, strengths = _class_patterns(z[varies], n_rows)
-            along = z[varies] @ patterns
-            z[varies] = (along * _signal_shares(along, strengths * n_rows.mean())) @ patterns.T
+        z = (moments.means - grand) * per_standard_error  # 0 for a neuron that doesn't vary
+        if z.shape[-1] > 1:
+            varies, n_rows = variance > 0, moments.n_rows.mean(axis=-2, keepdims=True)
+            patterns, strengths = _class_patterns(z, varies, n_rows)
+            along = z @ patterns
+            z = (along * _signal_shares(along, varies, strengths)) @ patterns.mT
         means = np.maximum(grand + moments.reliability * ratio(z, per_standard_error), 0)
         # The time in which one spike is expected, spent at the grand mean, keeps every rate above zero.
         one_spike = ratio(variance, grand**2)
         return grand + (means - grand) * ratio(moments.exposure, moments.exposure + one_spike)
 
+    def means_of_each(self, several: Sequence[Moments]) -> Sequence[Floats]:
+        """In one call, since a small one's time is nearly all overhead."""
+        return list(self.means(stacked(several)))
 
-def _class_patterns(z: Floats, n_rows: Floats) -> tuple[Floats, Floats]:
-    """K's eigenvectors and eigenvalues, among the contrasts between classes, from (neurons, classes) z."""
-    contrasts = np.linalg.svd(np.sqrt(n_rows)[None])[2][1:].T
-    z = z @ contrasts
-    weight = 1 / np.maximum((z**2).mean(axis=1, keepdims=True), 1)  # so that no one neuron decides
-    values, vectors = np.linalg.eigh(z.T @ (weight * z))
-    values = np.maximum(values - weight.sum(), 0)  # less what noise alone gives
-    learned = (vectors * ratio(values, values.mean())) @ vectors.T
-    unrelated = (contrasts.T * n_rows / n_rows.mean()) @ contrasts
+
+def _class_patterns(z: Floats, varies: np.ndarray, n_rows: Floats) -> tuple[Floats, Floats]:
+    """K's eigenvectors among the contrasts between classes, and its eigenvalues times a class's usual rows.
+
+    ``z`` is (..., neurons, classes), ``varies`` (..., neurons, 1) and ``n_rows`` (..., 1, classes).
+    """
+    contrasts = np.linalg.svd(np.sqrt(n_rows))[2][..., 1:, :].mT
+    z, usual_rows = z @ contrasts, n_rows.mean(axis=-1)
+    weight = varies / np.maximum((z**2).mean(axis=-1, keepdims=True), 1)  # so that no one neuron decides
+    values, vectors = np.linalg.eigh(z.mT @ (weight * z))
+    values = np.maximum(values - weight.sum(axis=-2), 0)  # less what noise alone gives
+    learned = (vectors * ratio(values, values.mean(axis=-1, keepdims=True))[..., None, :]) @ vectors.mT
+    unrelated = (contrasts.mT * ratio(n_rows, usual_rows[..., None])) @ contrasts
     values, vectors = np.linalg.eigh(0.9 * learned + 0.1 * unrelated)  # no contrast is ruled out
-    return contrasts @ vectors, np.maximum(values, 0)
+    return contrasts @ vectors, np.maximum(values, 0) * usual_rows
 
 
-def _signal_shares(z: Floats, strengths: Floats) -> Floats:
+def _signal_shares(z: Floats, varies: np.ndarray, strengths: Floats) -> Floats:
     """The share of each z that is signal, averaged over its neuron's posterior for τ."""
-    variances = 1 + _SIGNAL_VARIANCES[:, None] * strengths
-    likelihood = softmax(-0.5 * (z**2 @ (1 / variances).T + np.log(variances).sum(axis=1)), axis=1)
-    prior = np.ones(len(variances))
+    variances = 1 + _SIGNAL_VARIANCES[:, None] * strengths[..., None, :]
+    log_likelihood = -0.5 * (1 / variances @ (z**2).mT + np.log(variances).sum(axis=-1, keepdims=True))
+    likelihood = softmax(log_likelihood, axis=-2).mT  # (..., neurons, τ)
+    prior = np.ones((*variances.shape[:-1], 1))
     for _ in range(_EM_STEPS):  # expectation-maximization of the population's prior, kept off zero
-        prior = 0.05 + prior * ((1 / (likelihood @ prior)) @ likelihood)
-    return (likelihood * prior) @ (1 - 1 / variances) / (likelihood @ prior)[:, None]
+        prior = 0.05 + prior * (likelihood.mT @ (varies / (likelihood @ prior)))
+    return likelihood @ (prior * (1 - 1 / variances)) / (likelihood @ prior)

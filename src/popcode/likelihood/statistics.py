@@ -97,12 +97,20 @@ class Moments:
         return Moments(self.n_rows, self.exposure, first, second, shift, scatter)
 
 
+def stacked(several: Sequence[Moments]) -> Moments:
+    """Several sets' moments along a new first axis, without their scatter."""
+    names = "n_rows", "exposure", "first", "second", "shift"
+    return Moments(*(np.array([getattr(each, name) for each in several]) for name in names))
+
+
 # The moments of "rate" and, if a covariance of roots is wanted, of "root".
 Statistics = dict[str, Moments]
 
 
 def combine(parts: Sequence[Statistics], factors: Sequence[float] | None = None) -> Statistics:
     """The statistics of several sets of rows together. A set counts ``factors`` times, so -1 takes it out."""
+    if len(parts) == 1 and factors is None:
+        return parts[0]
     combined = {}
     for feature, first in parts[0].items():
         moments = [part[feature] for part in parts]
