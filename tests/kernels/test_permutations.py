@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from popcode.kernels.permutations import add_by_cell, add_products, gaussian_weights, score_tests
+from popcode.kernels.permutations import (
+    add_by_cell,
+    add_products,
+    gaussian_weights,
+    poisson_weights,
+    score_tests,
+)
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(23, 11))
@@ -23,6 +29,17 @@ def test_add_products():
     )
     add_products(X, y, sources, folds, sums)
     np.testing.assert_allclose(sums, np.einsum("prf,prc,rk->pfck", np.eye(4)[folds], y[sources], X))
+
+
+@pytest.mark.parametrize("prior_rows", [0.0, 2.5])
+def test_poisson_weights(prior_rows):
+    x, one_hot = np.c_[rng.poisson(9, (23, 10)), np.zeros(23)], np.eye(3)[np.arange(23) % 3].T
+    origin, counts, bias = x.min(axis=0), one_hot.sum(axis=1), np.empty(3)
+    means = np.maximum((one_hot @ x + prior_rows * x.mean(axis=0)) / (counts[:, None] + prior_rows), 1e-4)
+    first = one_hot @ (x - origin)
+    poisson_weights(counts[None], first[None], origin, prior_rows, 1e-4, bias[None])
+    differences = (x - origin) @ first.T + bias - stats.poisson.logpmf(x[:, None], means).sum(axis=2)
+    np.testing.assert_allclose(np.ptp(differences, axis=1), 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("prior_rows", [0.0, 2.5])

@@ -16,7 +16,8 @@ from ..core.activity import as_activity
 from ..core.checks import Floats, Indices
 from ..core.naive_bayes import safe_log
 from ..decoding.discrete import DiscreteDecoder
-from ..kernels.permutations import add_by_cell, gaussian_weights, score_tests
+from ..kernels.permutations import add_by_cell, gaussian_weights, poisson_weights, score_tests
+from ..likelihood.matrix_form import RATE_FLOOR
 from ..likelihood.noise_models import NoiseModels
 from ..likelihood.shrinkage import FixedShrinkage
 from ..likelihood.statistics import Moments
@@ -89,21 +90,28 @@ class NaiveBayes(ClosedForm):
         splits, n_classes = permutations.splits, len(self.decoder.classes_)
         n_cells = splits.tests.shape[1] * n_classes
         cells = splits.folds * n_classes + permutations.targets.values[permutations.sources]
-        sums = np.zeros((2, len(cells), n_cells, self.x.shape[1]))
-        add_by_cell(self.x, cells, *sums)
+        is_poisson = self.decoder.noise == "poisson"  # which needs no squares
+        sums = np.zeros((2 - is_poisson, len(cells), n_cells, self.x.shape[1]))
+        add_by_cell(self.x, cells, sums[0], None if is_poisson else sums[1])
         by_fold = np.bincount(
             (cells + n_cells * np.arange(len(cells))[:, None]).ravel(), None, len(cells) * n_cells
         )
         counts = training_sums(splits, by_fold.reshape(len(cells), -1, n_classes))
-        first, second = (
-            training_sums(splits, each.reshape(len(cells), -1, n_classes, each.shape[2])) for each in sums
-        )
-        weights = (self._gaussian if self.decoder.noise == "gaussian" else self._counts)(
-            counts, first, second
-        )
+        formula: Any = getattr(self, f"_{self.decoder.noise}")
+        by_class = sums.reshape(*sums.shape[:2], -1, n_classes, self.x.shape[1])
+        weights = formula(counts, *(training_sums(splits, each) for each in by_class))
         is_empirical = np.array_equal(self.decoder.prior, "empirical")
         log_prior = safe_log(counts if is_empirical else (counts > 0) * self.decoder.prior_)
         return weights._replace(bias=weights.bias + log_prior)
+
+    def _poisson(self, counts: Floats, first: Floats) -> Weights:
+        decoder, bias = self.decoder, np.empty(counts.shape)
+        to_count = decoder.duration if decoder.units == "hz" else 1.0
+        counts, linear, flat_bias = (each.reshape(-1, *each.shape[2:]) for each in (counts, first, bias))
+        floor = RATE_FLOOR * decoder.duration / to_count
+        poisson_weights(counts, linear, self.origin, float(decoder.shrinkage), floor, flat_bias)
+        first *= to_count
+        return Weights(first, None, bias * to_count)
 
     def _gaussian(self, counts: Floats, first: Floats, second: Floats) -> Weights:
         bias = np.empty(counts.shape)
@@ -113,7 +121,7 @@ class NaiveBayes(ClosedForm):
         gaussian_weights(counts, linear, quadratic, float(self.decoder.shrinkage), flat_bias)
         return Weights(first, second, bias)
 
-    def _counts(self, counts: Floats, first: Floats, second: Floats) -> Weights:
+    def _negative_binomial(self, counts: Floats, first: Floats, second: Floats) -> Weights:
         """By the decoder's own formulas, which take rates in Hz as (..., neurons, classes)."""
         seconds = self.decoder.duration
         to_hz = 1 if self.decoder.units == "hz" else 1 / seconds
@@ -126,7 +134,7 @@ class NaiveBayes(ClosedForm):
             to_hz * self.origin[:, None],
         )
         models = NoiseModels(moments, FixedShrinkage(float(self.decoder.shrinkage)))
-        weights = getattr(models, str(self.decoder.noise))().weights
+        weights = models.negative_binomial().weights
         linear = np.ascontiguousarray(weights["rate"].swapaxes(2, 3)) * (seconds * to_hz)
         return Weights(linear, None, seconds * weights["exposure"].sum(axis=2) + linear @ self.origin)
 

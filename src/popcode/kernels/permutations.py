@@ -11,15 +11,16 @@ from .simd import larger, log
 
 
 @compiled
-def add_by_cell(x: Floats, cells: Indices, first: Floats, second: Floats) -> None:
-    """``first[p, cells[p, row]] += x[row]`` for every row, and ``second`` likewise by ``x[row] ** 2``."""
+def add_by_cell(x: Floats, cells: Indices, first: Floats, second: Floats | None) -> None:
+    """``first[p, cells[p, row]] += x[row]`` for every row, and any ``second`` likewise by ``x[row] ** 2``."""
     for p in range(len(cells)):
         for row in range(len(x)):
-            own, sums, squares = x[row], first[p, cells[p, row]], second[p, cells[p, row]]
-            for k in range(len(own)):
-                sums[k] += own[k]
-            for k in range(len(own)):
-                squares[k] += own[k] * own[k]
+            cell = cells[p, row]
+            for k in range(x.shape[1]):
+                first[p, cell, k] += x[row, k]
+            if second is not None:
+                for k in range(x.shape[1]):
+                    second[p, cell, k] += x[row, k] * x[row, k]
 
 
 @compiled
@@ -34,6 +35,35 @@ def add_products(x: Floats, y: Floats, sources: Indices, folds: Indices, sums: F
                     total = sums[p, folds[p, row], column]
                     for k in range(len(own)):
                         total[k] += factor * own[k]
+
+
+@compiled(fastmath=SUMS)
+def poisson_weights(
+    counts: Floats, first: Floats, origin: Floats, prior_rows: float, floor: float, bias: Floats
+) -> None:
+    """Turn each class's sums of x - ``origin``, (models, classes, neurons), into Poisson weights for that.
+
+    With each class's mean as in `gaussian_weights`, but at least ``floor``,
+
+        first = log mean      bias = Σ (origin × log mean - mean)
+    """
+    n_classes, n_neurons = first.shape[1:]
+    grand = np.empty(n_neurons)
+    for model in range(len(first)):
+        per_row = 1 / counts[model].sum()
+        grand[:] = 0
+        for label in range(n_classes):
+            for k in range(n_neurons):
+                grand[k] += first[model, label, k] * per_row
+        for label in range(n_classes):
+            n, sums = counts[model, label], first[model, label]
+            r = prior_rows if n else 1.0  # a class with no rows is like all rows
+            share, total = 1 / (n + r), 0.0
+            for k in range(n_neurons):
+                mean = larger(origin[k] + (sums[k] + r * grand[k]) * share, floor)
+                sums[k] = log(mean)
+                total += origin[k] * sums[k] - mean
+            bias[model, label] = total
 
 
 @compiled(fastmath=SUMS)
