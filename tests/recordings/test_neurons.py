@@ -54,3 +54,19 @@ def test_neos_spike_trains_keep_their_units_and_their_span():
         np.testing.assert_array_equal(spikes.bin(1000 * ms, 0, 3), [[1, 1], [1, 0], [np.nan, 0]])
     assert pc.Spikes.from_neo(trains).areas.to_dict() == {"a": "V1", "b": "M1"}
     assert pc.Spikes.from_events(pd.to_timedelta([500], "ms"), [1]).times(1).tolist() == [0.5]
+
+
+@pytest.mark.parametrize(
+    ("location", "area"),
+    [
+        ("brain_region: Thalamus; brain_subregion: N/A; hemisphere: left; coordinate_ap: 2.50", "Thalamus"),
+        ('{"depth": 0.8, "area": "ALM 5"}', "ALM 5"),
+        ("area: VISp,depth: 175", "VISp"),
+        ("Primary visual area, layer 5", None),
+        ("hemisphere: left; depth: 2", None),
+        ("region: ; depth: 2", None),
+    ],
+)
+def test_a_location_that_lists_facts_gives_its_area(location, area):
+    spikes = pc.Spikes({0: [1], 1: [2]}, info={"location": [location, None]})
+    assert spikes.areas.dropna().tolist() == [area or location]

@@ -25,6 +25,7 @@ AREA_NAMES = (
 )
 QUALITY_NAMES = ("group", "quality", "KSLabel", "label")
 _LAYER = r"(2/3|[1-6][ab]?)?"  # as in VISp2/3 and VISp6a
+_FACT = re.compile(r"""(?:^|[;,{])[\s"']*([\w ]{1,40})["']?:[\s"']*([^;,}"']*)""")
 
 
 class Neurons:
@@ -72,7 +73,16 @@ def areas_in(info: pd.DataFrame) -> pd.Series:
     text = info.select_dtypes(exclude=["number", "bool"])
     text = text.mask(text.isin(["", "unknown", "Unknown", "none", "None", "n/a"])).dropna(axis=1, how="all")
     name = names.first_of(AREA_NAMES, text)
-    return (pd.Series(None, info.index, object) if name is None else text[name]).rename("area")
+    if name is None:
+        return pd.Series(None, info.index, object, "area")
+    return text[name].map(_named_area, na_action="ignore").rename("area")
+
+
+def _named_area(location: Any) -> Any:
+    """The area in a location that lists many facts, as in "region: ALM; layer: 5; depth: 0.8"."""
+    facts = _FACT.findall(location) if isinstance(location, str) else []
+    values = {key.strip(): value.strip() for key, value in facts}
+    return (values.get(names.first_of(AREA_NAMES, values)) if len(values) > 1 else None) or location
 
 
 def reasons_to_leave_out(info: pd.DataFrame, wanted: Any = None) -> np.ndarray:
