@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from functools import partial
 
 import joblib
 import numpy as np
@@ -47,7 +48,17 @@ def replay(n_jobs):
     return pc.replay.score_events(decoder, session.spikes, starts, stops, 20, n_jobs=n_jobs)
 
 
+def areas(n_jobs):
+    rng = np.random.default_rng(0)
+    spikes = pc.Spikes({unit: rng.uniform(0, 40, 800) for unit in range(10)}, info={"area": ["V1", "M2"] * 5})
+    trials = pd.DataFrame({"start_time": np.arange(40.0), "side": Y[:40] > 0})
+    settings = {"window": (0, 0.2), "bin_width": 0.1, "cv": 2, "n_permutations": 20, "generalize": True}
+    result = pc.decode_by_area(spikes, "side", trials=trials, n_jobs=n_jobs, **settings)
+    return pd.concat([result.to_frame(), result.generalizations["V1"].to_frame()])
+
+
 JOBS = {
+    "areas": areas,
     "cross-validation": lambda n: (
         pc.cross_validate(pc.DiscreteDecoder(), X[:300], Y[:300] > 0, n_jobs=n).predictions
     ),
@@ -87,7 +98,9 @@ def test_fit_and_predict_survive_a_killed_worker(client, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "decoder", [pc.KalmanDecoder(smooth=True), pc.LinearDecoder(2), pc.SequenceDecoder()], ids=repr
+    "decoder",
+    [pc.KalmanDecoder(smooth=True), pc.LinearDecoder(2), pc.MovementDecoder(), pc.SequenceDecoder()],
+    ids=repr,
 )
 def test_time_bins_are_summed_and_decoded_by_the_workers(client, decoder):
     order, groups = np.argsort(Y[:3000]), np.arange(3000) // 200 * (np.arange(3000) > 1500)
@@ -101,3 +114,13 @@ def test_time_bins_are_summed_and_decoded_by_the_workers(client, decoder):
         clone(decoder).fit(x, y, groups).predict(x, groups),
         atol=1e-5,
     )
+
+
+def test_the_folds_of_unsorted_spikes_go_to_the_workers(client):
+    starts = np.arange(1000) * 0.1
+    windows = pc.datasets.simulate_marks(X[:1000], 0.1, n_electrodes=3).windows(starts, starts + 0.1)
+    run = partial(pc.cross_validate, pc.ClusterlessDecoder(SPACE), windows, Y[:1000], cv=2)
+    with joblib.parallel_config("dask"), distributed.get_task_stream(client) as stream:
+        found = run(n_jobs=-1).predictions
+    assert stream.data
+    pd.testing.assert_frame_equal(found, run().predictions)

@@ -92,6 +92,19 @@ def test_timecourse_reports_each_area(run, timecourse):
     np.testing.assert_allclose(table["p_value"], result["areas"]["MOs"]["p_values"])
 
 
+def test_timecourse_works_on_a_cluster(run, timecourse):
+    distributed, line = (
+        pytest.importorskip("distributed"),
+        f"{timecourse} --window 0 0.4 --permutations 9 --json",
+    )
+    addresses = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", **addresses
+    ) as cluster:
+        assert run(f"{line} --scheduler {cluster.scheduler_address}") == run(line)
+        assert cluster.scheduler.n_tasks
+
+
 def test_timecourse_prints_a_table_of_the_areas_asked_for(run, refusal, timecourse):
     rows = run(f"{timecourse} --window 0 0.2 --areas VISp,all --permutations 0").splitlines()[-2:]
     assert [row.split()[:2] for row in rows] == [["VISp", "8"], ["all", "20"]]

@@ -22,6 +22,7 @@ DECODERS = [
     pc.LinearDecoder(5),
     pc.PopulationVectorDecoder(),
     pc.SequenceDecoder(SINGLE),
+    pc.SequenceDecoder(SINGLE, pc.Switching({"slow": pc.RandomWalk(0.1), "fast": pc.RandomWalk(0.5)})),
 ]
 
 

@@ -8,7 +8,7 @@ import typer
 from .account import left_out_lines, reading_of, tell
 from .faults import without_bad_rows
 from .option_groups import File, Reading, option, with_options
-from .options import Folds, Jobs, Json, Refit, ReportFolder, Seed
+from .options import Folds, Json, Refit, ReportFolder, Scheduler, Seed, cluster
 from .output import print_json, print_table
 from .overwrite import Overwrite
 from .recipe import Recipe
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..evaluation import AreaDecoding
 
 _BIN_WIDTH = 0.05
+_MANY_FITS = 500  # these take about twice as long as it takes processes to start
 
 
 @with_options(
@@ -51,7 +52,11 @@ def timecourse(
     ] = None,
     refit: Refit = False,
     seed: Seed = 0,
-    jobs: Jobs = 1,
+    jobs: Annotated[
+        int | None,
+        option("N", "Processes to work in; by default one for each core, unless the job is small."),
+    ] = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -72,9 +77,12 @@ def timecourse(
     lines = reading_of(bins, recipe.kind_of(bins))
     tell([*lines, *left_out_lines(bins.left_out)], json)
 
+    if jobs is None:
+        jobs = -1 if scheduler or len(columns) * len(bins.centers) * folds > _MANY_FITS else 1
     test = ChanceTest.if_asked(permutations, seed, "auto", None, refit or None, folds, jobs, True)
     analysis = BinAnalysis(bins.centers, scoring, test, correction, jobs, True)
-    result = decode_areas(recipe.build(bins), bins, columns, analysis, folds, generalize)
+    with cluster(scheduler):
+        result = decode_areas(recipe.build(bins), bins, columns, analysis, folds, generalize)
     page = None
     if out is not None:
         from ..plots.report import write_area_report

@@ -248,8 +248,7 @@ class BinAnalysis:
             for across, wanted in [(False, tests_courses), (True, generalize)]
         ]
         units = None if shared["reason"] else populations[0].independent_units()
-        rows = [self._score_bins(score, units, each, generalize) for each in bins]
-        scores, low, high, chance, across = (np.array(each) for each in zip(*rows, strict=True))
+        scores, low, high, chance, across = self._score_bins(score, units, bins, generalize)
         shared |= {"scoring": score.name, "chance": float(chance[0, 0])}
         courses = [
             TimeCourse(low=low[k], high=high[k], **shared, **own)
@@ -258,12 +257,19 @@ class BinAnalysis:
         tested = self._with_p_values(across, shared["chance"], score, nulls[1]) if generalize else []
         return courses, [Generalization(**shared, **own) for own in tested]
 
-    def _score_bins(self, score: Score, units: Any, bins: list[Problem], generalize: bool) -> list[tuple]:
-        work = partial(_score_bin, score, units, bins, generalize)
-        rows = parallel_map(
-            work, range(len(bins)), n_jobs=self.n_jobs, progress=self.progress, description="Decoding"
-        )
-        return list(zip(*rows, strict=True))
+    def _score_bins(
+        self, score: Score, units: Any, populations: list[list[Problem]], generalize: bool
+    ) -> list[Floats]:
+        """Each result of `_score_bin`, as (populations, bins, ...). A job holds only the bins it reads."""
+        jobs = [
+            (bins, trained) if generalize else ([bins[trained]], 0)
+            for bins in populations
+            for trained in range(len(bins))
+        ]
+        work = partial(_score_bin, score, units, generalize)
+        rows = parallel_map(work, jobs, n_jobs=self.n_jobs, progress=self.progress, description="Decoding")
+        shape = len(populations), len(populations[0])
+        return [np.reshape(each, shape + np.shape(each[0])) for each in zip(*rows, strict=True)]
 
     def _shared_fields(self, problem: Problem) -> dict[str, Any]:
         n_bins = problem.X.shape[2]
@@ -307,8 +313,9 @@ class BinAnalysis:
         ]
 
 
-def _score_bin(score: Score, units: Any, bins: list[Problem], generalize: bool, trained: int) -> tuple:
+def _score_bin(score: Score, units: Any, generalize: bool, job: tuple[list[Problem], int]) -> tuple:
     """One bin's score, its interval and chance; and its decoder's score in every bin, if that is wanted."""
+    bins, trained = job
     problem, uncertainty = bins[trained], score.needs_uncertainty
     across = held_out_across(problem, [each.X for each in bins], uncertainty) if generalize else []
     held = problem.targets, across[trained] if generalize else held_out(problem, uncertainty)
