@@ -69,6 +69,7 @@ def against_peer(name, space, environment, n_bins, tolerance=1e-3):
     inside = np.flatnonzero(environment.is_track_interior_)
     assert len(inside) == space.size
     own = inside[KDTree(centers[inside]).query(space.points)[1]]
+    model["place_fields"] = model["place_fields"].clip(1e-4 * BIN_WIDTH)  # popcode's least rate
     rates = np.asarray(model["place_fields"], dtype=float)[:, own] / BIN_WIDTH
     single = pc.ContinuousDecoder.from_tuning_curves(rates, space, BIN_WIDTH)
     decoder, spikes = pc.SequenceDecoder.from_parts(single, REGIMES), pc.Spikes(dict(enumerate(trains)))
