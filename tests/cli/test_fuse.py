@@ -47,6 +47,9 @@ def test_angles_fuse_the_short_way(command, estimates):
         (["--model", "mean"], "must be one of 'forced'"),
         (["--audio-sd", 0], "In the audio estimates, sd must be above 0"),
         (["--period", 1e6], "each sd must be at least"),
+        (["--period", 360, "--sigma-p", 3, "--sigma-p", 4], "Give --sigma-p once, or once for each --axis"),
+        (["--axis", "x", "--axis", "X"], "--axis X would count those columns twice"),
+        (["--cue", "audio"], "--cue audio would count those columns twice"),
     ],
 )
 def test_mistakes(command, estimates, options, message):

@@ -238,3 +238,58 @@ TRIALS = pd.DataFrame({"audio": [0, 1, 2], "visual": [0, 1, 2], "report_audio": 
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("space", [None, pc.Line(-60, 60, 241)])
+@pytest.mark.parametrize("n_cues", [2, 3])
+def test_an_absent_cue_does_not_change_what_is_selected(n_cues, space):
+    model, x = pc.CausalInference(0.5, 15, 0, "selection"), np.random.default_rng(0).normal(0, 6, (3, 200))
+    cues = [pc.Estimate(own, sd) for own, sd in zip(x, (6, 2, 3), strict=True)][:n_cues]
+    with_absent = model.combine(cues[0], pc.Estimate(np.nan, 1), *cues[1:], space=space).estimates
+    np.testing.assert_allclose(np.delete(with_absent, 1, 1), model.combine(*cues, space=space).estimates)
+
+
+def test_a_model_with_a_given_prior_is_learned_and_used_in_a_plane():
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 12, (300, 2, 2))
+    y[:150, 1] = y[:150, 0]
+    cues = pc.Estimate(rng.normal(y[:, 0], 6), 6), pc.Estimate(rng.normal(y[:, 1], 2), 2)
+    percept = pc.CausalInference(None, 12, 0).fitted(*cues, y).combine(*cues)
+    np.testing.assert_allclose(percept.estimates, pc.CausalInference(0.5, [12, 12]).combine(*cues).estimates)
+
+
+@pytest.mark.parametrize(
+    "model", [pc.ForcedFusion(), pc.Segregation(), pc.RidgePrior(5), pc.CausalInference(0.5)], ids=repr
+)
+def test_a_source_that_may_be_anywhere_on_a_circle_has_no_estimate(model):
+    absent = pc.Estimate(np.nan, 1)
+    percept = model.combine(pc.Estimate([np.nan, 350], 10), absent, absent, space=pc.Circle(360))
+    assert np.isnan(percept.estimates[0]).all() and np.isinf(percept.sds[0]).all()
+    assert (percept.audio[1], percept.audio_sd[1]) == pytest.approx((350, 10))
+
+
+def test_estimates_that_fall_between_the_points_are_refused():
+    model, cues = pc.ForcedFusion(), (pc.Estimate(10.2, 0.5), pc.Estimate(10.8, 0.5))
+    with pytest.raises(ValueError, match=r"step of 3, too long .* sd is 0\.5\. Give it at least 720 points"):
+        model.combine(*cues, space=pc.Circle(360))
+    assert model.combine(*cues, space=pc.Circle(360, 720)).audio == pytest.approx(10.5)
+
+
+def test_a_mean_whose_square_would_overflow_is_refused():
+    with pytest.raises(ValueError, match="within ±1e50"):
+        pc.Estimate(1e160, 6)
+    percept = pc.CausalInference(0.5, 15).combine(pc.Estimate(1e50, 6), pc.Estimate(0, 2), pc.Estimate(0, 1))
+    assert percept.p_common == 0 and percept.visual == 0
+
+
+@pytest.mark.parametrize("names", [{"cues": ["a", "v"]}, {"cues": ["a", "v", "a"]}, {"axes": ["x"]}])
+def test_a_table_needs_a_name_for_each_cue_and_axis(names):
+    percept = pc.ForcedFusion([9, 9]).combine(*[pc.Estimate([0, 1], 2)] * 3)
+    with pytest.raises(ValueError, match=r"must be \d different name"):
+        percept.to_frame(**names)
+
+
+def test_cues_that_cancel_on_a_circle_still_give_a_number():
+    """Otherwise one trial without spikes would make a decoder's score NaN."""
+    cues = pc.Estimate(0, 30), pc.Estimate(180, 30)
+    assert np.isfinite(pc.ForcedFusion().combine(*cues, space=pc.Circle(360)).audio).all()

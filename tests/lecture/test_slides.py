@@ -38,3 +38,22 @@ def test_the_population_follows_its_parameters():
     assert [max(line.get_ydata()) for line in slide.axes[0].lines] == pytest.approx([62] * 10)
     error, bound, _ = slide.results.values()
     assert error == pytest.approx(bound, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("plot", "parameters"),
+    [
+        (pc.lecture.plot_two_likelihoods, {"visual_sd": np.inf}),
+        (pc.lecture.plot_ridge_prior, {"audio": np.nan}),
+        (pc.lecture.plot_tracking, {"duration": -1}),
+        (pc.lecture.plot_ventriloquism, {"audio_rate": -1}),
+        (pc.lecture.plot_reaching, {"n_neurons": []}),
+    ],
+)
+def test_a_mistake_is_named(plot, parameters):
+    with pytest.raises(ValueError, match=f"^{next(iter(parameters))} must be"):
+        plot(**parameters)
+
+
+def test_reaching_takes_one_number_of_neurons():
+    assert list(pc.lecture.plot_reaching(n_neurons=12).results) == ["Throughput, 12 neurons (bits/s)"]

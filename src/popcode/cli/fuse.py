@@ -69,8 +69,16 @@ def fuse(
 
     if axis and period is not None:
         raise ValueError("--period is for one dimension, and can't go with --axis.")
+    for option, names in ("--axis", axis or []), ("--cue", ["audio", "visual", *(cue or [])]):
+        if twice := [name for k, name in enumerate(names) if name.lower() in map(str.lower, names[:k])]:
+            raise ValueError(f"{option} {twice[0]} would count those columns twice.")
     priors = {"sigma_p": sigma_p, "mu_p": mu_p, "sigma_o": sigma_o, "sigma_d": sigma_d}
     given: dict[str, Any] = {} if p_common is None else {"p_common": p_common}
+    for name, values in priors.items():
+        if values and len(values) not in (1, len(axis or [])):
+            raise ValueError(
+                f"Give {_options([name])} once, or once for each --axis, but not {len(values)} times."
+            )
     given |= {name: values if len(values) > 1 else values[0] for name, values in priors.items() if values}
     chosen = _model(model, given, seed, period)
     table = read_table(file)

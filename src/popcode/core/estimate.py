@@ -31,8 +31,10 @@ class Estimate:
         except ValueError:
             raise ValueError(f"mean {means.shape} and sd {sds.shape} must broadcast together.") from None
         self.mean, self.sd = (x if x.shape == shape else np.broadcast_to(x, shape) for x in (means, sds))
-        if np.isinf(means).any():
-            raise ValueError("mean must be finite, or NaN for an absent cue, but holds an infinity.")
+        if (wrong := abs(means) > 1e50).any():  # the models square it, and multiply that by variances
+            raise ValueError(
+                f"mean must be finite, within ±1e50, or NaN for an absent cue, not {means[wrong][0]:g}."
+            )
         if (wrong := ~(sds > 0) & ~np.isnan(means)).any():
             raise ValueError(f"sd must be above 0 (inf for an absent cue), but got {self.sd[wrong][0]:g}.")
 

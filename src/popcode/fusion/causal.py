@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import Floats, check_option
+from ..core.checks import Floats, Indices, check_option
 from ..core.naive_bayes import posterior as bayes_rule
 from ..core.parallel import allocate, tile_rows
 from ..kernels.causal import causal_percepts
@@ -138,7 +138,14 @@ def _sum_over_partitions(parts: list[Cues], known: list[Known], strategy: str, d
         log_evidence = np.sum([each.log_evidence for each in sources], axis=0).T @ partitions.holds.T
         log_evidence[log_evidence <= EXCLUDED / 2] = -np.inf
         probability = bayes_rule(log_evidence, log_prior)[0]
-        chosen = _choose(probability, strategy, draws[trials])
+        chosen = None  # the partition whose estimates are taken. Averaging takes them all
+        if strategy == "selection":
+            present = np.any([part.present(trials) for part in parts], axis=0)
+            chosen = _most_probable(probability, partitions, present)
+        elif strategy == "matching":
+            chosen = (
+                (probability.cumsum(axis=1) <= draws[trials, None]).sum(axis=1).clip(max=len(log_prior) - 1)
+            )
         *summaries, mixtures = zip(
             *(_mix(each, partitions, probability, chosen) for each in sources), strict=True
         )
@@ -176,14 +183,27 @@ def _sources(partitions: Partitions, cues: Cues, known: Known) -> Callable[[slic
     )
 
 
-def _choose(probability: Floats, strategy: str, draws: Floats) -> np.ndarray | None:
-    """The partition whose estimates are taken on each trial. Averaging takes them all."""
-    last = probability.shape[1] - 1
-    if strategy == "selection":
-        return last - probability[:, ::-1].argmax(axis=1)  # a tie goes to more sources
-    if strategy == "matching":
-        return (probability.cumsum(axis=1) <= draws[:, None]).sum(axis=1).clip(max=last)
-    return None
+def _most_probable(probability: Floats, partitions: Partitions, present: np.ndarray) -> Indices:
+    """Each trial's most probable way to group the cues that are ``present``, (trials, cues).
+
+    Partitions that differ only in where an absent cue goes count together, or it would change the choice.
+    """
+    patterns = present @ 2 ** np.arange(present.shape[1])
+    chosen = np.empty(len(probability), dtype=np.intp)
+    for pattern in np.unique(patterns):
+        trials = np.flatnonzero(patterns == pattern)
+        own, cues = probability[trials], present[trials[0]]
+        if not cues.all():
+            grouping = partitions.groupings(cues)
+            pooled = own @ (grouping[:, None] == np.arange(grouping.max() + 1))
+            own = np.where(grouping == _last_largest(pooled)[:, None], own, -1)
+        chosen[trials] = _last_largest(own)
+    return chosen
+
+
+def _last_largest(probability: Floats) -> Indices:
+    """A tie goes to more sources."""
+    return probability.shape[1] - 1 - probability[:, ::-1].argmax(axis=1)
 
 
 def _mix(sources: Sources, partitions: Partitions, probability: Floats, chosen: np.ndarray | None) -> tuple:

@@ -97,9 +97,7 @@ def _disparity(cues: Cues) -> np.ndarray:
     """How far apart the cues are, without the prior. NaN if one is absent."""
     alone = segregate(cues, 0.0, np.inf)
     disparity = _distance(cues, alone.audio, alone.visual)
-    if isinstance(cues, GridCues):  # where an absent cue has a flat likelihood
-        disparity[np.any([np.ptp(each, axis=1) == 0 for each in cues.log_likelihoods], axis=0)] = np.nan
-    return disparity
+    return np.where(cues.present(slice(None)).all(axis=1).reshape(cues.shape), disparity, np.nan)
 
 
 def _distance(cues: Cues, a: ArrayLike, b: ArrayLike) -> np.ndarray:

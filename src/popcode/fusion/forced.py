@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.spaces import Space
-from .cues import Cue, Cues, read_cues
+from .cues import Cue, Cues
 from .gaussian import Gaussian, variance_of
 from .grid import GridCues, moment, percept_of
 from .model import FusionModel, Known, Setting
@@ -39,10 +39,7 @@ class ForcedFusion(FusionModel):
         self, audio: Cue, visual: Cue | None = None, *others: Cue, space: Space | None = None
     ) -> Percept:
         """The percept of the one source, as in `FusionModel.combine`. One cue alone meets the prior."""
-        parts = read_cues(
-            (audio, *others) if visual is None else (audio, visual, *others), space, self._ndim()
-        )
-        return self._combine_dimensions(parts, self._known(parts))
+        return self._percept((audio, *others) if visual is None else (audio, visual, *others), space)
 
     def _combine(self, cues: Cues, known: Known) -> Percept:
         return fuse(cues, known["mu_p"], known["sigma_p"])

@@ -37,6 +37,12 @@ class GaussianCues:
     def __len__(self) -> int:
         return math.prod(self.shape)
 
+    def present(self, trials: slice) -> np.ndarray:
+        """Which cues say anything, (trials, cues)."""
+        return np.transpose(
+            [~np.isnan(mean[trials]) & (sd[trials] <= _UNKNOWN_SD) for mean, sd in self.columns]
+        )
+
     def measured_from(self, mu_p: float, trials: slice) -> list[Gaussian]:
         """Each cue's distance from the prior's mean, and its variance."""
         cues = []

@@ -14,6 +14,8 @@ from ..core.parallel import allocate, tile_rows
 from ..core.posterior import Posterior, without_prior
 from .percept import Percept, fill_by_tile
 
+_LONGEST_STEP = 1.5  # in sds. Beyond it, the product of two estimates snaps to the points
+
 
 def deviations(axis: Axis, mean: Floats) -> Floats:
     """Each point less each trial's mean, the short way around a circle: (trials, points)."""
@@ -43,12 +45,25 @@ def percept_of(posteriors: Sequence[Posterior], covariance: Any, p_common: Any) 
     return Percept.of(estimates, sds, covariance.astype(float), p_common.astype(float), posteriors)
 
 
+def _check_resolution(cues: Sequence[Any], space: Grid) -> None:
+    """Refuse estimates that would fall between the grid's points."""
+    sds = [np.where(np.isnan(cue.mean), np.inf, cue.sd).reshape(-1, space.ndim) for cue in cues]
+    for axis, sd in zip(space.axes, np.vstack(sds).min(axis=0, initial=np.inf), strict=True):
+        if axis.step > _LONGEST_STEP * sd:
+            raise ValueError(
+                f"{axis} has a step of {axis.step:.3g}, too long for an estimate whose sd is {sd:.3g}. "
+                f"Give it at least {np.ceil(axis.n * axis.step / sd):,.0f} points."
+            )
+
+
 class GridCues:
     """Each cue's (trials, points) log-likelihood on one grid. A decoder's own prior is left behind."""
 
     def __init__(self, cues: Sequence[Estimate | Posterior], space: Grid, shape: tuple[int, ...]) -> None:
         self.space, self.shape, self.n_cues = space, shape, len(cues)
         self.ndim, self.periods = space.ndim, space.periods
+        if all(isinstance(cue, Estimate) for cue in cues):  # a posterior's grid is not the caller's to choose
+            _check_resolution(cues, space)
         given = [cue.log_likelihood if isinstance(cue, Posterior) else self._on_grid(cue) for cue in cues]
         self.log_likelihoods = [
             each if len(each) == len(self) else np.broadcast_to(each, (len(self), space.size))
@@ -57,6 +72,10 @@ class GridCues:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def present(self, trials: slice) -> np.ndarray:
+        """Which cues say anything, (trials, cues). An absent one has a flat likelihood."""
+        return np.transpose([np.ptp(each[trials], axis=1) > 0 for each in self.log_likelihoods])
 
     def _on_grid(self, cue: Estimate) -> Floats:
         means, sds = (each.reshape(-1, self.ndim) for each in (cue.mean, cue.sd))

@@ -19,6 +19,7 @@ from .percept import Percept, side_by_side
 Setting = float | Sequence[float] | Floats | None  # one number, one for each dimension, or to be learned
 Known = dict[str, Any]  # a number for each parameter, or on a grid of several axes an array
 
+_UNIFORM_SD = 1.1  # in turns. A circular sd is this large only if the posterior is uniform but for rounding
 _RULES: dict[str, dict[str, Any]] = {
     "criterion": {"low": 0, "infinite": True},
     "mu_p": {},
@@ -72,8 +73,13 @@ class FusionModel(BaseEstimator, ABC):
         space : Line, Circle or a product of them, optional
             A grid to put estimates on, or the first of each tuple. Give a ``Circle`` when they are angles.
         """
-        parts = read_cues((audio, visual, *others), space, self._ndim())
-        return self._combine_dimensions(parts, self._known(parts))
+        return self._percept((audio, visual, *others), space)
+
+    def _percept(self, cues: Sequence[Cue], space: Space | None) -> Percept:
+        parts = read_cues(cues, space, self._ndim())
+        percept = self._combine_dimensions(parts, self._known(parts))
+        _blank_unknown_angles(percept, parts)
+        return percept
 
     def fitted(
         self, audio: Cue, visual: Cue, y: ArrayLike, *, others: Sequence[Cue] = (), space: Space | None = None
@@ -96,16 +102,20 @@ class FusionModel(BaseEstimator, ABC):
         periods = [period for part in parts for period in part.periods]
         design = Design(check_sources(y, parts[0].shape, len(cues), len(periods)), periods)
         on_space: dict[str, Any] = {} if space is None else {"space": space}
+        given = self.parameters()
+        _check_dimensions(given, len(periods))
+        # Plain estimates have several dimensions only if a parameter has a value for each.
+        by_axis = {}
+        if len(periods) > 1 and given["mu_p"] is not None:
+            by_axis["mu_p"] = np.full(len(periods), given["mu_p"])
 
         def estimates(values: Known) -> Floats:
             # Selection and matching jump between estimates, so their error has no slope to follow.
             smooth = {"strategy": "averaging"} if hasattr(self, "strategy") else {}
-            model = with_parameters(self, **values, **smooth)
+            model = with_parameters(self, **values, **by_axis, **smooth)
             return model.combine(*cues, **on_space).estimates.reshape(design.y.shape)
 
-        given = self.parameters()
-        _check_dimensions(given, len(periods))
-        return with_parameters(self, **learn(given, estimates, design))
+        return with_parameters(self, **learn(given, estimates, design), **by_axis)
 
     @abstractmethod
     def _combine(self, cues: Cues, known: Known) -> Percept:
@@ -137,6 +147,18 @@ class FusionModel(BaseEstimator, ABC):
             known.append({name: defaults[name] if value is None else value for name, value in own.items()})
             start += part.ndim
         return known
+
+
+def _blank_unknown_angles(percept: Percept, parts: list[Cues]) -> None:
+    """An absent cue's source that may be anywhere on a circle gets NaN and an infinite sd, as on a line."""
+    widest = _UNIFORM_SD * np.array([period or np.inf for part in parts for period in part.periods])
+    if np.isinf(widest).all() or not (percept.sds > widest).any():
+        return
+    lacks_a_cue = ~np.all([part.present(slice(None)) for part in parts], axis=(0, 2))
+    sds = percept.audio_sd, percept.visual_sd, *percept.other_sds
+    for estimate, sd in zip((percept.audio, percept.visual, *percept.others), sds, strict=True):
+        unknown = ((sd > widest).T & lacks_a_cue).T
+        estimate[unknown], sd[unknown] = np.nan, np.inf
 
 
 def _check_dimensions(parameters: Known, ndim: int) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.special import xlogy
 
-from ..core.checks import Floats
+from ..core.checks import Floats, Indices
 
 MAX_CUES = 8  # 4,140 partitions
 
@@ -45,6 +45,12 @@ class Partitions:
     def names(self) -> list[str]:
         """Such as ``"0+2 | 1"``, where the first and the third cue share a source."""
         return [" | ".join("+".join(map(str, group)) for group in groups) for groups in self.members]
+
+    def groupings(self, cues: np.ndarray) -> Indices:
+        """A number for each partition, equal where the marked ``cues`` are grouped alike. One source is 0."""
+        groups = self.group_of[:, cues]
+        apart = (groups[:, :, None] != groups[:, None]).reshape(len(groups), -1)
+        return np.unique(np.c_[apart.sum(axis=1), apart], axis=0, return_inverse=True)[1].ravel()
 
     def log_prior(self, p_common: float) -> Floats:
         """The Chinese restaurant process in which any two cues share a source with ``p_common``.

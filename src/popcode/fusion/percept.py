@@ -126,16 +126,20 @@ class Percept:
         import pandas as pd
 
         names = cues or ["audio", "visual", *(f"cue{k}" for k in range(2, 2 + len(self.others)))]
+        ndim = self.audio.shape[-1] if np.ndim(self.audio) > np.ndim(self.p_common) else 1
+        for argument, given, n in ("cues", cues, 2 + len(self.others)), ("axes", axes, ndim):
+            if given and not len(given) == len(set(given)) == n:
+                raise ValueError(f"{argument} must be {n} different name(s), but got {given!r}.")
         fields = dict(zip(names, [self.audio, self.visual, *self.others], strict=True))
         sds = self.audio_sd, self.visual_sd, *self.other_sds
         fields |= {f"{name}_sd": sd for name, sd in zip(names, sds, strict=True)} | {
             "covariance": self.covariance
         }
-        if np.ndim(self.audio) > np.ndim(self.p_common):
+        if ndim > 1:
             fields = {
                 f"{name}_{axes[k] if axes else k}": values[..., k]
                 for name, values in fields.items()
-                for k in range(values.shape[-1])
+                for k in range(ndim)
             }
         fields["p_common"] = self.p_common
         return pd.DataFrame({name: np.ravel(values) for name, values in fields.items()})

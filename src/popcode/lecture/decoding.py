@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 from scipy.special import ndtr
 
-from ..core.checks import Floats, check_count
+from ..core.checks import Floats, check_count, check_number
 from ..core.grids import Circle, Line
 from ..decoding.continuous import ContinuousDecoder
 from ..decoding.discrete import DiscreteDecoder
@@ -136,6 +136,7 @@ def plot_tracking(
     of ``walk_sd`` cm in a second, and a bin lasts ``duration`` seconds.
     """
     rng, space = np.random.default_rng(random_state), Line(0, 100, 101)
+    walk_sd, duration = check_number("walk_sd", walk_sd, 0), check_number("duration", duration, 0, above=True)
     tuning = GaussianTuning(rng.uniform(0, 100, check_count("n_neurons", n_neurons)), width, amplitude, 0.5)
     decoder = SequenceDecoder(ContinuousDecoder(space, duration=duration))
     y = RandomWalk(walk_sd * duration**0.5).sample(space, 12_000, random_state=rng)

@@ -19,13 +19,18 @@ from ..plots.style import BLUE, GREEN, ORANGE, RED, REFERENCE_LINE, styled
 from .slide import Slide, new_slide, rms
 
 
+def _cue(sense: str, mean: float, sd: float) -> Estimate:
+    """One cue that can be drawn, which an absent one can't."""
+    return Estimate(check_number(sense, mean), check_number(f"{sense}_sd", sd, 0, above=True))
+
+
 @styled()
 def plot_two_likelihoods(
     *, audio: float = 10, visual: float = -6, audio_sd: float = 6, visual_sd: float = 3
 ) -> Slide:
     """Draw two cues' likelihoods and their product, and how the product moves as vision blurs."""
-    sound, model = Estimate(audio, audio_sd), ForcedFusion()
-    fused = model.combine(sound, Estimate(visual, visual_sd))
+    sound, model = _cue("audio", audio, audio_sd), ForcedFusion()
+    fused = model.combine(sound, _cue("visual", visual, visual_sd))
     curves = {
         "Audio likelihood": (audio, audio_sd, ORANGE),
         "Visual likelihood": (visual, visual_sd, BLUE),
@@ -64,7 +69,9 @@ def plot_ridge_prior(
     visual_sd: float = 3.5,
 ) -> Slide:
     """Draw the ridge prior, two cues' likelihood and the posterior, over the audio and the visual source."""
-    percept = RidgePrior(sigma_o, sigma_d).combine(Estimate(audio, audio_sd), Estimate(visual, visual_sd))
+    percept = RidgePrior(sigma_o, sigma_d).combine(
+        _cue("audio", audio, audio_sd), _cue("visual", visual, visual_sd)
+    )
     points = np.linspace(-1, 1, 301) * max(abs(audio) + 2.25 * audio_sd, abs(visual) + 2.25 * visual_sd)
     s_a, s_v, across = (
         points,
@@ -119,7 +126,10 @@ def plot_ventriloquism(
         Population(
             GaussianTuning.tile(Line(-90, 90), n, width=width, amplitude=rate, baseline=0.5), PoissonNoise()
         )
-        for width, rate in [(20, audio_rate), (10, visual_rate)]
+        for width, rate in [
+            (20, check_number("audio_rate", audio_rate, 0)),
+            (10, check_number("visual_rate", visual_rate, 0)),
+        ]
     ]
 
     def spikes(sources: Floats, gains: Floats) -> Floats:

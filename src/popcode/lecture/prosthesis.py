@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..decoding.linear import LinearDecoder
 from ..plots.prosthesis import plot_paths
 from ..plots.style import styled
@@ -14,7 +16,7 @@ from .slide import Slide, new_slide
 @styled()
 def plot_reaching(
     *,
-    n_neurons: Sequence[int] = (12, 48, 192),
+    n_neurons: int | Sequence[int] = (12, 48, 192),
     decoder: Any = None,
     bin_width: float = 0.05,
     delay: float = 0.2,
@@ -25,9 +27,11 @@ def plot_reaching(
     ``decoder`` is a `LinearDecoder` by default, and gets its best gain. The user sees the cursor ``delay``
     seconds late.
     """
+    if not (sizes := np.ravel(n_neurons).tolist()):
+        raise ValueError("n_neurons must be one number or several, but is empty.")
     title = "A prosthesis reaches straighter with more neurons"
-    slide, axes = new_slide(title, 1, len(n_neurons), 4.1, squeeze=False)
-    for ax, n in zip(axes[0], n_neurons, strict=True):
+    slide, axes = new_slide(title, 1, len(sizes), 4.1, squeeze=False)
+    for ax, n in zip(axes[0], sizes, strict=True):
         loop = ClosedLoop(n, user=User(delay=delay), bin_width=bin_width)
         fitted = loop.calibrate(LinearDecoder() if decoder is None else decoder, random_state=random_state)
         best = loop.tune(fitted, gains=[1, 2, 4], smoothings=0, n_trials=16, random_state=random_state)
