@@ -55,17 +55,21 @@ def _chances(mixture: Floats, answers: np.ndarray, motor_sd: float, period: floa
     weights, has_two, chances = mixture[0], len(mixture) == TWO_REPORTS, np.zeros((len(answers), 3))
     scale_1 = _inverse_sds(mixture[2], motor_sd)
     scale_2 = _inverse_sds(mixture[4], motor_sd) if has_two else scale_1
+    # Allocated once, since under a linear model that would cost more than an answer's arithmetic
+    shape = 1 + (len(answers) > 0 and is_choice(answers[0])), len(weights)
+    z_1, terms = np.empty(shape), np.empty(len(weights))
+    z_2 = np.empty(shape) if has_two else z_1
     for i in range(len(answers)):
         low, high = answers[i]["low"], answers[i]["high"]
-        z_1 = _z_scores(low[0], high[0], mixture[1], scale_1, period)
-        chances[i, 0] = _one_report(weights, z_1, scale_1)
+        _fill_z_scores(z_1, low[0], high[0], mixture[1], scale_1, period)
+        chances[i, 0] = _one_report(weights, z_1, scale_1, terms)
         if has_two:
-            z_2 = _z_scores(low[1], high[1], mixture[3], scale_2, period)
-            chances[i, 1] = _one_report(weights, z_2, scale_2)
+            _fill_z_scores(z_2, low[1], high[1], mixture[3], scale_2, period)
+            chances[i, 1] = _one_report(weights, z_2, scale_2, terms)
             if is_choice(answers[i]):
                 chances[i, 2] = _two_choices(weights, z_1, z_2, scale_1, scale_2, mixture[5])
             else:
-                chances[i, 2] = _two_densities(weights, z_1[0], z_2[0], scale_1, scale_2, mixture[5])
+                chances[i, 2] = _two_densities(weights, z_1[0], z_2[0], scale_1, scale_2, mixture[5], terms)
     return chances
 
 
@@ -78,24 +82,23 @@ def _inverse_sds(variances: Floats, motor_sd: float) -> Floats:
 
 
 @compiled
-def _z_scores(low: float, high: float, means: Floats, scales: Floats, period: float) -> Floats:
+def _fill_z_scores(z: Floats, low: float, high: float, means: Floats, scales: Floats, period: float) -> None:
     """Of a continuous report, (1, components), or of the two ends of a choice, (2, components).
 
     On a circle, each mean is first moved by whole turns to be near the report.
     """
-    z, middle = np.empty((1 + (low < high), len(means))), (low + high) / 2 if period else 0.0
+    middle = (low + high) / 2 if period else 0.0
     turns = 1 / period if period else 0.0
     for end in range(len(z)):
         row, edge = z[end], high if end else low
         for j in range(len(means)):
             row[j] = (edge - means[j] - period * np.rint((middle - means[j]) * turns)) * scales[j]
-    return z
 
 
 @compiled
-def _one_report(weights: Floats, z: Floats, scales: Floats) -> float:
-    """Σ weight × φ(z) / sd, or Σ weight × (Φ(high) - Φ(low))."""
-    terms, low, high = np.empty(len(weights)), z[0], z[-1]
+def _one_report(weights: Floats, z: Floats, scales: Floats, terms: Floats) -> float:
+    """Σ weight × φ(z) / sd, or Σ weight × (Φ(high) - Φ(low)). ``terms`` is scratch space."""
+    low, high = z[0], z[-1]
     if len(z) == 1:
         for j in range(len(terms)):
             terms[j] = weights[j] * scales[j] * normal_pdf(low[j])
@@ -107,10 +110,15 @@ def _one_report(weights: Floats, z: Floats, scales: Floats) -> float:
 
 @compiled
 def _two_densities(
-    weights: Floats, z_1: Floats, z_2: Floats, scale_1: Floats, scale_2: Floats, covariances: Floats
+    weights: Floats,
+    z_1: Floats,
+    z_2: Floats,
+    scale_1: Floats,
+    scale_2: Floats,
+    covariances: Floats,
+    terms: Floats,
 ) -> float:
-    """Σ weight × the bivariate normal density."""
-    terms = np.empty(len(weights))
+    """Σ weight × the bivariate normal density. ``terms`` is scratch space."""
     for j in range(len(terms)):
         scale = scale_1[j] * scale_2[j]
         correlation = covariances[j] * scale
@@ -146,12 +154,13 @@ def _choices_on_lines(mixture: Floats, answers: np.ndarray, period: float) -> Fl
     for answer in answers:
         n_choices = max(n_choices, answer["choice"][0] + 1, answer["choice"][1] + 1)
     intervals, alone = np.empty((2, n_choices, 2, len(weights))), np.full((2, n_choices), -1.0)
+    z = np.empty((2, len(weights)))
     for k in range(2):
         scales = _inverse_sds(mixture[2 * k + 2], 0.0)
         for answer in answers:
             choice = answer["choice"][k]
             if alone[k, choice] < 0:  # no earlier answer had it
-                z = _z_scores(answer["low"][k], answer["high"][k], mixture[2 * k + 1], scales, period)
+                _fill_z_scores(z, answer["low"][k], answer["high"][k], mixture[2 * k + 1], scales, period)
                 low, high = intervals[k, choice, 0], intervals[k, choice, 1]
                 for j in range(len(weights)):
                     start, end = normal_cdf(z[0, j]), normal_cdf(z[1, j])

@@ -16,7 +16,7 @@ from .spec import ObserverSpec
 # The standard error, in search coordinates, within which a design identifies a parameter. That is a quarter
 # of the stimuli's sd for an offset, and about a third for a gain.
 _IDENTIFIED = 0.25
-_CLOSE = 1.0  # nats. A coarse maximum this near to the best may pass it when both are refined
+_CLOSE = 0.5  # nats. A coarse maximum this near to the best may pass it when both are refined
 
 
 class BestFit(NamedTuple):
@@ -36,7 +36,7 @@ def identifiable(spec: ObserverSpec, answers: Answers, weights: np.ndarray) -> l
     if not spec.optional:
         return []
     objective = Objective(spec.freeing(spec.optional), answers, weights)
-    families, information = objective.space.families, objective(objective.space.start)[2]
+    families, information = objective.space.families, objective.coarse()(objective.space.start)[2]
     free, chosen = [k for k, name in enumerate(families) if name not in spec.optional], list[int]()
     for k in (families.index(name) for name in spec.optional if name in families):
         tried = [*chosen, k, *free]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .observer import Observer
 from .responses import ChoiceReports, choice_reports, few_values
 from .trials import (
     LEVELS,
@@ -21,6 +22,7 @@ from .trials import (
 # An observer repeats the trials until it has about this many, within limits. The noise in its curves is then
 # about a tenth of that in the person's.
 _SIMULATED, _FEWEST_REPEATS, _MOST_REPEATS = 300_000, 10, 200
+_TRIALS_IN_A_CALL = 20_000
 
 
 def long_table(observer: Any, trials: pd.DataFrame) -> pd.DataFrame:
@@ -28,8 +30,7 @@ def long_table(observer: Any, trials: pd.DataFrame) -> pd.DataFrame:
     check_table(trials)
     simulated = [] if observer is None else [observer]
     if hasattr(observer, "simulate"):
-        n_repeats = np.clip(_SIMULATED // max(len(trials), 1), _FEWEST_REPEATS, _MOST_REPEATS)
-        simulated = [observer.simulate(trials, random_state=seed) for seed in range(n_repeats)]
+        simulated = _repeats(observer, trials)
     elif not isinstance(observer, pd.DataFrame | None):
         raise ValueError(
             f"observer must have simulate(trials, random_state), or be a table of reports, but got "
@@ -48,6 +49,16 @@ def long_table(observer: Any, trials: pd.DataFrame) -> pd.DataFrame:
     ]
     long = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
     return long.drop(columns=list(REPORTS))
+
+
+def _repeats(observer: Any, trials: pd.DataFrame) -> list[pd.DataFrame]:
+    """Simulations of the trials. An observer that is known to have no memory does several in one call."""
+    n_trials = max(len(trials), 1)
+    n_repeats = np.clip(_SIMULATED // n_trials, _FEWEST_REPEATS, _MOST_REPEATS)
+    forgets = type(observer) is Observer and not observer.recalibration
+    together = np.clip(_TRIALS_IN_A_CALL // n_trials, 1, n_repeats) if forgets else 1
+    run = trials.iloc[np.tile(np.arange(len(trials)), together)]
+    return [observer.simulate(run, random_state=seed) for seed in range(round(n_repeats / together))]
 
 
 def _levels(wide: pd.DataFrame) -> pd.Categorical:

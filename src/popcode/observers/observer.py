@@ -167,7 +167,8 @@ class Observer(BaseEstimator):
         seed = check_count("random_state", self.random_state, 0)
         spec = self._spec(read_responses(self, trials, fitting=True))
         distinct, counts = distinct_trials(trials, spec.columns, bool(spec.recalibration))
-        answers = Answers(distinct if answered(distinct).any() else trials, spec)
+        n_reports = int(answered(distinct).sum(axis=0) @ counts)
+        answers = Answers(distinct if n_reports else trials, spec)
         spec = spec.freeing(fitting.identifiable(spec, answers, counts))
         objective, values, log_likelihood, converged = fitting.fit(spec, answers, counts, n_starts, seed)
 
@@ -177,7 +178,7 @@ class Observer(BaseEstimator):
         self.params_ = dict(zip(shown, values.tolist(), strict=True))
         self.free_ = [shown[k] for k in objective.free]
         self.log_likelihood_, self.converged_ = float(log_likelihood), bool(converged)
-        self.n_reports_ = int(answered(distinct).sum(axis=0) @ counts)
+        self.n_reports_ = n_reports
         self.aic_ = 2 * len(self.free_) - 2 * self.log_likelihood_
         self.bic_ = float(np.log(self.n_reports_) * len(self.free_) - 2 * self.log_likelihood_)
         loose = uncertainty.unconstrained(objective, values)
@@ -274,9 +275,9 @@ class Observer(BaseEstimator):
         check_table(trials, self._columns())
         spec = self._spec(self.responses_ if hasattr(self, "responses_") else read_responses(self, trials))
         spec = spec.freeing(name for name in spec.optional if name in getattr(self, "free_", ()))
-        has_lapses = self._known_parameters(spec).get("lapse") and questions_to_answer(trials)[:2].any()
-        if has_lapses and isinstance(spec.responses, ContinuousReports):
-            spec.responses.check_range()
+        responses, lapse = spec.responses, self._known_parameters(spec).get("lapse")
+        if lapse and isinstance(responses, ContinuousReports) and questions_to_answer(trials)[:2].any():
+            responses.check_range()
         return spec
 
     def _known_parameters(self, spec: ObserverSpec) -> dict[str, float]:

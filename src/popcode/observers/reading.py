@@ -34,7 +34,9 @@ def read_responses(
             reports.append(np.array([space.low, space.high]))
         responses = continuous_reports(observer.lapse_range, reports, period)
     else:
-        stimuli = stimulus_positions(trials)
+        stimuli = (
+            stimulus_positions(trials) if np.size(choices) == 2 else np.empty(0)
+        )  # they may set the boundary
         responses = choice_reports(choices, observer.boundary, period, stimuli[~np.isnan(stimuli)])
     is_code = isinstance(responses, ChoiceReports) and (responses.labeled or len(responses.choices) == 2)
     if fitting and space is None and not is_code and (asked := answered(trials)[:2]).any():

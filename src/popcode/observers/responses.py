@@ -108,7 +108,8 @@ class ChoiceReports:
     def index(self, reports: pd.Series) -> Indices:
         """Which choice each report is."""
         if self.labeled:
-            index = pd.Index(self.choices).get_indexer(reports)
+            places = {choice: k for k, choice in enumerate(self.choices)}
+            index = np.array([places.get(each, -1) for each in reports.tolist()], dtype=np.intp)
         else:
             errors = as_numbers(reports)[:, None] - self.choices
             errors = abs(wrap(errors, self.period) if self.period else errors)

@@ -20,9 +20,9 @@ _SAME_OR_DIFFERENT = ChoiceReports((0.0, 1.0), boundary=0.5)
 
 def questions_to_answer(trials: pd.DataFrame) -> np.ndarray:
     """The questions that have answers; or else an empty column; or else both positions: (3, trials)."""
-    if (asked := answered(trials)).any():
-        return asked
     has_column = np.array([name in trials for name in REPORTS])
+    if has_column.any() and (asked := answered(trials)).any():
+        return asked
     return answerable(trials) & (has_column if has_column.any() else np.array([True, True, False]))[:, None]
 
 

@@ -58,7 +58,7 @@ def split_subjects(trials: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
 def unused_columns(trials: pd.DataFrame, by: Iterable[str]) -> list[Hashable]:
     """The columns that an observer doesn't read, and that aren't blank."""
     used = {"subject", *STIMULI, *LEVELS, *REPORTS, *by}
-    return [name for name, column in trials.items() if name not in used and column.notna().any()]
+    return [name for name in trials if name not in used and trials[name].notna().any()]
 
 
 def looks_meant(column: Hashable) -> bool:
@@ -89,9 +89,8 @@ def stimulus_positions(trials: pd.DataFrame) -> Floats:
 
 def position_reports(trials: pd.DataFrame) -> list[pd.Series]:
     """The scored reports of each sense's position."""
-    return [
-        trials[name][rows] for name, rows in zip(REPORTS[:2], answered(trials)[:2], strict=True) if rows.any()
-    ]
+    asked = zip(REPORTS[:2], answered(trials)[:2], strict=True)
+    return [pd.Series(trials[name].array[rows], name=name) for name, rows in asked if rows.any()]
 
 
 def label(value: object) -> str:
@@ -101,7 +100,7 @@ def label(value: object) -> str:
 
 def coded(column: pd.Series | np.ndarray) -> tuple[Indices, np.ndarray]:
     """Each row's place among the column's sorted values, or -1 for a blank; and those values."""
-    codes, values = pd.factorize(column, sort=True)
+    codes, values = pd.factorize(getattr(column, "values", column), sort=True)  # quicker than a Series
     return codes, np.asarray(values)
 
 
@@ -113,7 +112,8 @@ def group_rows(*codes: Indices) -> tuple[Indices, Indices]:
         if int(groups.max(initial=0)) * n_codes > 2**62:  # renumber, or the product would overflow
             groups = pd.factorize(groups, sort=True)[0]
         groups = groups * n_codes + code
-    groups, distinct = pd.factorize(groups, sort=True)
+    groups, distinct = pd.factorize(groups)
+    groups = distinct.argsort().argsort()[groups]  # several times quicker than factorize's own sort
     examples = np.empty(len(distinct), dtype=np.intp)
     examples[groups] = np.arange(len(groups))
     return groups, examples
@@ -124,10 +124,10 @@ def distinct_trials(trials: pd.DataFrame, by: Iterable[str], in_order: bool) -> 
 
     Where the trials' order matters, every row is different.
     """
-    used = trials[[name for name in dict.fromkeys([*STIMULI, *LEVELS, *by, *REPORTS]) if name in trials]]
-    codes = [np.arange(len(used))] if in_order else [pd.factorize(column)[0] for _, column in used.items()]
+    used = {name: trials[name].array for name in (*STIMULI, *LEVELS, *by, *REPORTS) if name in trials}
+    codes = [np.arange(len(trials))] if in_order else [column.factorize()[0] for column in used.values()]
     groups, examples = group_rows(*codes)
-    return used.iloc[examples].reset_index(drop=True), np.bincount(groups)
+    return pd.DataFrame({name: column.take(examples) for name, column in used.items()}), np.bincount(groups)
 
 
 class Conditions:
@@ -169,6 +169,7 @@ def condition_numbers(trials: pd.DataFrame, by: Iterable[str]) -> Indices:
 
 def _positions(name: str, codes: Indices, values: np.ndarray) -> Floats:
     """Stimuli as numbers, or all NaN if they are labels. A mix of the two is a typing error."""
-    if pd.isna(pd.to_numeric(values, errors="coerce")).all():
-        return np.full(len(codes), np.nan)
-    return np.append(as_numbers(pd.Series(values, name=name)), np.nan)[codes]
+    positions = pd.to_numeric(values, errors="coerce").astype(np.float64)
+    if not (np.isnan(positions).all() or np.isfinite(positions).all()):
+        as_numbers(pd.Series(values, name=name))  # which raises, and names the wrong ones
+    return np.append(positions, np.nan)[codes]
