@@ -10,6 +10,7 @@ import popcode as pc
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--people", type=int, default=16, help="how many of the 16 to fit")
+parser.add_argument("--folds", type=int, help="hold out this many folds of trials instead, which is quicker")
 parser.add_argument(
     "--readout",
     choices=["estimate", "posterior"],
@@ -27,7 +28,7 @@ observers = {
         pc.RidgePrior(), syllables, by={"sigma_o": "synchronous"}, readout=arguments.readout
     ),
 }
-comparison = pc.compare_observers(observers, trials, cv="conditions", n_jobs=-1)
+comparison = pc.compare_observers(observers, trials, cv=arguments.folds or "conditions", n_jobs=-1)
 print(comparison)
 
 estimates = comparison.parameters().query("model == 'ridge'")

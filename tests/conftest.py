@@ -94,6 +94,14 @@ def refusal(command):
 
 
 @pytest.fixture
+def small_figures(monkeypatch):
+    """Save figures with few pixels, which is quicker."""
+    from popcode.plots import style
+
+    monkeypatch.setitem(style._STYLE, "savefig.dpi", 40)
+
+
+@pytest.fixture
 def here(tmp_path, monkeypatch):
     """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)

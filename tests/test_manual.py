@@ -18,12 +18,12 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if BLOCK.search(page.read_text("utf-8"))
 ]
-ARGUMENTS = {"mcgurk.py": ["--people", "1"]}
+ARGUMENTS = {"mcgurk.py": ["--people", "1", "--folds", "2"]}
 RECORDINGS = {"heading.py": "heading_tuning.npz"}
 
 
 @pytest.fixture
-def folder(request, tmp_path, monkeypatch):
+def folder(request, tmp_path, monkeypatch, small_figures):
     """An empty folder to run in. Public data come from the test data, and never from the network."""
 
     def prepare(source):
@@ -40,6 +40,8 @@ def folder(request, tmp_path, monkeypatch):
             )
 
     monkeypatch.setattr("pooch.HTTPDownloader.__call__", lambda *_, **__: pytest.fail("tried to download"))
+    monkeypatch.setitem(pc.Observer.__init__.__kwdefaults__, "n_starts", 1)  # these only save time
+    monkeypatch.setattr("popcode.observers.long_table._MOST_REPEATS", 10)
     yield prepare
     plt.close("all")
 

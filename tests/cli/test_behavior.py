@@ -7,6 +7,8 @@ import pytest
 
 import popcode as pc
 
+pytestmark = pytest.mark.usefixtures("small_figures")
+
 BUTTONS = [-10, 0, 10]
 QUICK = ["--models", "forced,ridge", "--jobs", 1, "--starts", 2, "--veridical"]
 
@@ -50,7 +52,8 @@ def test_tables_and_figures(command, reports, tmp_path):
     assert {path.name for path in (tmp_path / "out").iterdir()} == expected
 
 
-def test_left_and_right_reports_of_a_group(command, tmp_path):
+def test_left_and_right_reports_of_a_group(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: path.touch())  # it is slow
     design = pd.DataFrame(
         [(s + half, s - half, level) for s in (-8, -3, 0, 3, 8) for half in (-2, 2) for level in (1, 2)]
         + [row for s in (-8, -3, 3, 8) for row in ((s, None, None), (None, s, 1), (None, s, 2))],
@@ -69,6 +72,8 @@ def test_left_and_right_reports_of_a_group(command, tmp_path):
         "--models",
         "forced,segregation",
         "--jobs",
+        1,
+        "--starts",
         1,
         "--n-intervals",
         2,

@@ -127,7 +127,7 @@ def test_flash_and_beep_counts_reach_the_maxima_of_an_independent_implementation
 
 def test_asynchrony_widens_the_ridge(shared_data):
     trials, syllables = pd.read_csv(shared_data / "behavior" / "mcgurk.csv"), ["G", "D", "B"]
-    observers = standard_observers(["forced", "ridge"], syllables, by={"sigma_o": "synchronous"})
+    observers = standard_observers(["forced", "ridge"], syllables, by={"sigma_o": "synchronous"}, n_starts=1)
     comparison = pc.compare_observers(observers, trials)
     fits = [fit.params_ for (_, model), fit in comparison.fits.items() if model == "ridge"]
     assert comparison.summary().index[0] == "ridge"

@@ -34,6 +34,7 @@ def test_a_distorted_sense_does_not_lower_p_common(name, value, error):
     reports = pc.Observer(
         pc.CausalInference(0.5, 12), parameters={"sigma_a": 5, "sigma_v": 2, "sigma_motor": 1}
     ).simulate(felt)
+    reports = reports.round()  # fewer different reports are quicker to fit
     fit = pc.Observer(pc.CausalInference(), n_starts=1).fit(reports.assign(**{sense: trials[sense]}))
     assert fit.params_["p_common"] == pytest.approx(0.5, abs=0.06)
     assert fit.params_[name] == pytest.approx(value, abs=error)

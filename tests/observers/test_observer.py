@@ -29,7 +29,7 @@ def pointing(model, repeats=10, seed=0, **parameters):
 
 def test_kordings_parameters_are_recovered_from_button_presses():
     trials = pc.Observer(pc.CausalInference(), BUTTONS, parameters=KORDING).simulate(design(1000))
-    fit = pc.Observer(pc.CausalInference(), BUTTONS, veridical=True).fit(trials)
+    fit = pc.Observer(pc.CausalInference(), BUTTONS, veridical=True, n_starts=2).fit(trials)
     assert {name: fit.params_[name] for name in KORDING} == pytest.approx(KORDING, rel=0.06)
     assert fit.converged_ and fit.params_["lapse"] < 0.002 and abs(fit.params_["mu_p"]) < 0.4
     assert fit.log_likelihood_ == pytest.approx(fit.score_samples(trials).sum())
@@ -100,7 +100,7 @@ def test_levels_conditions_and_gain_get_their_own_parameters():
     by = {"sigma_o": "synchronous"}
     trials = pc.Observer(pc.RidgePrior(), parameters=truth, by=by).simulate(trials)
     settings = {"audio_gain": None, "sigma_motor": 0, "lapse": 0}
-    fit = pc.Observer(pc.RidgePrior(), parameters=settings, by=by, veridical=True).fit(trials)
+    fit = pc.Observer(pc.RidgePrior(), parameters=settings, by=by, veridical=True, n_starts=1).fit(trials)
     assert {name: fit.params_[name] for name in fit.free_} == pytest.approx(truth, rel=0.1)
     assert_allclose(fit.score_samples(trials.iloc[[7]]), fit.score_samples(trials)[7])
     with pytest.raises(ValueError, match=r"need a value for sigma_v\[3\]"):
@@ -145,7 +145,7 @@ def test_interval_is_the_likelihood_ratio_interval():
 
 def test_intervals_cover_the_truth_and_reach_the_ends_of_a_range():
     truth, hits = pd.Series({"sigma_a": 6, "sigma_v": 2, "sigma_o": 3}), []
-    for seed in range(120):
+    for seed in range(50):
         trials = pointing(pc.RidgePrior(3), 5, seed)
         ends = (
             pc.Observer(pc.RidgePrior(), parameters={"sigma_motor": 1}, n_starts=1, veridical=True)

@@ -91,5 +91,6 @@ def test_levels_get_their_own_panels_and_curves():
 def test_the_group_figure_shows_frequencies_and_exceedance():
     group = group_frequencies(pd.DataFrame({"a": [0, 0, -5], "b": [-4, -9, 0]}))
     ax = pc.plots.plot_group(group)
+    ax.figure.canvas.draw()
     assert_allclose([bar.get_width() for bar in ax.patches], group["protected_exceedance"])
     assert_allclose(ax.lines[0].get_xdata().astype(float), group["frequency"])
