@@ -289,7 +289,10 @@ def test_a_table_needs_a_name_for_each_cue_and_axis(names):
         percept.to_frame(**names)
 
 
-def test_cues_that_cancel_on_a_circle_still_give_a_number():
-    """Otherwise one trial without spikes would make a decoder's score NaN."""
-    cues = pc.Estimate(0, 30), pc.Estimate(180, 30)
-    assert np.isfinite(pc.ForcedFusion().combine(*cues, space=pc.Circle(360)).audio).all()
+def test_a_trial_without_spikes_on_a_circle_is_still_scored():
+    circle, y = pc.Circle(360, 60), np.random.default_rng(0).uniform(0, 360, (50, 1)).repeat(2, axis=1)
+    population = pc.Population(pc.VonMisesTuning.tile(circle, 16, kappa=2, amplitude=20, baseline=0.5))
+    X = np.hstack([population.sample(y[:, 0], 0.3, random_state=k) for k in range(2)])
+    X[0], ideal = 0, pc.ContinuousDecoder.from_population(population, circle, duration=0.3)
+    decoder = pc.AudiovisualDecoder(slice(16), slice(16, 32), ideal, pc.ForcedFusion()).fit(X, y)
+    assert decoder.score(X, y) > 0.8

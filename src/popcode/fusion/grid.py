@@ -62,7 +62,8 @@ class GridCues:
     def __init__(self, cues: Sequence[Estimate | Posterior], space: Grid, shape: tuple[int, ...]) -> None:
         self.space, self.shape, self.n_cues = space, shape, len(cues)
         self.ndim, self.periods = space.ndim, space.periods
-        if all(isinstance(cue, Estimate) for cue in cues):  # a posterior's grid is not the caller's to choose
+        self.is_decoded = any(isinstance(cue, Posterior) for cue in cues)
+        if not self.is_decoded:  # a posterior's grid is not the caller's to choose
             _check_resolution(cues, space)
         given = [cue.log_likelihood if isinstance(cue, Posterior) else self._on_grid(cue) for cue in cues]
         self.log_likelihoods = [

@@ -150,7 +150,12 @@ class FusionModel(BaseEstimator, ABC):
 
 
 def _blank_unknown_angles(percept: Percept, parts: list[Cues]) -> None:
-    """An absent cue's source that may be anywhere on a circle gets NaN and an infinite sd, as on a line."""
+    """An absent cue's source that may be anywhere on a circle gets NaN and an infinite sd, as on a line.
+
+    Decoded cues keep their number: a trial without spikes is as flat as an absent cue, and is still scored.
+    """
+    if any(isinstance(part, GridCues) and part.is_decoded for part in parts):
+        return
     widest = _UNIFORM_SD * np.array([period or np.inf for part in parts for period in part.periods])
     if np.isinf(widest).all() or not (percept.sds > widest).any():
         return
