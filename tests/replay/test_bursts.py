@@ -44,3 +44,10 @@ def test_time_that_was_not_recorded_does_not_lower_the_mean():
 def test_time_outside_the_recording_is_refused(session):
     with pytest.raises(ValueError, match="lies outside the recording"):
         find_bursts(session.spikes, 1e5, 2e5)
+
+
+def test_an_infinite_span_ends_with_the_recording():
+    spikes = pc.Spikes({unit: [unit, 5.5 + 0.01 * unit] for unit in range(10)})
+    bursts = pc.replay.find_bursts(spikes, [-np.inf, 3], [2, np.inf])
+    assert len(bursts) == 1
+    assert bursts.equals(pc.replay.find_bursts(spikes, [0, 3], [2, spikes.recorded_intervals()[-1, 1]]))

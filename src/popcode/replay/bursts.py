@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
-from ..core.checks import Floats, check_count, check_number
+from ..core.checks import Floats, as_floats, check_count, check_number
 from ..recordings.spikes import Spikes
+from ..recordings.time_units import in_seconds
 from ..recordings.windows import check_windows, merge, subtract, time_bins
 from .events import as_spikes
 
@@ -79,7 +80,14 @@ def _searched(spikes: Spikes, start: ArrayLike | None, stop: ArrayLike | None) -
     """(spans, 2): the time that was asked for and recorded."""
     recorded = spikes.recorded_intervals()
     first, last = recorded.flat[[0, -1]]
-    starts, stops = check_windows(first if start is None else start, last if stop is None else stop)
+    start, stop = (
+        in_seconds(-np.inf if start is None else start),
+        in_seconds(np.inf if stop is None else stop),
+    )
+    start, stop = as_floats("start", start), as_floats("stop", stop)
+    starts, stops = check_windows(
+        np.where(start == -np.inf, first, start), np.where(stop == np.inf, last, stop)
+    )
     spans = subtract(np.column_stack([starts, stops]), subtract([-np.inf, np.inf], recorded))
     if not len(spans):
         asked = f"{starts.min():.10g} to {stops.max():.10g} s" if len(starts) else "no span"
