@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ..core.grids import Grid
@@ -217,5 +218,6 @@ def _png(figure: Figure, dpi: int) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page and the tables show any script
-        figure.savefig(file, format="png", dpi=dpi)
+        figure.set_dpi(dpi)
+        FigureCanvasAgg(figure).print_png(file)  # savefig would draw it twice
     return file.getvalue()
