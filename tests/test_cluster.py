@@ -116,6 +116,16 @@ def test_time_bins_are_summed_and_decoded_by_the_workers(client, decoder):
     )
 
 
+def test_changed_channels_are_repaired_by_the_workers(client):
+    order = np.argsort(Y + 100 * (np.arange(len(Y)) // 300))
+    x, y, runs = X[order], Y[order], np.arange(len(Y)) // 300
+    later = x * np.r_[0, 3, np.ones(10)]
+    chunks = da.from_array(later, chunks=(1500, -1))
+    adaptive = pc.AdaptiveDecoder().fit(da.from_array(x, chunks=(1500, -1)), y, runs).adapt(chunks, runs)
+    assert adaptive.channels_["state"][0] == "dead"
+    np.testing.assert_allclose(adaptive.predict(chunks, runs).compute(), adaptive.predict(later, runs))
+
+
 def test_the_folds_of_unsorted_spikes_go_to_the_workers(client):
     starts = np.arange(1000) * 0.1
     windows = pc.datasets.simulate_marks(X[:1000], 0.1, n_electrodes=3).windows(starts, starts + 0.1)

@@ -2,6 +2,7 @@
 
 import warnings
 from copy import deepcopy
+from unittest import mock
 
 import h5py
 import numpy as np
@@ -231,6 +232,30 @@ def test_activity_may_be_negative_sparse_or_on_disk(tmp_path):
     np.testing.assert_allclose(adaptive.channels_["gain"], [4] * 15 + [1] * 45, rtol=0.1)
     np.testing.assert_allclose(adaptive.predict(sparse.csr_array(changed)), estimates)
     assert np.abs(estimates - decoder.predict(z)).mean() < 0.05
+
+
+@pytest.mark.parametrize("name", ["kalman", "sequence"])
+def test_a_dask_array_is_repaired_and_decoded_lazily(fitted, name):
+    da, adaptive = pytest.importorskip("dask.array"), deepcopy(fitted[name])
+    x, runs = {"kalman": X, "sequence": SPIKES}[name][3000:].copy(), np.arange(3500) // 700
+    x[:, 4:12], x[:, 12:20] = x[:, 11:3:-1], 2 * x[:, 12:20]
+    x[:, :3] = x[:3000, 3] = 0  # the last one comes back
+    lazy, expected = da.from_array(x, (900, 25)), deepcopy(adaptive).adapt(x[:2000])
+    assert {"dead", "swapped"} < set(adaptive.adapt(lazy[:2000]).channels_["state"])
+    estimates, sd = adaptive.predict(lazy, runs, return_std=True)
+    assert estimates.numblocks[0] > 1
+    np.testing.assert_allclose(estimates, expected.predict(x, runs), atol=1e-8)
+    np.testing.assert_allclose(sd, expected.posterior(x, runs).sd, atol=1e-8)
+
+
+def test_a_long_recording_is_passed_over_again_only_where_it_changes(kalman, monkeypatch):
+    monkeypatch.setattr("popcode.decoding.adaptive.CHUNK", 2000)
+    later, tracker = np.vstack([motor(seed=1), motor(seed=2)])[:8000], kalman.adaptation_.tracker
+    later[6000:, :10] = later[6000:, 9::-1]
+    with mock.patch.object(type(tracker), "solve", autospec=True, side_effect=type(tracker).solve) as solve:
+        channels = kalman.adapt(later).channels_
+    assert 4 + 1 + 1 + 2 <= solve.call_count <= 10
+    assert (channels["state"][:10] != "stable").sum() >= 8
 
 
 def test_counts_in_longer_bins_are_no_gain(sequence):

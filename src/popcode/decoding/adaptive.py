@@ -124,10 +124,11 @@ class AdaptiveDecoder(BaseEstimator):
         starts, lengths = borders_of(X, groups, len(activity)), self._lengths(activity, duration)
         self._check_lengths(lengths)
         size, outcomes = max(min(CHUNK, block_rows(activity.shape[1])), BLOCK), set()
+        activity = activity.buffered()
         edges = np.linspace(0, len(activity), -(-len(activity) // size) + 1).astype(int)
         for rows in map(slice, edges, edges[1:]):
             bins = _bins(self.decoder_, activity.rows(rows.start, rows.stop), starts[rows], lengths[rows])
-            outcomes.add(self.adaptation_.learn(bins, self._memory()))
+            outcomes.add(self.adaptation_.learn(bins, self._memory(), may_settle=rows.start > 0))
         if outcomes == {False} and self.is_trusted_:
             warnings.warn(
                 "The channels don't vary together in these rows as they did in the fit, so only dead ones "
@@ -146,6 +147,12 @@ class AdaptiveDecoder(BaseEstimator):
         return_std: bool = False,
     ) -> Any:
         """The decoder's estimates, with the channels as last found. With ``return_std``, also their sd."""
+        check_fitted(self)
+        repair = self.adaptation_.repair
+        if return_std and accepted(self.decoder_, "predict", ["return_std"]) and not repair.misplacement:
+            # The decoder's own call holds no whole posterior, and leaves a Dask array lazy.
+            estimates, sd = self._call("predict", X, groups, duration, return_std=True)
+            return estimates, repair.widened_sd(sd) if isinstance(self.decoder_, MotorDecoder) else sd
         estimates = self._call("predict", X, groups, duration)
         return (estimates, self.posterior(X, groups, duration).sd) if return_std else estimates
 

@@ -1,12 +1,15 @@
 """All that an `AdaptiveDecoder` has learned since its fit, with the bins that it has yet to learn from."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import eigvalsh
-from sklearn.utils import gen_batches, get_tags
+from sklearn.utils import get_tags
 
-from ...core.activity import Activity, block_rows
+from ...core.activity import Activity, dense
 from ...core.checks import Floats, Indices
 from ...core.likelihood import LogLikelihoods
 from ...core.parallel import single_threaded_blas
@@ -17,6 +20,8 @@ from .curves import CurveTracker
 from .factors import FactorTracker
 from .repairs import CurveRepair, FactorRepair, Repair
 from .tracker import BLOCK, LEAST_ROWS, Bins, Tracker
+
+Mender = Callable[[Activity], Floats]
 
 PASSES = 4  # over bins that are all at hand
 # Tuning curves are followed where a usual channel's counts are too sparse for covariances, or where channels
@@ -84,12 +89,14 @@ class Adaptation:
     def waiting(self) -> Bins:
         return Bins(*(each[: self.n_waiting] for each in self._room))
 
-    def learn(self, bins: Bins, memory: float) -> bool | None:
+    def learn(self, bins: Bins, memory: float, may_settle: bool = False) -> bool | None:
         """Learn from the waiting bins and these. Returns whether any showed a task, or None if all wait."""
         if self.n_waiting + len(bins.x) < LEAST_ROWS:
             self.wait(*bins)
             return None
-        return self._learn(Bins(*map(np.concatenate, zip(self.waiting, bins, strict=True))), memory, PASSES)
+        return self._learn(
+            Bins(*map(np.concatenate, zip(self.waiting, bins, strict=True))), memory, PASSES, may_settle
+        )
 
     def wait(self, x: Floats, starts: Any, lengths: Any) -> Floats:
         """Keep bins for later, and return them with NaN for the dead. They must fit in the block."""
@@ -115,20 +122,35 @@ class Adaptation:
         """As the decoder should get it, without learning. Rows are repaired as they are read."""
         if self.repair.is_unchanged and not self.dead.size:
             return activity
-        # A dead channel counts again from its first sign of life.
-        returns, source = np.full(len(self.dead), len(activity)), activity.buffered()
-        for rows in gen_batches(len(activity), block_rows(activity.shape[1])) if self.dead.size else []:
-            stirs = np.abs(source.take(rows)[:, self.dead] - self._held) > 0
-            returns = np.where(
-                stirs.any(axis=0), np.minimum(returns, rows.start + stirs.argmax(axis=0)), returns
-            )
-        lengths = lengths if self.holds_counts else None
-        return Activity(_RepairedRows(source, self.repair, self.dead, returns, lengths))
+        returns, lengths = self._returns(activity), lengths if self.holds_counts else None
 
-    def _learn(self, bins: Bins, memory: float, passes: int) -> bool:
+        def mender(start: int, stop: int) -> Mender:
+            own = 1 if lengths is None else lengths[start:stop, None]
+            return partial(_mended, self.repair, self.dead, returns - start, own)
+
+        if not activity.is_dask:
+            return Activity(_RepairedRows(activity.buffered(), mender))
+        import dask
+        import dask.array as da
+
+        chunks = []
+        for start, stop in pairwise(activity.block_edges().tolist()):
+            task = dask.delayed(mender(start, stop))(activity.delayed(start, stop))
+            chunks.append(da.from_delayed(task, (stop - start, activity.shape[1]), np.float64))
+        return Activity(da.concatenate(chunks))
+
+    def _returns(self, activity: Activity) -> Floats:
+        """The row of each dead channel's first sign of life, from which it counts again; or infinity."""
+        if not self.dead.size:
+            return np.empty(0)
+        return activity.reduce(
+            lambda start, _: partial(_first_stirs, self.dead, self._held, start), np.minimum
+        )
+
+    def _learn(self, bins: Bins, memory: float, passes: int, may_settle: bool = False) -> bool:
         findings = self.tracker.findings
         with single_threaded_blas():
-            is_active = self.tracker.learn(bins, memory, passes)
+            is_active = self.tracker.learn(bins, memory, passes, may_settle)
             self._refresh(findings is not self.tracker.findings)
         return is_active
 
@@ -142,19 +164,26 @@ class Adaptation:
             self.repair = FactorRepair(tracker, self.takes_nan)
 
 
-class _RepairedRows:
-    """An array that is read by slice, like one on disk."""
+def _first_stirs(dead: Indices, held: Floats, start: int, block: Activity) -> Floats:
+    stirs = np.abs(dense(block.values[:, dead if block.columns is None else block.columns[dead]]) - held) > 0
+    return np.where(stirs.any(axis=0), start + stirs.argmax(axis=0), np.inf)
 
-    def __init__(self, activity: Activity, repair: Repair, dead: Any, returns: Any, lengths: Any) -> None:
-        self.activity, self.shape, self.repair = activity, activity.shape, repair
-        self.dead, self.returns, self.lengths = dead, returns, lengths
+
+def _mended(repair: Repair, dead: Indices, returns: Floats, lengths: Any, block: Activity) -> Floats:
+    x = block.rows() / lengths
+    x[:, dead] = np.where(np.arange(len(x))[:, None] < returns, np.nan, x[:, dead])
+    return repair.activity(x) * lengths
+
+
+class _RepairedRows:
+    """An array that is read by slice, like one on disk. ``mender(start, stop)`` repairs those rows."""
+
+    def __init__(self, activity: Activity, mender: Callable[[int, int], Mender]) -> None:
+        self.activity, self.shape, self.mender = activity, activity.shape, mender
 
     def __getitem__(self, rows: slice) -> Floats:
         start, stop, _ = rows.indices(self.shape[0])
-        lengths = 1 if self.lengths is None else self.lengths[rows, None]
-        x = self.activity.rows(start, stop) / lengths
-        x[:, self.dead] = np.where(np.arange(start, stop)[:, None] < self.returns, np.nan, x[:, self.dead])
-        return self.repair.activity(x) * lengths
+        return self.mender(start, stop)(self.activity.load(start, stop))
 
 
 def _usual_count(decoder: BayesDecoder, x: Floats) -> float | None:

@@ -26,6 +26,8 @@ FOREIGN, FEW = 0.85, 0.35  # channels less like themselves than this are hidden,
 class Repair(ABC):
     """Puts each channel in the column of the fit's that it now carries: ``carriers`` has one for each."""
 
+    misplacement = 0.0  # the sd by which relearned curves blur a posterior
+
     def __init__(self, tracker: Tracker) -> None:
         self.carriers = _carriers(tracker.findings.source)
         self.state = tracker.findings.state[self.carriers]
@@ -42,6 +44,10 @@ class Repair(ABC):
     @abstractmethod
     def widened(self, posterior: Any) -> Any:
         """The decoder's posterior, with the uncertainty that adapting adds."""
+
+    def widened_sd(self, sd: Any) -> Any:
+        """The sd of a `widened` Gaussian posterior, from the decoder's own."""
+        return sd
 
     def _are(self, *states: State) -> np.ndarray:
         return np.isin(self.state, states)
@@ -124,6 +130,9 @@ class FactorRepair(Repair):
         return GaussianPosterior(
             posterior.mean, posterior.covariance + self.added_spread @ self.added_spread.T
         )
+
+    def widened_sd(self, sd: Any) -> Any:
+        return sd if self.is_unchanged else np.sqrt(sd**2 + (self.added_spread**2).sum(axis=1))
 
 
 class CurveRepair(Repair):

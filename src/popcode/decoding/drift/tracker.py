@@ -17,6 +17,7 @@ IDLE = 0.15  # a block with less than this share of the fit's shared signal is a
 LEAST_EVENTS = 20  # that a channel must have missed to be called dead
 N_STRETCHES = 5  # of the fit's rows, among which stable channels are seen to wander
 LEAST_ROWS = 24  # fewer wait for more
+SETTLED = 0.03  # a pass that moves the usual gain by less has found nothing new
 
 
 class State(IntEnum):
@@ -124,6 +125,12 @@ class Findings(NamedTuple):
         shares = now / then.sum() if then.any() else np.full(len(now), 1 / len(now))
         return cls(state, source, gain, np.where(is_dead, np.nan, similarity), shares * ~is_dead)
 
+    def is_near(self, other: Self) -> bool:
+        """Whether no channel has moved, and the gains and the information are about the same."""
+        gain = np.nan_to_num(np.abs(self.gain - other.gain)).mean()
+        information = np.abs(self.information - other.information).sum()
+        return bool((self.source == other.source).all() and max(gain, information / 3) < SETTLED)
+
 
 class Tracker(ABC):
     """A model of the channels given a hidden state, which is kept up to date.
@@ -140,8 +147,11 @@ class Tracker(ABC):
     is_idle: bool = False
     strays: np.ndarray
 
-    def learn(self, bins: Bins, memory: float, passes: int = 1) -> bool:
-        """Add bins, and say whether any were not a rest. Each pass decodes them with what the last found."""
+    def learn(self, bins: Bins, memory: float, passes: int = 1, may_settle: bool = False) -> bool:
+        """Add bins, and say whether any were not a rest. Each pass decodes them with what the last found.
+
+        With ``may_settle``, passes end at one that finds nothing new.
+        """
         before, blocks = (self.sums, self.silence), list(bins.split(BLOCK))
         for _ in range(passes):
             (sums, silence), is_active = before, False
@@ -155,7 +165,10 @@ class Tracker(ABC):
             self.sums, self.silence = sums, silence
             if not has_news:
                 break
+            earlier = self.findings
             self.solve()
+            if may_settle and self.findings.is_near(earlier):
+                break
         return is_active
 
     @property
