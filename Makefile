@@ -21,12 +21,12 @@ docs: $(VENV)/.docs
 	$(BIN)/mkdocs build --strict
 
 benchmark: $(VENV)/.peers
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks --write
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 # non_local_detector needs an older JAX and pandas, so it has an environment of its own.
 benchmark-hippocampus:
 	$(MAKE) VENV=$(VENV)/hippocampus $(VENV)/hippocampus/.hippocampus
-	$(VENV)/hippocampus/bin/python -m benchmarks regimes clusterless
+	$(VENV)/hippocampus/bin/python -m benchmarks $(or $(ARGS),regimes clusterless)
 
 # The tests at the lowest version of every dependency that pyproject.toml allows.
 test-lowest: $(VENV)/.base

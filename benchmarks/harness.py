@@ -85,10 +85,17 @@ def measure(comparison: Comparison) -> Result:
     return Result(comparison.work, comparison.peer, ours, theirs / ours, comparison.target)
 
 
-def run_area(area: str, word: str) -> list[Result | Figure]:
-    results = []
+def run_area(area: str, word: str = "", only: list[str] | None = None) -> list[Result]:
+    """Measure and print the work that has ``word``, or the first whose name starts with each of ``only``."""
+    results, wanted = [], list(only or [])
     for each in importlib.import_module(f"benchmarks.{area}").comparisons():
-        if word in each.work:
-            results.append(each if isinstance(each, Figure | Result) else measure(each))
+        name = each.work if isinstance(each, Figure) else f"{each.work}, beside {each.peer}"
+        found = [start for start in wanted if name.startswith(start)]
+        if found or (only is None and word in each.work):
+            results.append(measure(each) if isinstance(each, Comparison) else each)
             print(results[-1], flush=True)
-    return results
+        if found and not (wanted := [start for start in wanted if start not in found]):
+            break
+    if wanted:
+        raise LookupError(f"The area {area} has no work that starts with {wanted}.")
+    return [each for each in results if isinstance(each, Result)]

@@ -1,18 +1,40 @@
-"""Writes the measured speeds into the docs, as tables and a chart."""
+"""Writes measurements into the manual's page on accuracy and speed."""
 
 import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
 
-import matplotlib.pyplot as plt
-
-from popcode.plots.style import BLACK, BLUE, save_figure, styled
-
-from .harness import Figure, Result
+from .harness import Result
 
 DOCS = Path(__file__).parent.parent / "docs"
-PACKAGES = ("numpy", "numba", "scikit-learn", "pynapple", "dynamax", "filterpy", "bcitoolbox", "torch")
+
+# For each of the page's tables and each area, how the rows' "work, beside peer" start. None takes every row.
+SHOWN = {
+    "jobs": {"jobs": None},
+    "speed": {
+        "kernel": [
+            "Poisson posterior, 36,000 × 200 on 180 points, 40% non-zero, beside pynapple",
+            "Poisson posterior, 6,000 × 300 on 2,500 points, 4% non-zero, beside NumPy",
+            "Textbook predict_proba, 100,000 × 200, 2 classes",
+        ],
+        "evaluation": ["corrected test through time, textbook"],
+        "sequence": ["Sequence smoother, 10,000 bins, 180 points, beside"],
+        "replay": ["Replay, 200 events"],
+        "motor": ["Kalman live step, 192 channels, beside a state of 2"],
+        "networks": ["MovementDecoder fit,", "MovementDecoder, 1,000 live steps, 192 channels, beside"],
+        "observers": ["causal-inference fit of one person, pointing"],
+    },
+    "hippocampus": {
+        "regimes": ["Two regimes, 50,000", "Two regimes, 20,000"],
+        "clusterless": ["Clusterless, 60 s"],
+    },
+}
+PEERS = {
+    "jobs": ("numpy", "numba"),
+    "speed": ("numpy", "scikit-learn", "pynapple", "mne", "dynamax", "filterpy", "torch", "bcitoolbox"),
+    "hippocampus": ("non-local-detector", "jax"),
+}
 
 
 def replace_section(name: str, lines: list[str]) -> None:
@@ -30,49 +52,22 @@ def rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def row(each: Result | Figure) -> list[str]:
-    if isinstance(each, Figure):
-        return [each.work, f"{rounded(each.value)} {each.unit}", "", ""]
-    ratio = f"{rounded(each.ratio)}×" + (f" (target {each.target:.3g}×)" if each.target else "")
-    return [each.work, f"{rounded(each.seconds * 1e3)} ms", each.peer, ratio]
+def row(result: Result) -> list[str]:
+    unit, seconds = next(
+        (each for each in [("s", 1), ("ms", 1e-3)] if result.seconds >= each[1]), ("µs", 1e-6)
+    )
+    work = result.work[0].upper() + result.work[1:]
+    return [work, f"{rounded(result.seconds / seconds)} {unit}", result.peer, f"{rounded(result.ratio)}×"]
 
 
-def machine() -> str:
+def machine(packages: tuple[str, ...]) -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((line.partition(": ")[2] for line in lines if "model name" in line), platform.processor())
-    packages = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
-    python = platform.python_version()
-    return f"Measured on {os.cpu_count()} cores ({name}), with Python {python}, {packages}."
+    versions = ", ".join(f"{package} {version(package)}" for package in packages)
+    return f"On {os.cpu_count()} cores ({name}), with Python {platform.python_version()}, {versions}."
 
 
-@styled()
-def chart(results: list[Result]) -> None:
-    figure, ax = plt.subplots(figsize=(11, 1 + 0.27 * len(results)), layout="constrained")
-    names = [f"{each.work} · {each.peer}" for each in results]
-    bars = ax.barh(names, [each.ratio for each in results], color=BLUE)
-    ax.plot([each.target for each in results], names, "|", color=BLACK, markersize=13, mew=2, label="target")
-    ax.bar_label(bars, [f"{rounded(each.ratio)}×" for each in results], padding=6, fontsize=8)
-    ax.set(xscale="log", xlim=(1, 3000), xlabel="times faster than the peer", ylim=(len(names) - 0.4, -0.6))
-    ax.tick_params(axis="y", labelsize=8)
-    ax.legend(loc="lower right")
-    save_figure(figure, DOCS / "figures" / "speed.png")
-
-
-def write_page(results: dict[str, list[Result | Figure]]) -> None:
-    lines = ["", machine()]
-    for area, own in results.items():
-        lines += [
-            "",
-            f"### {area.capitalize()}",
-            *table(["work", "popcode", "peer", "speed-up"], list(map(row, own))),
-        ]
-    replace_section("speed", lines)
-    chart(
-        [
-            each
-            for own in results.values()
-            for each in own
-            if isinstance(each, Result) and (each.target or 0) > 1
-        ]
-    )
+def write_table(name: str, results: list[Result]) -> None:
+    rows = table(["work", "popcode", "peer", "speed-up"], list(map(row, results)))
+    replace_section(name, [*rows, machine(PEERS[name]), ""])
