@@ -18,7 +18,7 @@ import popcode as pc
 from popcode.observers import optimizer
 
 from .fusion import P_COMMON, SIGMA_O, SIGMA_P, causal
-from .harness import Comparison, Figure, best_time, counted
+from .harness import Comparison, Figure, Result, best_time, counted
 from .observer_maxima import PLAIN, SETTINGS
 
 BUTTONS = np.array([-10, -5, 0, 5, 10])
@@ -119,8 +119,7 @@ def against_bcitoolbox(folder):
         start = time.perf_counter()
         bcitoolbox.Model.from_data(data).fit(data)
         ratios.append((time.perf_counter() - start) / ours)
-        yield Figure(f"causal-inference fit of one person, {name}", ours, "s")
-        yield Figure(f"causal-inference fit of one person, {name}, speed-up", ratios[-1], "x bcitoolbox")
+        yield Result(f"causal-inference fit of one person, {name}", "bcitoolbox", ours, ratios[-1], None)
     yield Figure(
         "causal-inference fit, geometric mean (target 30x)", np.sqrt(np.prod(ratios)), "x bcitoolbox"
     )

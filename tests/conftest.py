@@ -93,7 +93,7 @@ def refusal(command):
     return refusal
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def small_figures(monkeypatch):
     """Save figures with few pixels, which is quicker."""
     from popcode.plots import style

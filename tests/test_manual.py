@@ -23,7 +23,7 @@ RECORDINGS = {"heading.py": "heading_tuning.npz"}
 
 
 @pytest.fixture
-def folder(request, tmp_path, monkeypatch, small_figures):
+def folder(request, tmp_path, monkeypatch):
     """An empty folder to run in. Public data come from the test data, and never from the network."""
 
     def prepare(source):

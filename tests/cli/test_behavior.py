@@ -7,8 +7,6 @@ import pytest
 
 import popcode as pc
 
-pytestmark = pytest.mark.usefixtures("small_figures")
-
 BUTTONS = [-10, 0, 10]
 QUICK = ["--models", "forced,ridge", "--jobs", 1, "--starts", 2, "--veridical"]
 

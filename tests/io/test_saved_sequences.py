@@ -54,7 +54,9 @@ def test_any_array_that_is_cut_short_is_refused(name, tmp_path):
         shutil.copyfile(Path(__file__).with_name("version_1") / name, whole)
     with h5py.File(whole) as file:
         file["model"].visititems(
-            lambda key, node: places.extend((key, k) for k in range(getattr(node, "ndim", 0)))
+            lambda key, node: places.extend(
+                (key, k) for k, size in enumerate(getattr(node, "shape", ())) if size
+            )
         )
     places = [each for each in places if not each[0].startswith("decoder")]
     assert len(places) > 3

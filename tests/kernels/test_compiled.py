@@ -1,6 +1,7 @@
 """The compile cache, seen from fresh processes on a copy of the kernels."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,3 +57,11 @@ def test_decoding_runs_with_the_compiler_turned_off():
         [sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}
     )
     assert float(output) > 0.9
+
+
+def test_compiled_code_lives_in_one_folder():
+    package, uses_numba = Path(kernels.__file__).parents[1], re.compile("@compiled|import numba|from numba")
+    folders = {
+        path.parent.name for path in package.rglob("*.py") if uses_numba.search(path.read_text("utf-8"))
+    }
+    assert folders == {"kernels"}
