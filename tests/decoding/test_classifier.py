@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
+from sklearn import config_context
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -95,3 +97,11 @@ def test_bad_input(tmp_path):
         decoder.predict(X, duration=0.02)
     with pytest.raises(ValueError, match="popcode's own"):
         pc.save(decoder, tmp_path / "model.h5")
+
+
+def test_scikit_learn_routes_a_duration_to_the_fit_and_the_score():
+    X, y, _ = correlated_classes(200, 0.5)
+    decoder, durations = pc.ClassifierDecoder(GaussianNB()), {"duration": np.full(200, 0.1)}
+    with config_context(enable_metadata_routing=True):
+        routed = cross_val_score(decoder, X, y, cv=2, params=durations)
+    np.testing.assert_array_equal(routed, cross_val_score(decoder, X, y, cv=2))

@@ -247,3 +247,10 @@ def test_mistakes_get_clear_errors(session, decoder):
             call()
     with pytest.raises(NotFittedError):
         pc.ClusterlessDecoder().predict(X)
+
+
+def test_fit_and_score_take_a_duration_as_other_decoders_do(session, decoder):
+    X, y, *_ = session
+    assert decoder.score(X[:50], y[:50], duration=WIDTH) == decoder.score(X[:50], y[:50])
+    with pytest.raises(ValueError, match="Windows know their own length"):
+        pc.ClusterlessDecoder(LINE).fit(X, y, duration=2 * WIDTH)

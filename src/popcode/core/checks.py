@@ -136,6 +136,14 @@ def check_prior(prior: ArrayLike, size: int, what: str = "point") -> Floats:
     return array / array.sum()
 
 
+def chosen_prior(prior: Any, empirical: Floats, reached: np.ndarray, what: str = "point") -> Floats:
+    """What a decoder's ``prior`` setting stands for. A uniform one follows the weights ``reached``."""
+    if not isinstance(prior, str):
+        return check_prior(prior, len(empirical), what)
+    is_empirical = check_option("prior", prior, ("empirical", "uniform")) == "empirical"
+    return empirical if is_empirical else reached / reached.sum()
+
+
 def near_names(name: object, known: Iterable[object]) -> str:
     """A sentence that lists the known names nearest to a wrong one."""
     by_lower = {str(each).lower(): each for each in known}

@@ -47,7 +47,7 @@ class ReplaySession:
     events: pd.DataFrame
 
 
-def simulate_replay(n_events: int = 40, n_cells: int = 60, *, random_state: Any = 0) -> ReplaySession:
+def simulate_replay(n_events: int = 40, n_neurons: int = 60, *, random_state: Any = 0) -> ReplaySession:
     """Simulate running on a W maze, and a rest in which every other burst is a replay.
 
     Each cell has one field, and prefers a running direction. A replay covers the middle 80% of a route at
@@ -55,9 +55,9 @@ def simulate_replay(n_events: int = 40, n_cells: int = 60, *, random_state: Any 
     """
     rng, track = np.random.default_rng(random_state), Track(*_W_MAZE)
     states = DirectedTrack(track)
-    centers = np.linspace(0, track.size - 1, check_count("n_cells", n_cells)).astype(int)
+    centers = np.linspace(0, track.size - 1, check_count("n_neurons", n_neurons)).astype(int)
     fields = _PEAK * np.exp(-0.5 * (track.distances[:, centers] / _FIELD_SD) ** 2)
-    prefers_forward = np.arange(n_cells) % 2 == 0
+    prefers_forward = np.arange(n_neurons) % 2 == 0
     shares = np.where(prefers_forward, 1, _OTHER_WAY), np.where(prefers_forward, _OTHER_WAY, 1)
     rates = _BASELINE + np.vstack([fields * share for share in shares])  # (states, cells)
 
@@ -65,7 +65,7 @@ def simulate_replay(n_events: int = 40, n_cells: int = 60, *, random_state: Any 
     run = np.concatenate([states.along(way)[_passing(way, 0, 1, _RUNNING_SPEED * _BIN)] for way in laps])
     X = rng.poisson(rates[run] * _BIN)
     rest = len(run) * _BIN, len(run) * _BIN + 2.0 * (check_count("n_events", n_events) + 1)
-    quiet = rng.poisson(np.full((1, n_cells), 3 * _BASELINE * (rest[1] - rest[0])))
+    quiet = rng.poisson(np.full((1, n_neurons), 3 * _BASELINE * (rest[1] - rest[0])))
     parts, events = [_spike_times(X, 0, _BIN, rng), _spike_times(quiet, rest[0], rest[1] - rest[0], rng)], []
 
     for k in range(n_events):
@@ -81,7 +81,7 @@ def simulate_replay(n_events: int = 40, n_cells: int = 60, *, random_state: Any 
         events.append({"start": start, "stop": start + len(passed) * _TICK, "is_replay": bool(truth)} | truth)
 
     times, cells = map(np.concatenate, zip(*parts, strict=True))
-    spikes = Spikes({cell: times[cells == cell] for cell in range(n_cells)})
+    spikes = Spikes({cell: times[cells == cell] for cell in range(n_neurons)})
     y = track.points[run % track.size]
     return ReplaySession(
         track, spikes, X, y, (np.arange(len(y)) + 0.5) * _BIN, _BIN, rest, pd.DataFrame(events)

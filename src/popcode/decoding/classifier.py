@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from ..core.activity import durations_of, take_rows
 from ..core.categories import Categories, check_are_classes, sorted_labels
-from ..core.checks import Floats, Indices, check_option, check_paired, check_prior
+from ..core.checks import Floats, Indices, check_option, check_paired, chosen_prior
 from ..core.durations import duration_for, is_same_length
 from ..core.folds import group_keys, inner_folds
 from ..core.likelihood import LogLikelihoods
@@ -75,6 +75,7 @@ class ClassifierDecoder(BaseEstimator):
     """
 
     __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
+    __metadata_request__predict = __metadata_request__score = {"duration": True}  # noqa: RUF012
 
     def __init__(
         self,
@@ -156,10 +157,7 @@ class ClassifierDecoder(BaseEstimator):
     def prior_(self) -> Floats:
         """The probability of each point before any activity is seen. It follows ``prior``, with no refit."""
         check_is_fitted(self)
-        if not isinstance(self.prior, str):
-            return check_prior(self.prior, self.space_.size)
-        is_empirical = check_option("prior", self.prior, ("empirical", "uniform")) == "empirical"
-        return self.occupancy_ if is_empirical else np.full(self.space_.size, 1 / self.space_.size)
+        return chosen_prior(self.prior, self.occupancy_, np.ones(self.space_.size))
 
     def _fit(self, X: Any, y: Any, groups: Any, duration: Any) -> None:
         self._check_settings(y)

@@ -16,7 +16,7 @@ from ..core.checks import (
     check_flag,
     check_option,
     check_paired,
-    check_prior,
+    chosen_prior,
     listed,
     per_row,
 )
@@ -95,7 +95,8 @@ class ClusterlessDecoder(RegressorMixin, BaseEstimator):
     0.9
     """
 
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+    __metadata_request__fit = {"groups": True, "duration": True}  # noqa: RUF012
+    __metadata_request__predict = __metadata_request__score = {"duration": True}  # noqa: RUF012
 
     space_: Space
     model_: MarkedModel
@@ -122,7 +123,13 @@ class ClusterlessDecoder(RegressorMixin, BaseEstimator):
         self.cv = cv
         self.estimate = estimate
 
-    def fit(self, X: MarkedWindows, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: MarkedWindows,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+    ) -> Self:
         """Learn the clusters of marks, their fields, and the calibration.
 
         Parameters
@@ -132,8 +139,10 @@ class ClusterlessDecoder(RegressorMixin, BaseEstimator):
             NaN where it is not known.
         groups : (windows,) array_like, optional
             Rows that inner splits must keep together, such as runs.
+        duration : float or (windows,) array_like, optional
+            Windows know their own length, so it may only repeat that.
         """
-        self._fit_with_folds(X, y, groups)
+        self._fit_with_folds(X, y, groups, duration)
         return self
 
     def log_likelihood(self, X: MarkedWindows, duration: ArrayLike | None = None) -> Floats:
@@ -154,9 +163,15 @@ class ClusterlessDecoder(RegressorMixin, BaseEstimator):
         """The ``estimate``: (windows,) or (windows, dims). The whole posterior is never held."""
         return self._scored(X, duration).estimate(self.estimate)
 
-    def score(self, X: MarkedWindows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: MarkedWindows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
+    ) -> float:
         """R², as `ContinuousDecoder.score` has it."""
-        estimates = self.predict(X)
+        estimates = self.predict(X, duration)
         return r_squared(self.space_, y, estimates, sample_weight)
 
     def stream(self) -> Stream:
@@ -167,10 +182,7 @@ class ClusterlessDecoder(RegressorMixin, BaseEstimator):
     def prior_(self) -> Floats:
         """The probability of each point before any spike is seen. It follows ``prior``, with no refit."""
         check_fitted(self)
-        if not isinstance(self.prior, str):
-            return check_prior(self.prior, self.space_.size)
-        is_empirical = check_option("prior", self.prior, ("empirical", "uniform")) == "empirical"
-        return self.model_.occupancy if is_empirical else self.model_.reached
+        return chosen_prior(self.prior, self.model_.occupancy, self.model_.reached)
 
     @property
     def rates_(self) -> Floats:

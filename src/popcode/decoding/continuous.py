@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from ..core.checks import Floats, Indices, as_floats, check_option, check_prior, check_range
+from ..core.checks import Floats, Indices, as_floats, check_option, check_range, chosen_prior
 from ..core.likelihood import LogLikelihoods
 from ..core.posterior import Posterior
 from ..core.spaces import ESTIMATES, Space, check_space
@@ -191,12 +191,7 @@ class ContinuousDecoder(RegressorMixin, BayesDecoder):
     def prior_(self) -> Floats:  # type: ignore[override]
         """The probability of each point before any activity is seen. It follows ``prior``, with no refit."""
         model = self._model()
-        if not isinstance(self.prior, str):
-            return check_prior(self.prior, self.space_.size)
-        if check_option("prior", self.prior, ("empirical", "uniform")) == "empirical":
-            return model.occupancy
-        reached = model.possible * self.reached_
-        return reached / reached.sum()
+        return chosen_prior(self.prior, model.occupancy, model.possible * self.reached_)
 
     @property
     def directed_(self) -> "ContinuousDecoder | None":

@@ -10,7 +10,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
 from ..core.categories import Categories, check_are_classes, sorted_labels
-from ..core.checks import Floats, Indices, as_floats, check_number, check_option, check_prior, listed
+from ..core.checks import (
+    Floats,
+    Indices,
+    as_floats,
+    check_number,
+    check_option,
+    check_prior,
+    chosen_prior,
+    listed,
+)
 from ..core.likelihood import LogLikelihoods
 from ..core.naive_bayes import empirical_prior
 from ..encoding.noise import Noise
@@ -181,8 +190,7 @@ class DiscreteDecoder(ClassifierMixin, BayesDecoder):
         """The probability of each class before any activity is seen. It follows ``prior``, with no refit."""
         model, prior = self._model(), self.prior
         if isinstance(prior, str):
-            is_empirical = check_option("prior", prior, ("empirical", "uniform")) == "empirical"
-            return model.occupancy if is_empirical else model.possible / model.possible.sum()
+            return chosen_prior(prior, model.occupancy, model.possible)
         given = self._by_class("prior", prior) if isinstance(prior, Mapping | pd.Series) else prior
         if (
             np.size(given) == len(self.classes_)

@@ -184,6 +184,7 @@ class SequenceDecoder(RunDecoder):
         X: Any,
         groups: ArrayLike | None = None,
         duration: ArrayLike | None = None,
+        *,
         return_estimates: bool = False,
     ) -> Any:
         """Each `Switching` regime's probability in each bin, as a DataFrame. No posterior is ever held whole.
