@@ -4,8 +4,8 @@ from matplotlib.figure import Figure
 from sklearn.linear_model import BayesianRidge
 
 import popcode as pc
+from popcode import plots
 from popcode.evaluation import ResampledScores
-from popcode.plots import evaluation as plots
 
 DECODER = pc.DiscreteDecoder("gaussian", shrinkage=0, calibrate=False)
 Y = np.tile(["$left", "right$"], 20)

@@ -6,16 +6,13 @@ from .behavior import plot_psychometric as plot_psychometric
 from .behavior import plot_report_histograms as plot_report_histograms
 from .behavior import plot_same_rate as plot_same_rate
 from .drift import plot_channels as plot_channels
-from .evaluation import plot_areas as plot_areas
 from .evaluation import plot_calibration as plot_calibration
 from .evaluation import plot_confusion as plot_confusion
 from .evaluation import plot_draws as plot_draws
 from .evaluation import plot_dropping as plot_dropping
 from .evaluation import plot_estimates as plot_estimates
-from .evaluation import plot_generalization as plot_generalization
 from .evaluation import plot_null as plot_null
 from .evaluation import plot_score as plot_score
-from .evaluation import plot_time_course as plot_time_course
 from .evaluation import plot_trace as plot_trace
 from .maze import plot_maze as plot_maze
 from .posterior import plot_posterior as plot_posterior
@@ -34,5 +31,8 @@ from .sequence import plot_posterior_through_time as plot_posterior_through_time
 from .sequence import plot_regimes as plot_regimes
 from .style import save_figure as save_figure
 from .style import styled as styled
+from .time_course import plot_areas as plot_areas
+from .time_course import plot_generalization as plot_generalization
+from .time_course import plot_time_course as plot_time_course
 from .tuning import plot_importance as plot_importance
 from .tuning import plot_tuning as plot_tuning

@@ -26,6 +26,7 @@ from .maze import plot_maze
 from .replay import plot_event, plot_event_p_values
 from .sequence import plot_decoded_path, plot_posterior_through_time
 from .style import literal, shortened, styled
+from .time_course import LONGEST_AREA, plot_areas, plot_generalization, plot_time_course
 from .tuning import plot_importance, plot_tuning
 
 _MOST_AXES = 3
@@ -137,14 +138,14 @@ def area_pictures(result: AreaDecoding) -> dict[str, list[Picture]]:
 
     def course(area: str, ax: Axes) -> None:
         ax.update_datalim([(result.any_course.times[0], end) for end in limits])  # one scale for all areas
-        plots.plot_time_course(result.courses[area], ax=ax).set_title(
-            literal(shortened(area, plots.LONGEST_AREA)), pad=12
+        plot_time_course(result.courses[area], ax=ax).set_title(
+            literal(shortened(area, LONGEST_AREA)), pad=12
         )
         ax.legend().remove()
 
     def matrix(area: str, ax: Axes) -> None:
-        plots.plot_generalization(result.generalizations[area], ax=ax).set_title(
-            literal(shortened(area, plots.LONGEST_AREA))
+        plot_generalization(result.generalizations[area], ax=ax).set_title(
+            literal(shortened(area, LONGEST_AREA))
         )
 
     def each(name: str, plot: Callable[..., None], areas: Iterable[str], size: Any) -> list[Picture]:
@@ -155,7 +156,7 @@ def area_pictures(result: AreaDecoding) -> dict[str, list[Picture]]:
         ]
 
     return {
-        "areas": [_draw("areas", caption, partial(plots.plot_areas, result), (_WIDE[0], height))],
+        "areas": [_draw("areas", caption, partial(plot_areas, result), (_WIDE[0], height))],
         "courses": each("time_course", course, result.courses, _SMALL),
         "generalizations": each("generalization", matrix, result.generalizations, (3.7, 3.0)),
     }
