@@ -1,4 +1,5 @@
 import matplotlib as mpl
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -36,3 +37,8 @@ def test_a_pdf_of_some_axes_has_truetype_text(tmp_path):
 def test_a_plot_says_what_it_draws_when_given_a_decoder(name):
     with pytest.raises(ValueError, match=f"{name} draws the result of .*, but got DiscreteDecoder"):
         getattr(pc.plots, name)(pc.DiscreteDecoder())
+
+
+def test_a_plot_names_the_column_that_a_table_lacks():
+    with pytest.raises(ValueError, match="score_events, but this table has no 'p_value'"):
+        pc.plots.plot_event_p_values(pd.DataFrame({"start": [1.0]}), ax=Figure().subplots())

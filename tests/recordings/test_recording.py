@@ -126,3 +126,10 @@ def test_each_run_is_an_epoch_in_pynapple():
     pytest.importorskip("pynapple")
     frame = Recording(SPIKES, {"trials": TRIALS[:2]}).by_time(0.5, "side").to_pynapple()
     assert (frame.time_support.values.tolist(), len(frame)) == ([[10, 11], [20, 22]], 6)
+
+
+def test_counts_and_spike_times_are_not_taken_for_each_other():
+    with pytest.raises(ValueError, match=r"Expected Spikes, .* but got ndarray"):
+        Recording(np.ones((4, 2)))
+    with pytest.raises(ValueError, match="holds spike times"):
+        pc.DiscreteDecoder().fit(SPIKES, ["l", "r"])

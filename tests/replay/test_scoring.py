@@ -248,6 +248,7 @@ def test_events_with_nothing_in_them(on_a_line):
         ({"spikes": pc.Spikes({0: [1]})}, "fitted on 50 neurons, but spikes has 1"),
         ({"spikes": np.ones((3, 50))}, "spikes must be Spikes"),
         ({"decoder": pc.ContinuousDecoder()}, "must be a fitted decoder"),
+        ({"decoder": pc.KalmanDecoder()}, "a KalmanDecoder has no log_likelihood"),
         (
             {
                 "decoder": pc.DiscreteDecoder.from_population(

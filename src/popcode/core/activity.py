@@ -246,6 +246,11 @@ def as_activity(X: Any) -> tuple[Activity, np.ndarray | None]:
         return Activity(X), None  # most calls, and live ones
     if isinstance(X, Activity):
         return X, None
+    if hasattr(X, "spike_times") and not hasattr(X, "shape"):
+        raise ValueError(
+            "X must be samples × neurons, but holds spike times. Count them in windows first, with "
+            "spikes.count(starts, stops) or a Recording."
+        )
     duration, X = own_duration(X), X.X if is_samples(X) else X
     if type(X) is not np.ndarray and hasattr(X, "columns"):
         labels = np.fromiter(X.columns, dtype=object, count=len(X.columns))

@@ -47,8 +47,16 @@ class Likelihood(Protocol):
 
 def check_likelihood(likelihood: Any, name: str = "likelihood") -> Any:
     """``likelihood``, if it is one."""
-    if not callable(getattr(likelihood, "log_likelihood", None)) or not hasattr(likelihood, "space_"):
-        raise (NotFittedError if hasattr(likelihood, "fit") else ValueError)(
+    can_score, kind = callable(getattr(likelihood, "log_likelihood", None)), type(likelihood).__name__
+    if hasattr(likelihood, "fit") and not can_score:
+        raise ValueError(
+            f"{name} must give a likelihood over a space, as a ContinuousDecoder does, but a {kind} has no "
+            "log_likelihood(X, duration)."
+        )
+    if not can_score or not hasattr(likelihood, "space_"):
+        if hasattr(likelihood, "fit"):
+            raise NotFittedError(f"{name} must be a fitted decoder, but this {kind} is not. Call fit first.")
+        raise ValueError(
             f"{name} must be a fitted decoder, or any object with space_ and log_likelihood(X, duration), "
             f"but got {likelihood!r}."
         )

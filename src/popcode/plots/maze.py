@@ -19,7 +19,7 @@ _MOST_POSITIONS = 20_000
 _LIGHT = "#DDDDDD"
 
 
-@draws(Maze, "Track or Arena")
+@draws(Maze, "Track(...) or Arena(...)")
 def plot_maze(
     maze: Maze,
     positions: ArrayLike | None = None,

@@ -17,7 +17,7 @@ from .maze import draw_map, label_plane
 from .style import BLACK, COLORMAP, RED, REFERENCE_LINE, axis_names, draws, get_axes, literal, plot_path
 
 
-@draws(DecodedEvent, "popcode.replay.decode_events")
+@draws(DecodedEvent, "popcode.replay.decode_events, one event at a time")
 def plot_event(
     event: DecodedEvent, *, label: str | list[str] = "Position", axes: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:

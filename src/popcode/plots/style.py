@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
@@ -68,8 +69,15 @@ def draws(kind: type, source: str) -> Callable[[_Plot], _Plot]:
                 raise ValueError(
                     f"{plot.__name__} draws the result of {source}, but got {type(given).__name__}."
                 )
-            with styled():
-                return plot(*arguments, **options)
+            try:
+                with styled():
+                    return plot(*arguments, **options)
+            except KeyError as error:
+                if not isinstance(given, pd.DataFrame):
+                    raise
+                raise ValueError(
+                    f"{plot.__name__} draws the result of {source}, but this table has no {error}."
+                ) from error
 
         return cast(_Plot, checked)
 

@@ -69,7 +69,12 @@ class Spikes(Neurons):
     @classmethod
     def from_neo(cls, trains: Iterable[Any]) -> Self:
         """From neo's ``SpikeTrain`` objects, labeled by their names if these differ, or else from 0."""
-        trains = list(trains)
+        given, trains = trains, list(trains) if isinstance(trains, Iterable) else [trains]
+        if not all(hasattr(train, "annotations") for train in trains):
+            raise ValueError(
+                f"Expected Spikes, a TsGroup or neo's spike trains, but got {type(given).__name__}. "
+                "For spike times, give pc.Spikes({unit: times, ...})."
+            )
         labels: Sequence[Any] = [train.name for train in trains]
         if None in labels or len(set(labels)) < len(labels):
             labels = range(len(trains))
