@@ -217,6 +217,10 @@ def merged_in_pairs(parts: list[Any], merge: Callable[[Result, Result], Result])
     return parts[0]
 
 
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
 def take_rows(X: Any, rows: Indices | slice) -> Any:
     """Some rows of a user's ``X``, which stays the kind of thing that it is."""
     return getattr(X, "iloc", X)[rows]

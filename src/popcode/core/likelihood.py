@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import indexable
 
 from . import naive_bayes
-from .activity import Activity, durations_of, read_activity, take_rows
+from .activity import Activity, count_rows, durations_of, read_activity, take_rows
 from .checks import Floats, Indices, check_option, check_prior, per_row
 from .durations import duration_for
 from .naive_bayes import safe_log
@@ -189,7 +189,7 @@ class _Slices:
     def __init__(self, likelihood: Any, X: Any, duration: Any) -> None:
         (X,) = indexable(X)
         self.likelihood, self.X = check_likelihood(likelihood), X
-        self.shape = X.shape[0] if hasattr(X, "shape") else len(X), likelihood.space_.size
+        self.shape = count_rows(X), likelihood.space_.size
         self.duration = per_row("duration", duration, self.shape[0]) if np.ndim(duration) else duration
         self.one_at_a_time = threading.Lock()
 

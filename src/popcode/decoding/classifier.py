@@ -11,7 +11,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags, indexab
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from ..core.activity import durations_of, take_rows
+from ..core.activity import count_rows, durations_of, take_rows
 from ..core.categories import Categories, check_are_classes, sorted_labels
 from ..core.checks import Floats, Indices, check_option, check_paired, chosen_prior
 from ..core.durations import duration_for, is_same_length
@@ -161,7 +161,7 @@ class ClassifierDecoder(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, groups: Any, duration: Any) -> None:
         self._check_settings(y)
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_rows = count_rows(X)
         self.fit_duration_ = _one_length(duration_for(self, X, duration), n_rows)
         points, rows = self._read_targets(y, n_rows)
         X, size = take_rows(X, rows), self.space_.size

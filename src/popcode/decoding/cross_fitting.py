@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import indexable
 
-from ..core.activity import read_activity, take_rows
+from ..core.activity import count_rows, read_activity, take_rows
 from ..core.categories import Categories
 from ..core.checks import Floats, Indices, check_paired, per_row
 from ..core.directed import DirectedTrack
@@ -27,7 +27,7 @@ from .continuous import ContinuousDecoder
 from .directions import learns_directions, twin_on
 from .discrete import DiscreteDecoder
 from .guards.left_out import LeftOut
-from .streaming import count_rows, takes_arrays
+from .streaming import takes_arrays
 
 N_FOLDS = 5  # as a ContinuousDecoder has
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from ..core.activity import count_rows
 from ..core.categories import Categories
 from ..core.checks import Floats, check_flag, check_paired, row_weights
 from ..core.durations import duration_for
@@ -36,7 +37,7 @@ from .guards.left_out import LeftOut, blanked
 from .regimes import last_posterior, predict_regimes, regime_posterior
 from .run_decoder import RunDecoder
 from .runs import Runs, borders_of, runs_of
-from .streaming import Stream, check_fitted, count_rows, estimate_of, takes_arrays
+from .streaming import Stream, check_fitted, estimate_of, takes_arrays
 from .targets import accuracy, r_squared
 
 Result = TypeVar("Result")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.activity import read_activity
+from ..core.activity import count_rows, read_activity
 from ..core.categories import Categories
 from ..core.checks import check_number, check_option
 from ..core.durations import duration_for
@@ -20,10 +20,6 @@ def check_fitted(decoder: Any) -> None:
     """``check_is_fitted``, which by itself takes longer than decoding a bin."""
     if not getattr(decoder, "__sklearn_is_fitted__", bool)():
         check_is_fitted(decoder)
-
-
-def count_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def takes_arrays(likelihood: Any) -> bool:
