@@ -8,8 +8,10 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+import typer
 
 import popcode as pc
+from popcode.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -53,6 +55,16 @@ def test_page(page, folder):
     names = {"__name__": "__main__"}
     exec(compile(source, str(page), "exec"), names)
     assert names["pc"] is pc
+
+
+def test_the_commands_in_the_pages_and_their_options_exist():
+    commands = typer.main.get_command(app).commands
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for name, rest in re.findall(
+            r"(?:^|`|\| )popcode (\w+)([^`\n]*--[^`\n]*)", page.read_text("utf-8"), re.M
+        ):
+            known = {flag for each in commands[name].params for flag in each.opts + each.secondary_opts}
+            assert set(re.findall(r"--[a-z-]+", rest)) <= known, f"{page.name}: popcode {name}{rest}"
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
