@@ -20,7 +20,7 @@ from . import nwb
 from .job import Job, Peer, Stopwatch
 
 N_TRIALS, PER_AREA, TRIAL_SECONDS = 250, 50, 4.0
-WINDOW, BIN_WIDTH, N_PERMUTATIONS = (-0.5, 1.0), 0.1, 1000
+WINDOW, BIN_WIDTH, N_PERMUTATIONS = (-0.2, 0.8), 0.1, 1000
 POISSON = pc.DiscreteDecoder("poisson", shrinkage=0, calibrate=False, duration=BIN_WIDTH)
 
 
@@ -110,7 +110,7 @@ def as_accurate(ours: np.ndarray, theirs: np.ndarray) -> None:
 JOB = Job(
     "A time course for each brain area",
     usual=3,
-    describe=lambda n: f"{n} areas × {PER_AREA} neurons × {N_TRIALS} trials × 15 bins, 1,000 permutations",
+    describe=lambda n: f"{n} areas × {PER_AREA} neurons × {N_TRIALS} trials × 10 bins, 1,000 permutations",
     write=lambda folder, n: write_session(folder / "session.nwb", n),
     ours=with_popcode,
     peers=[

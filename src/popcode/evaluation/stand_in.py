@@ -15,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from ..core.activity import as_activity
 from ..core.checks import Floats
 from ..core.naive_bayes import safe_log
+from ..core.parallel import single_threaded_blas
 from ..decoding.continuous import ContinuousDecoder
 from ..decoding.discrete import DiscreteDecoder
 from ..decoding.guards.screening import Screening
@@ -147,7 +148,12 @@ def _shared_directions(z: Floats) -> tuple[Floats, Floats]:
     They are damped as by ridge regression with a penalty of `_noise_edge`, so none keeps more than twice that
     variance. Whitening them fully would sink a strong code, which is one of them, below the noise.
     """
-    _, singular_values, directions = randomized_svd(z, min(_MOST_SHARED, *z.shape), n_iter=2, random_state=0)
+    with (
+        single_threaded_blas()
+    ):  # it alternates between NumPy's and SciPy's, whose threads fight for the cores
+        _, singular_values, directions = randomized_svd(
+            z, min(_MOST_SHARED, *z.shape), n_iter=2, random_state=0
+        )
     variances, edge = singular_values**2 / len(z), _noise_edge(z)
     is_shared = variances > edge
     return directions[is_shared], 1 - np.sqrt(2 * edge / (variances[is_shared] + edge))

@@ -5,6 +5,7 @@ from scipy.optimize import nnls
 from scipy.special import chdtri
 
 from ...core.checks import Floats
+from ...core.parallel import single_threaded_blas
 
 LEVEL = 0.9  # of the regions whose coverage is made exact
 
@@ -15,7 +16,8 @@ def fit_variance(terms: Floats, squares: Floats) -> Floats:
     weights[0] = squares.mean()
     for _ in range(3):  # reweighted least squares, since a squared error's noise grows with its mean
         expected = terms @ weights
-        weights = nnls(terms / expected[:, None], squares / expected)[0]
+        with single_threaded_blas():  # SciPy's threads would fight NumPy's
+            weights = nnls(terms / expected[:, None], squares / expected)[0]
         weights[0] = max(weights[0], 0.02 * squares.mean())
     return weights
 
