@@ -45,12 +45,15 @@ def _widen(values: Floats, scale: float, low: Floats, high: Floats) -> None:
 
 
 @compiled
-def measure_channels(x: Floats, before: Floats, waits: Floats, extremes: Floats, sums: Floats) -> None:
+def measure_channels(
+    x: Floats, before: Floats, waits: Floats, extremes: Floats, totals: Floats, sums: Floats
+) -> None:
     """Each channel's waits and extremes in one block of rows, which follows the row ``before``.
 
     The rows of ``waits``, from zero, get the rows before the first change, the rows after the last, and the
     longest step from one to the next. ``extremes`` is widened to the least and greatest value, and mean of a
-    `WINDOW`. ``sums`` is scratch. Flags are floats here and below, so that the loops use SIMD.
+    `WINDOW`. The rows are added to ``totals``, and ``sums`` is scratch. Flags are floats here and below, so
+    that the loops use SIMD.
     """
     first, quiet, longest = waits[0], waits[1], waits[2]
     for t in range(len(x)):
@@ -65,6 +68,9 @@ def measure_channels(x: Floats, before: Floats, waits: Floats, extremes: Floats,
         _widen(row, 1.0, extremes[0], extremes[1])
         if t % WINDOW == WINDOW - 1:
             _widen(sums, 1 / WINDOW, extremes[2], extremes[3])
+        if t % WINDOW == WINDOW - 1 or t == len(x) - 1:
+            for i in range(len(row)):
+                totals[i] += sums[i]
 
 
 @compiled(fastmath=SUMS)
@@ -90,23 +96,31 @@ def watch_channels(
     for t in range(len(x)):
         row, r = x[t], lengths[min(t, len(lengths) - 1)]
         per_row, kept, stretch = 1.0 if in_hz else 1 / r, max(1 - r / _MEMORY, 0.0), max(1 / r, 1.0)
-        n_wild = 0.0
+        n_wild = n_alarms = 0.0
         for i in range(n):
             excess = abs(row[i] * per_row - usual[i])
             wild = 1.0 if (excess > stretch * reach[i]) & (excess < math.inf) else 0.0
-            suspicion[i] = larger(kept * suspicion[i], _TRACE) + wild * (1 - was_wild[i])
-            was_wild[i] = wild
+            held = larger(kept * suspicion[i], _TRACE) + wild * (1 - was_wild[i])
+            suspicion[i], was_wild[i] = held, wild
+            n_alarms += 1.0 if held > _SUSPECT else 0.0
             n_wild += wild
         for i in range(n):
             value = row[i] * per_row
             is_plain = abs(value - usual[i]) <= stretch * reach[i]
             up, down = value - high_level[i], low_level[i] - value
-            above[i] = -larger(-larger(above[i] + (r * up if is_plain else 0.0), 0.0), -2 * reach[i])
-            below[i] = -larger(-larger(below[i] + (r * down if is_plain else 0.0), 0.0), -2 * reach[i])
+            over = -larger(-larger(above[i] + (r * up if is_plain else 0.0), 0.0), -2 * reach[i])
+            under = -larger(-larger(below[i] + (r * down if is_plain else 0.0), 0.0), -2 * reach[i])
+            above[i], below[i] = over, under
+            n_alarms += 1.0 if larger(over, under) > reach[i] else 0.0
         for i in range(n):
-            quiet[i] = (quiet[i] + r) * (1.0 if row[i] == before[i] else 0.0)
-            before[i] = row[i]
+            silence = (quiet[i] + r) * (1.0 if row[i] == before[i] else 0.0)
+            quiet[i], before[i] = silence, row[i]
+            n_alarms += 1.0 if silence > longest[i] else 0.0
         flags, is_artifact = bad[t], n_wild >= max(n / 4, 3)
+        if n_wild + n_alarms == 0:
+            for i in range(n):
+                flags[i] = False
+            continue
         for i in range(n):
             is_bad = is_artifact | (was_wild[i] > 0) | (quiet[i] > longest[i]) | (suspicion[i] > _SUSPECT)
             flags[i] = (is_bad | (larger(above[i], below[i]) > reach[i])) & (abs(row[i]) < math.inf)

@@ -105,6 +105,22 @@ def test_classes_may_come_in_long_blocks():
     assert guard.watch().find(rng.poisson(rates[np.repeat([0, 1], 150)]).astype(float)) is None
 
 
+@pytest.mark.parametrize("decoder", [pc.KalmanDecoder(), pc.LinearDecoder(2), pc.SequenceDecoder()])
+def test_a_long_stay_in_one_place_is_no_fault(decoder):
+    rng, laps = np.random.default_rng(0), np.abs(np.arange(2000) / 40 % 2 - 1)
+    stay, fields = np.r_[laps[:64], np.full(600, 0.6)], np.linspace(0, 1, 30)
+    first, later = (rng.poisson(3 * np.exp(-(((s[:, None] - fields) / 0.06) ** 2))) for s in (laps, stay))
+    guarded, plain = (clone(decoder).set_params(robust=on).fit(first, laps) for on in (True, False))
+    assert np.abs(guarded.predict(later) - plain.predict(later)).mean() < 0.005
+
+
+def test_predict_does_not_depend_on_earlier_calls(fitted):
+    expected = fitted.predict(LATER)
+    fitted.predict(broken(0))
+    fitted.stream().step(broken(255))
+    np.testing.assert_array_equal(fitted.predict(LATER), expected)
+
+
 def test_dead_channels_in_real_movement(shared_data):
     data = np.load(shared_data / "recordings/hand_long.npz")
     decoder = pc.KalmanDecoder().fit(data["X"][:4800], data["y"][:4800])

@@ -98,6 +98,35 @@ def test_a_rare_class_and_a_silence_that_tuning_explains_stay_in():
     assert not screen(values, classes)
 
 
+@pytest.mark.parametrize("value", [-1, 100, 65535])
+@pytest.mark.parametrize("rate", [0.005, 3])
+def test_many_filled_rows_are_artifacts_and_no_units_absence(rate, value):
+    values = np.random.default_rng(0).poisson(rate, (1200, 30))
+    found = screen(changed(values, np.s_[300:420], value), Y > 0)
+    assert found.artifacts.tolist() == list(range(300, 420))
+    assert not found.absent_units
+
+
+@pytest.mark.parametrize("rate", [0.02, 3])
+def test_one_saturated_channel_costs_no_whole_rows(rate):
+    values = np.random.default_rng(0).poisson(rate, (1200, 30))
+    found = screen(changed(values, np.s_[300:420, 7], 255), Y > 0)
+    assert (found.rows.tolist(), found.absent_units) == ([], {7: [(300, 420)]})
+
+
+def test_a_noiseless_response_is_no_stuck_channel():
+    classes = np.repeat(np.arange(5), 40)
+    assert not screen(np.exp(-3.0 * (classes[:, None] - np.arange(5)) ** 2), classes)
+
+
+def test_events_far_above_a_noise_floor_stay_in():
+    rng, shape = np.random.default_rng(0), (1200, 40)
+    events = rng.poisson(0.002, shape) * rng.lognormal(0, 0.5, shape) + np.abs(rng.normal(0, 0.003, shape))
+    assert not screen(events, Y > 0)
+    assert screen(changed(events, np.s_[[5, 90], 3], -999), Y > 0).artifacts.tolist() == [5, 90]
+    assert screen(changed(events, np.s_[[5, 90], 3], 65535), Y > 0).artifacts.tolist() == [5, 90]
+
+
 def test_a_later_batch_is_judged_by_the_earlier_ones():
     decoder = pc.DiscreteDecoder().fit(X, Y > 0).partial_fit(changed(LATER[:3], 1, -999), PATH[1200:1203] > 0)
     assert decoder.left_out_.artifacts.tolist() == [1]
@@ -111,6 +140,7 @@ def test_the_survey_finds_each_channels_range_and_longest_silence(seed, n_rows):
     expected = [np.diff(np.r_[0, np.flatnonzero(np.diff(each)) + 1, n_rows]).max() for each in x.T]
     assert np.maximum((stops - starts).max(axis=0), survey.longest_within_blocks).tolist() == expected
     np.testing.assert_array_equal(survey.extremes[:2], [x.min(axis=0), x.max(axis=0)])
+    np.testing.assert_array_equal(survey.totals.sum(axis=0), x.sum(axis=0))
 
 
 def test_storage_does_not_change_what_is_found(monkeypatch, tmp_path):
@@ -145,6 +175,54 @@ def test_lost_tracking_is_found_far_out_or_by_its_leaps(stand_in):
 )
 def test_real_targets_stay_in(targets):
     assert not len(without_lost(targets[:, None])[1])
+
+
+def reach(rng, direction):
+    return np.linspace(1, 0.7, 30)[:, None] * np.cos([direction, direction - 1.57]) + rng.normal(
+        0, 0.005, (30, 2)
+    )
+
+
+def rest(rng, shortest=1):
+    return np.zeros((rng.integers(shortest, 25), 2))
+
+
+TRIALS = {
+    "rests": lambda rng, k: np.r_[reach(rng, rng.uniform(0, 7)), rest(rng)],
+    "rests in blocks": lambda rng, k: np.r_[reach(rng, k // 4 * 2), rest(rng, 10)],
+    "one direction": lambda rng, k: np.r_[reach(rng, 1), rest(rng)],
+    "home": lambda rng, k: np.r_[5 + rest(rng), rng.uniform(0, 10, 2) + 0.1 * reach(rng, k).cumsum(axis=0)],
+    "treadmill": lambda rng, k: np.r_[rng.normal(20, 1, 50), np.zeros(10)],
+    "teleport": lambda rng, k: np.r_[np.linspace(0, 200, 40 + k), np.full(rng.integers(5, 30), -50)],
+    "sweep": lambda rng, k: np.r_[np.linspace(4000, 8000, 50), np.zeros(10)],
+    "blank": lambda rng, k: rng.choice([0, 4000, 4050, 4100, 4150], 25),
+    "contrast": lambda rng, k: rng.choice([0, 0.5, 1, 2, 100], 25),
+    "reference": lambda rng, k: np.r_[rng.uniform(0, 10, 25), 100],
+    "counts down": lambda rng, k: np.abs(np.arange(-60.0, 60)) - 1,
+}
+
+
+@pytest.mark.parametrize("design", TRIALS)
+def test_values_that_a_task_really_takes_stay_in(design):
+    for rng in map(np.random.default_rng, range(5)):
+        targets = np.concatenate([TRIALS[design](rng, k) for k in range(12)])
+        assert not len(without_lost(targets.reshape(len(targets), -1))[1])
+
+
+@pytest.mark.parametrize(
+    ("targets", "lost", "stand_ins"),
+    [
+        (200 + 100 * Y, [640], 0),
+        (150 + 100 * Y, np.argsort(Y)[:3], -1),
+        (200 + 100 * Y, [30, 31, 640, 900], [65535, 65535, 0, 0]),
+        (45.0 * (np.arange(200) % 8), [3, 50, 51], 999),
+        (np.column_stack([Y, np.roll(Y, 13)]), np.r_[10:14, 70, 180:182, 295], 0),
+    ],
+    ids=["one row", "beside the range", "two codes", "among levels", "amid the arena"],
+)
+def test_more_stand_ins(targets, lost, stand_ins):
+    targets = changed(targets, lost, stand_ins)
+    assert without_lost(targets.reshape(len(targets), -1))[1].tolist() == sorted(lost)
 
 
 def test_lost_tracking_in_a_maze(w_maze, run_maze):

@@ -68,7 +68,8 @@ class TrainingSet:
         self.n_known = len(known)
         self.blocks = _blocks(known, self.edges)
         self.mean = np.empty(0)
-        self.mean = self.sum(by_piece(_Levels.of), self.y).mean()
+        mean = self.screening.plain_mean() if self.screening else None
+        self.mean = self.sum(by_piece(_Levels.of), self.y).mean() if mean is None else mean
 
     def known_part(self, values: Floats) -> Floats:
         """The rows of ``values`` that have a ``y``."""
