@@ -52,7 +52,10 @@ class ClosedForm(ABC):
         return self._outcomes(outputs, uncertainty)
 
     def _outcomes(self, log_posterior: Floats, uncertainty: bool) -> Outcomes:
-        prediction = {"prediction": log_posterior.argmax(axis=2)}
+        if log_posterior.shape[2] == 2:  # argmax is slow along so short an axis
+            prediction = {"prediction": (log_posterior[..., 1] > log_posterior[..., 0]).astype(np.intp)}
+        else:
+            prediction = {"prediction": log_posterior.argmax(axis=2)}
         return prediction | {"probability": softmax(log_posterior, axis=2)} if uncertainty else prediction
 
 
