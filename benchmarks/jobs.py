@@ -23,11 +23,10 @@ def against_peers(job: Job, work: str, path: Path) -> Iterator[Result]:
     default = timed(job.ours, path)
     for peer in job.peers:
         ours, seconds = timed(peer.same_model[1], path) if peer.same_model else default
-        stopwatch = Stopwatch()
-        theirs, ratio = peer.run(path, stopwatch), stopwatch.seconds / seconds
+        theirs, their_seconds = peer.timed(path)
         peer.check(ours, theirs)
         model = f", {peer.same_model[0]}" if peer.same_model else ""
-        yield Result(work + model, peer.name, seconds, ratio, TARGET)
+        yield Result(work + model, peer.name, seconds, their_seconds / seconds, TARGET)
 
 
 def warm_up(job: Job, path: Path) -> None:
@@ -37,7 +36,7 @@ def warm_up(job: Job, path: Path) -> None:
         if peer.same_model:
             peer.same_model[1](path)
         if peer.warms_up:
-            peer.run(path, Stopwatch())
+            peer.timed(path)
 
 
 def measure(job: Job, folder: Path) -> Iterator[Result | Figure]:

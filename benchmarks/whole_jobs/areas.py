@@ -114,7 +114,7 @@ JOB = Job(
     write=lambda folder, n: write_session(folder / "session.nwb", n),
     ours=with_popcode,
     peers=[
-        Peer("pynapple and MNE's logistic regression", with_mne, as_accurate),
+        Peer("pynapple and MNE's logistic regression", with_mne, as_accurate, one_thread=True),
         Peer(
             "pynwb and batched NumPy",
             with_numpy,

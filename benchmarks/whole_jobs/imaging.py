@@ -68,7 +68,9 @@ JOB = Job(
     describe=lambda n: f"{n:,} cells × {N_TRIALS} trials of 8 directions, held-out probabilities",
     write=lambda folder, n: write_session(folder / "session.nwb", n),
     ours=with_popcode,
-    peers=[Peer("pynwb and scikit-learn's LogisticRegressionCV", with_scikit_learn, as_good)],
+    peers=[
+        Peer("pynwb and scikit-learn's LogisticRegressionCV", with_scikit_learn, as_good, one_thread=True)
+    ],
     commands=lambda path: [
         ["decode", path, "--target", "direction", "--window", 0, 2, "--out", path.parent / "report"]
     ],

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 
 class Stopwatch:
     """The seconds since it was made, with the parts that stand for more work counted in full."""
@@ -37,7 +39,13 @@ class Peer:
     run: Callable[[Path, Stopwatch], Any]
     check: Callable[[Any, Any], None]
     same_model: tuple[str, Callable[[Path], Any]] | None = None
+    one_thread: bool = False  # True for a script that is faster so, as its NumPy's and SciPy's threads fight
     warms_up: bool = True  # False for a script that is slow and has nothing to compile
+
+    def timed(self, path: Path) -> tuple[Any, float]:
+        with threadpool_limits(1 if self.one_thread else None):
+            stopwatch = Stopwatch()
+            return self.run(path, stopwatch), stopwatch.seconds
 
 
 @dataclass

@@ -73,6 +73,13 @@ JOB = Job(
     describe=lambda n: f"{n * BIN_WIDTH / 60:g} minutes a day of {N_CHANNELS} channels",
     write=write_days,
     ours=with_popcode,
-    peers=[Peer("scikit-learn's factor analysis, aligned, and filterpy", with_stabilizer, as_accurate)],
+    peers=[
+        Peer(
+            "scikit-learn's factor analysis, aligned, and filterpy",
+            with_stabilizer,
+            as_accurate,
+            one_thread=True,
+        )
+    ],
     commands=commands,
 )
