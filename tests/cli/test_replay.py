@@ -102,3 +102,8 @@ def test_head_direction_in_sleep_from_nwb(run, here, new_nwb, write_nwb):
     assert [row["speed"] * row["direction"] for row in result["events"]] == pytest.approx(
         [120, -90], rel=0.15
     )
+
+
+def test_too_few_shuffles_to_pass_are_refused(refusal, here):
+    Path("spikes.csv").touch()
+    assert "no event can reach" in refusal("replay spikes.csv --shuffles 18")

@@ -65,9 +65,13 @@ def replay(
     from ..plots.report import write_replay_report
     from ..replay import find_bursts, score_events
     from ..replay.session import time_besides
-    from ..replay.summary import Summary
+    from ..replay.summary import LEVEL, Summary
     from .fit import fit_to
 
+    if shuffles and 1 / (1 + shuffles) > LEVEL:
+        raise ValueError(
+            f"With {shuffles} shuffles no event can reach p ≤ {LEVEL}. Give more, or 0 for no test."
+        )
     inputs = reading.inputs(
         file, *recipe.files, *([Path(events)] if events and Path(events).exists() else [])
     )
