@@ -79,19 +79,22 @@ class Covariances:
         self.model, self.prior, self.missing = model, prior, missing.tobytes()
         self.information = model.evidence.weights_without(missing) @ model.tuning
         self.filtered, self.is_settled = np.empty((0, *prior.shape)), False
+        self._room = self.filtered
 
     def extend(self, n_bins: int) -> None:
         """Make ``filtered`` cover ``n_bins``, or end with the covariance that holds from then on."""
         if self.is_settled or n_bins <= len(self.filtered):
             return
-        steps, identity = list(self.filtered), np.eye(len(self.prior))
-        n_bins = max(n_bins, len(steps) + min(len(steps), 8))  # a live filter then seldom copies them
-        while not self.is_settled and len(steps) < n_bins:
-            prior = self.model.predict_covariance(steps[-1]) if steps else self.prior
+        n, identity = len(self.filtered), np.eye(len(self.prior))
+        while not self.is_settled and n < n_bins:
+            if n == len(self._room):  # it doubles, so that a live filter seldom copies them
+                self._room = np.concatenate([self._room, np.empty((max(n, 8), *self.prior.shape))])
+            steps = self._room
+            prior = self.model.predict_covariance(steps[n - 1]) if n else self.prior
             updated = np.linalg.solve(identity + prior @ self.information, prior)
-            steps.append((updated + updated.T) / 2)
-            self.is_settled = len(steps) > 1 and (len(steps) >= MAX_SETTLING or _is_same(*steps[-2:]))
-        self.filtered, shared = np.array(steps), self.model.settled_runs
+            steps[n], n = (updated + updated.T) / 2, n + 1
+            self.is_settled = n > 1 and (n >= MAX_SETTLING or _is_same(steps[n - 2], steps[n - 1]))
+        self.filtered, shared = self._room[:n], self.model.settled_runs
         if self.is_settled and self.prior is self.model.initial_covariance and len(shared) < _MOST_SHARED:
             shared[self.missing] = self
 
