@@ -148,7 +148,8 @@ def test_a_stream_finds_faults_and_sees_them_end(case):
     live.step(broken(clean)[LATER])
     assert (adaptive.channels_["state"][:18] != "stable").all()
     live.step(clean[:3000])
-    assert (adaptive.channels_["state"][:18] == "stable").mean() > 0.8
+    assert (adaptive.channels_["state"][:12] == "stable").all()
+    np.testing.assert_allclose(adaptive.channels_["gain"], 1, atol=0.15)
     assert loss(adaptive, clean, y) < loss(adaptive.decoder_, clean, y) + 0.06
 
 
@@ -303,3 +304,13 @@ def test_the_plot_marks_each_state(kalman):
     ax = pc.plots.plot_channels(kalman.adapt(broken(X)[LATER]))
     dead = next(line for line in ax.lines if line.get_label() == "dead (6)")
     np.testing.assert_array_equal(dead.get_xydata(), np.column_stack([range(6), np.zeros(6)]))
+
+
+def test_slow_retuning_is_followed_until_none_of_the_fits_is_left(kalman):
+    live, turns = kalman.set_params(memory=600).stream(), np.random.default_rng(6).choice([-1, 1], 60)
+    turns[30:] = -turns[:30]
+    for step in range(1, 13):
+        x = motor(angles=ANGLES + turns * step * np.pi / 24, seed=step)
+        live.step(x[:1600])
+    assert kalman.is_trusted_
+    assert kalman.score(x[TEST], VELOCITY[TEST]) > 0.8 > 0.2 > kalman.decoder_.score(x[TEST], VELOCITY[TEST])

@@ -84,7 +84,7 @@ class AdaptiveDecoder(BaseEstimator):
     __metadata_request__fit = __metadata_request__score = {"groups": True, "duration": True}  # noqa: RUF012
     __metadata_request__predict = __metadata_request__predict_proba = __metadata_request__fit
 
-    def __init__(self, decoder: Any = None, *, memory: float = 10_000) -> None:
+    def __init__(self, decoder: Any = None, *, memory: float = 6_000) -> None:
         self.decoder = decoder
         self.memory = memory
 

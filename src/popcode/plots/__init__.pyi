@@ -6,6 +6,7 @@ from .behavior import plot_psychometric as plot_psychometric
 from .behavior import plot_report_histograms as plot_report_histograms
 from .behavior import plot_same_rate as plot_same_rate
 from .drift import plot_channels as plot_channels
+from .drift import plot_days as plot_days
 from .evaluation import plot_calibration as plot_calibration
 from .evaluation import plot_confusion as plot_confusion
 from .evaluation import plot_draws as plot_draws

@@ -1,6 +1,7 @@
-"""What has become of the channels."""
+"""What has become of the channels, and how decoders fare over many days."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from ..core.checks import check_option
@@ -17,6 +18,7 @@ from .style import (
     draws,
     get_axes,
     label_categories,
+    literal,
 )
 
 _LOOKS = {
@@ -32,6 +34,11 @@ _MEASURES = {
     "gain": "Gain since the fit",
     "similarity": "Tuning's correlation with the fit's",
     "information": "Share of the fit's information",
+}
+_FIGURES = {
+    "throughput": "Throughput (bits/s)",
+    "success_rate": "Success rate",
+    "time_to_target": "Time to target (s)",
 }
 
 
@@ -52,4 +59,15 @@ def plot_channels(decoder: AdaptiveDecoder, measure: str = "gain", *, ax: Axes |
         label_categories(ax.xaxis, channels.index)
     ax.set(xlabel="Channel", ylabel=label, title=f"{decoder.information_:.0%} of the information is left")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
+    return ax
+
+
+@draws(pd.DataFrame, "prosthetics.compare_days")
+def plot_days(days: pd.DataFrame, figure: str = "throughput", *, ax: Axes | None = None) -> Axes:
+    """Draw each decoder's "throughput", "success_rate" or "time_to_target" on each day."""
+    label, ax = _FIGURES[check_option("figure", figure, _FIGURES)], get_axes(ax)
+    for name, own in days.groupby("decoder", sort=False):
+        ax.plot(own["day"], own[figure], marker=".", label=literal(name))
+    ax.set(xlabel="Day", ylabel=label, ylim=(0, None))
+    ax.legend()
     return ax

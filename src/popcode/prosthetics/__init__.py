@@ -2,6 +2,7 @@
 
 from .choice import ChoiceTask
 from .comparison import compare, standard_decoders, sweep
+from .days import compare_days
 from .loop import ClosedLoop
 from .neurons import Drift, VelocityTuning
 from .session import Session
@@ -18,6 +19,7 @@ __all__ = [
     "User",
     "VelocityTuning",
     "compare",
+    "compare_days",
     "standard_decoders",
     "sweep",
 ]

@@ -59,6 +59,7 @@ class Adaptation:
         single = single_bin_decoder(decoder)
         self.tracker, self.holds_counts = tracker, self.counts_grow(decoder)
         self.takes_nan = not hasattr(single, "__sklearn_tags__") or get_tags(single).input_tags.allow_nan
+        self.hides = not isinstance(single, MotorDecoder)
         self._room = Bins(np.empty((BLOCK, len(tracker.strays))), np.zeros(BLOCK, bool), np.ones(BLOCK))
         self._refresh()
         if waiting is not None:
@@ -107,7 +108,7 @@ class Adaptation:
             return x
         values, x = x.take(self.dead, axis=1), x.copy()
         stirs = np.abs(values - self._held) > 0
-        if not stirs.any():
+        if not np.count_nonzero(stirs):
             x[:, self.dead] = np.nan
             return x
         is_back = np.logical_or.accumulate(stirs)
@@ -161,7 +162,7 @@ class Adaptation:
         if has_news and isinstance(tracker, CurveTracker):
             self.repair = CurveRepair(tracker)
         elif has_news and isinstance(tracker, FactorTracker):
-            self.repair = FactorRepair(tracker, self.takes_nan)
+            self.repair = FactorRepair(tracker, self.takes_nan, self.hides)
 
 
 def _first_stirs(dead: Indices, held: Floats, start: int, block: Activity) -> Floats:

@@ -17,7 +17,6 @@ from scipy.special import expit, logit, softmax
 from ...core import naive_bayes
 from ...core.categories import Categories
 from ...core.checks import Floats
-from ...dynamics.hmm import InverseTemperatures
 from ...likelihood.smoothing import Blur, extents
 from .tracker import (
     BLOCK,
@@ -34,11 +33,10 @@ from .tracker import (
 )
 
 N_FOLDS = 4
-PRIOR_SPIKES = 1.0  # added to the seen and to the expected around each point, as in `Smoothing`
+PRIOR_SPIKES = 2.5  # added to the seen and to the expected around each point, as in `Smoothing`
 KEPT_SHARES = np.array([0.95, 0.7, 0.3, 0.0])  # of its old curve, that a relearned one may start from
-RELEARNING_WIDTH = 1 / 32  # of the space: decoded labels don't support finer curves
+RELEARNING_WIDTH = 1 / 20  # of the space: decoded labels don't support finer curves
 RETUNING_PENALTY = 3.0  # nats
-SWAP_RARITY = 20  # among sparse cells, some other's field often fits by chance
 LEAST_TOLERANCE, GAIN_SD = 0.08, 1.2  # of a log gain: in a channel that is stable, and in one that is not
 _TINY = 1e-9
 
@@ -54,16 +52,18 @@ class CurveReference:
 
 
 class CurveSums(NamedTuple):
-    """``seen`` and ``time`` are (2, channels, points), for the two halves of blocks. ``expected`` and its own
-    ``expected_time`` are (channels, points), and ``squares`` of counts are (channels,). ``label_sd`` has the
-    sum of the posteriors' sd, and their number."""
+    """``seen`` and ``time`` are (2, channels, points), for the two halves of blocks.
+
+    ``expected`` and its own ``expected_time`` are (channels, points), and ``squares`` is (channels,).
+    ``label_variance`` has the sum of the posteriors' variances, and their number.
+    """
 
     seen: Floats
     time: Floats
     expected: Floats
     expected_time: Floats
     squares: Floats
-    label_sd: Floats
+    label_variance: Floats
 
 
 class CurveTracker(Tracker):
@@ -146,7 +146,7 @@ class CurveTracker(Tracker):
         usual = self.curves @ self.prior
         covariance = np.einsum("ti,ti->i", counts, predicted - due) / bins
         signal = (self.weights / self.beta) @ (covariance / np.maximum(np.sqrt(level * usual), usual / 4))
-        spread = np.mean(self.space.sd(q[:: max(len(q) // 32, 1)])) if len(self.blurs) > 1 else 0
+        spread = np.mean(self.space.sd(q[:: max(len(q) // 32, 1)]) ** 2) if len(self.blurs) > 1 else 0
         sums = CurveSums(seen, time, expected, expected_time, squares, np.array([spread, 1.0]) * len(q))
         strays = np.abs(np.sqrt(level) - np.sqrt(due)) > 0.5 * np.sqrt(usual) + 2 / np.sqrt(bins)
         return Observation(
@@ -162,7 +162,7 @@ class CurveTracker(Tracker):
             )
             return probability / probability.sum(axis=1, keepdims=True)
         probability, borders = np.empty(logs.shape), np.r_[True, block.starts[1:], True]
-        temperatures = InverseTemperatures(self.sequence.smoother_inverse_temperatures_.likelihood)
+        temperatures = self.sequence.smoother_inverse_temperatures_
         model = self.sequence.model_.at_width(self.seconds * float(block.lengths.mean()))
         model.decode(logs, borders, temperatures, True, probability.__setitem__)
         return probability
@@ -174,7 +174,8 @@ class CurveTracker(Tracker):
         due = ((wide(seen) + usual) / (wide(time) + 1) * new.time.sum(axis=0)).sum(axis=1) + 1
         now = new.seen.sum(axis=(0, 2)) + 1
         spread = self.reference.fano * 2 / np.minimum(due, now) + 2 * self.reference.tolerance**2
-        own = keep * (np.log(now / due) ** 2 < 16 * spread)
+        surprise = np.log(now / due) ** 2 / spread  # a block has few spikes, so the past fades by degrees
+        own = keep * np.exp(-((surprise / 8) ** 2) * (surprise > 3))
         keeps = own[:, None], own[:, None], keep, keep, own, keep
         return CurveSums(*(k * a + b for k, a, b in zip(keeps, old, new, strict=True)))
 
@@ -205,7 +206,8 @@ class CurveTracker(Tracker):
         has_gain = (np.logaddexp(rescaled, retuned) > stable) & (due.diagonal() + spikes > 1)
         scores[own, own] = np.maximum(stable, rescaled)
         scores[is_dead] = -1e300
-        source = match_channels(scores, retuned, SWAP_RARITY * len(own) / (1 - share) ** 4)
+        # Where most cells have changed, some other's old field often fits by chance.
+        source = match_channels(scores, retuned, len(own) / (1 - share) ** 4)
 
         gain = np.exp(log_gains[own, np.where(source < 0, own, source)])
         kinds = [State.RETUNED, State.SWAPPED, State.RESCALED]

@@ -13,6 +13,7 @@ from ...core.checks import Floats
 from .tracker import BLOCK
 
 MAX_FACTORS, MAX_WINDOW = 16, 12
+FAINT_WINDOW = 5  # where bins are related, but too faintly to say for how long
 NOISE_FLOOR = 0.05  # of a usual channel's variance, so that a nearly silent one is not taken at its word
 TINY = 1e-9
 
@@ -24,7 +25,8 @@ class FactorReference:
     Activity is rooted if it ``is_rooted``, less ``mean``, over ``scale``, and averaged over ``window`` bins.
     It then has ``variance``. ``wander`` (3, channels) is the variance of a stable channel's offset, log noise
     and loadings from one stretch to another, beyond chance. ``readout`` (outputs, factors) gives the
-    decoder's estimates, and ``signal`` is the usual one of an `Observation`.
+    decoder's estimates, and ``signal`` is the usual one of an `Observation`. Estimates that are like
+    a velocity, in up to three dimensions and as often large one way as the other, make it ``is_balanced``.
     """
 
     is_positive: bool
@@ -38,6 +40,7 @@ class FactorReference:
     wander: Floats
     readout: Floats
     signal: float
+    is_balanced: bool
 
     @classmethod
     def of(cls, x: Floats, estimates: Floats | None, takes_negative: bool) -> Self:
@@ -60,7 +63,8 @@ class FactorReference:
             z = u @ np.linalg.solve(identity + weights @ loadings, weights).T
             readout = np.linalg.solve(z.T @ z + identity, z.T @ smoothed(_by_block(estimates), window)).T
         channels = mean, scale, variance / scale**2, loadings, noise, np.zeros((3, len(mean)))
-        return cls(is_positive, is_rooted, window, *channels, readout, 0.0)
+        is_balanced = estimates is not None and takes_negative and _is_balanced(estimates)
+        return cls(is_positive, is_rooted, window, *channels, readout, 0.0, is_balanced)
 
     def standardize(self, x: Floats) -> Floats:
         return ((np.sqrt(np.maximum(x, 0)) if self.is_rooted else x) - self.mean) / self.scale
@@ -87,7 +91,7 @@ class FactorSums(NamedTuple):
     """For each channel, over the bins that it was recorded in.
 
     ``zz``, ``zu`` and ``uu`` are sums of products around each block's means, over ``n`` windows. The means
-    ``z`` and ``u`` rest on ``n_level`` windows, which are fewer where levels have been moving.
+    ``z``, ``u`` and ``lean`` rest on ``n_level`` windows, which are fewer where levels have been moving.
     """
 
     n: Floats
@@ -97,10 +101,11 @@ class FactorSums(NamedTuple):
     n_level: Floats
     z: Floats
     u: Floats
+    lean: Floats
 
     @classmethod
     def empty(cls, n: int, k: int) -> Self:
-        return cls(*map(np.zeros, [(n,), (n, k, k), (n, k), (n,), (n,), (n, k), (n,)]))
+        return cls(*map(np.zeros, [(n,), (n, k, k), (n, k), (n,), (n,), (n, k), (n,), (n, k)]))
 
     def plus(self, new: Self, keep: Floats | float = 1, keep_level: Floats | float = 1) -> Self:
         """With shares of these sums kept. A channel that ``new`` lacks keeps all of its past."""
@@ -109,7 +114,7 @@ class FactorSums(NamedTuple):
         n_level = keep_level * self.n_level + new.n_level
         step = new.n_level / (n_level + 1e-300)
         z, u = self.z + step[:, None] * (new.z - self.z), self.u + step * (new.u - self.u)
-        return type(self)(n, zz, zu, uu, n_level, z, u)
+        return type(self)(n, zz, zu, uu, n_level, z, u, self.lean + step[:, None] * (new.lean - self.lean))
 
     def regress(self, reference: FactorReference) -> Regression:
         """Least squares, with one imaginary window at the fit's values, so that no data is no change."""
@@ -142,6 +147,13 @@ def power(matrix: Floats, exponent: float) -> Floats:
     return axes * values.clip(TINY) ** exponent @ axes.T
 
 
+def _is_balanced(estimates: Floats) -> bool:
+    centered = estimates - estimates.mean(axis=0)
+    squares = np.vecdot(centered, centered)
+    skew = np.linalg.norm(squares @ centered / len(squares)) / (squares.mean() ** 1.5 + 1e-300)
+    return bool(centered.shape[1] <= 3 and skew < 0.3)
+
+
 def _known_mean(x: Floats) -> Floats:
     return np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1)
 
@@ -155,8 +167,11 @@ def _choose_window(u: Floats) -> int:
     """The lag by which the population's autocovariance has halved, or 1 if rows are unrelated."""
     lags = range(1, min(MAX_WINDOW, len(u) // 50) + 1)
     lagged = np.array([np.vdot(u[lag:], u[:-lag]) for lag in lags])
-    if not len(lagged) or lagged[0] < 4 * np.sqrt(u.size):
+    chance = np.sqrt(u.size)
+    if lagged[:FAINT_WINDOW].sum() < 3 * chance * np.sqrt(FAINT_WINDOW):
         return 1
+    if lagged[0] < 12 * chance:
+        return min(FAINT_WINDOW, len(lagged))
     return int(np.logical_and.accumulate(lagged > lagged[0] / 2).sum())
 
 

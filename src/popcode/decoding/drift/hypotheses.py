@@ -16,6 +16,7 @@ from .tracker import log_normal, log_student, match_channels
 # Stable, rescaled, and then retuned, with these correlations between the old loadings and the new.
 CORRELATIONS = np.array([1, 1, 0.97, 0.85, 0.5, 0])
 PRIOR_COUNTS = np.array([6, 1, 0.25, 0.25, 0.25, 0.25])
+BALANCED = 0.2  # a cursor stays on its screen, so a velocity's mean varies that much less than chance has it
 GAIN_SD = 0.4  # of the loadings' size in a channel that has changed, beside that of its noise
 
 
@@ -27,6 +28,8 @@ class Hypotheses:
     Attributes
     ----------
     chances : (hypotheses, channels) array
+    upheaval : float
+        Near 1 if nearly no channel is stable, and near 0 if half are.
     sizes : (2, 1) array
         The variances of the offset and of the log noise, among channels that are not stable.
     """
@@ -36,17 +39,17 @@ class Hypotheses:
         of_loadings = self._score_loadings()
         changes = np.array([found.offset, np.log(found.noise / reference.noise)])
         errors = np.array([found.offset_error, found.log_noise_error])
-        stable = of_loadings[0] + log_student(changes, errors).sum(axis=0)
+        same_level = log_student(changes, errors).sum(axis=0)
         self.sizes, counts = np.ones((2, 1)), PRIOR_COUNTS
         for _ in range(12):  # expectation-maximization
-            self.scores = of_loadings + log_normal(changes, errors + np.maximum(self.sizes, 3 * errors)).sum(
-                axis=0
-            )
-            self.scores[0] = stable
+            new_level = log_normal(changes, errors + np.maximum(self.sizes, 3 * errors)).sum(axis=0)
+            any_level = np.logaddexp(same_level + np.log(0.3), new_level + np.log(0.7))
+            self.scores = of_loadings + np.array([same_level, new_level, *[any_level] * (len(counts) - 2)])
             self.scores += np.log(counts / counts.sum())[:, None]
             self.chances = softmax(self.scores, axis=0)
             counts, changed = self.chances @ is_seen + PRIOR_COUNTS, (1 - self.chances[0]) * is_seen
             self.sizes = ((changes**2 - errors).clip(0) @ changed + 1)[:, None] / (changed.sum() + 2)
+        self.upheaval = ((1 - self.chances[0]) @ is_seen / max(is_seen.sum(), 1)) ** 4
 
     def _score_loadings(self) -> Floats:
         """The log-likelihood of the loadings under each hypothesis, with the gain integrated out."""
@@ -63,9 +66,9 @@ class Hypotheses:
         self._centers = centers * (1 + gains[..., None])
         return log_normal(left, variances).sum(axis=2) + (pull * gains - np.log1p(slack * stiffness)) / 2
 
-    def if_changed(self) -> tuple[Floats, Floats, Floats]:
+    def if_changed(self, loading_error: Floats) -> tuple[Floats, Floats, Floats]:
         """The posterior means of the offsets, loadings and noise, given that a channel is not stable."""
-        found, belief = self.found, self._spread / (self._spread + self.found.loading_error)
+        found, belief = self.found, self._spread / (self._spread + loading_error)
         means = self._centers + belief * (found.loadings - self._centers)
         loadings = np.einsum("hi,hik->ik", softmax(self.scores[1:], axis=0), means[1:])
         in_offset, in_noise = self.sizes / (
@@ -93,7 +96,9 @@ class Hypotheses:
         scores[rows] = as_other
         np.fill_diagonal(scores, logsumexp(self.scores[:-1], axis=0))
         unmatched = np.where(self.is_seen, self.scores[-1], -1e200)
-        return match_channels(scores, unmatched, (1 - self.chances[0]) @ self.is_seen)
+        # In an upheaval, some other channel's past often fits by chance.
+        n_changed = (1 - self.chances[0]) @ self.is_seen
+        return match_channels(scores, unmatched, n_changed / (1.001 - self.upheaval) ** 2)
 
     def anchored(self, sums: FactorSums) -> Regression:
         """The regression, with what activity alone leaves open fixed: the factors' axes, sizes and zero.
@@ -102,7 +107,7 @@ class Hypotheses:
         the fit, unless the factors' variances show that it is novel.
         """
         found, reference, is_seen = self.found, self.reference, self.is_seen
-        upheaval = (1 - self.chances[0] @ is_seen / is_seen.sum()) ** 4
+        upheaval = self.upheaval
         weights = is_seen * (self.chances[0] + 0.1 * self.chances[1] + 0.02 + upheaval)
         new, old = (each.loadings * np.sqrt(weights / each.noise)[:, None] for each in (found, reference))
         turn = _least_turn(new, old, weights / found.noise @ found.loading_error)
@@ -110,8 +115,15 @@ class Hypotheses:
         covariance, back = sums.zz.sum(axis=0) / sums.n.sum(), np.linalg.pinv(turn)
         changes = np.log((back @ covariance @ back.T).diagonal() + 0.01) ** 2
         novelty = max(np.average(changes, weights=(reference.readout**2).sum(axis=0) + TINY) - 0.2, 0)
-        root = power(covariance, 0.5)
-        turn += upheaval * np.exp(-8 * novelty) * (root @ polar((new @ root).T @ old)[0] - turn)
+        if not reference.is_balanced:  # how hard a user pushes depends on the decoder, so it is no yardstick
+            root = power(covariance, 0.5)
+            turn += upheaval * np.exp(-8 * novelty) * (root @ polar((new @ root).T @ old)[0] - turn)
+
+        # Loadings that have kept little of the fit's say little about the axes, which then stay as they are.
+        rotation, stretch = polar(turn, "left")
+        kept = np.sum(new @ turn * old) / (np.linalg.norm(new @ turn) * np.linalg.norm(old) + TINY)
+        pull = max(kept**4, (1 - upheaval) ** 8)
+        turn = stretch @ polar(pull * rotation + (1 - pull) * np.eye(len(turn)))[0]
 
         zero = self._zero(sums, upheaval, (1 - upheaval) ** 8 + novelty)
         return found._replace(loadings=found.loadings @ turn, offset=found.offset + found.loadings @ zero)
@@ -127,8 +139,9 @@ class Hypotheses:
         weights = loadings.T * (self.is_seen / (found.offset_error + drift))
         unsure = np.linalg.inv(weights @ loadings + np.eye(len(weights)))
         zero = -unsure @ weights @ found.offset
-        behavior = np.average(sums.z, axis=0, weights=self.is_seen * sums.n_level + TINY) - zero
+        behavior = np.average(sums.z + sums.lean, axis=0, weights=self.is_seen * sums.n_level + TINY) - zero
         usual = 0.03**2 + 4 / (np.median(sums.n_level[self.is_seen]) + 1)
+        usual *= BALANCED if self.reference.is_balanced else 1
         spreads = np.array([[usual], [usual + freedom]]) + unsure.diagonal()
         chances = softmax(log_normal(behavior, spreads) + np.log([[0.9], [0.1]]), axis=0)
         return zero + behavior * (chances * unsure.diagonal() / spreads).sum(axis=0)

@@ -67,24 +67,33 @@ class FactorRepair(Repair):
     """Gives each channel its old mean and variance, and the population its old loadings.
 
     The second is a correction of low rank. After it, the fit's model infers the same factors from the
-    repaired activity as the current model does from the recorded activity. So a retuned channel still counts,
-    even if its own column is hidden. Without ``takes_nan``, a hidden column holds its mean.
+    repaired activity as the current model does from the recorded activity. So a retuned or noisy channel
+    still counts, even if its own column is hidden, or holds only what the factors predict.
+
+    A decoder that ``hides`` gets NaN for those and the dead. A filter gets it only for those that are
+    gone for good, since it is slow for a while after each change in which channels are missing.
     """
 
-    def __init__(self, tracker: FactorTracker, takes_nan: bool) -> None:
+    def __init__(self, tracker: FactorTracker, takes_nan: bool, hides: bool) -> None:
         super().__init__(tracker)
         reference, carriers = tracker.reference, self.carriers
         self.takes_nan, self.is_rooted, self.mean = takes_nan, reference.is_rooted, reference.mean
-        self.is_unchanged &= takes_nan or State.DEAD not in self.state
-        is_heard, is_retuned = ~self._are(State.DEAD, State.NOISY), self._are(State.RETUNED)
-        is_retuned &= tracker.findings.similarity[carriers] < FOREIGN
-        is_shown = is_heard & ~(is_retuned & (is_retuned.mean() < FEW))
+        is_dead, is_noisy = self._are(State.DEAD), self._are(State.NOISY)
+        hides &= takes_nan
+        is_gone = is_dead & (hides | (takes_nan & tracker.silence.is_gone[carriers]))
+        self.dead = np.flatnonzero(is_dead & ~is_gone)
+        self.is_unchanged &= not self.dead.size
+        now, then = ((each.loadings**2).sum(axis=1) / each.noise for each in (tracker, reference))
+        is_heard = ~is_dead & ~(is_noisy & (now[carriers] < then / 5))
+        is_foreign = self._are(State.RETUNED) & (tracker.findings.similarity[carriers] < FOREIGN)
+        is_hidden = (is_noisy | (is_foreign & (is_foreign.mean() < FEW))) & hides
+        is_shown = ~is_hidden & ~is_gone
 
         old, new, noise = reference.loadings, tracker.loadings[carriers], tracker.noise[carriers]
         wanted, identity = total_variance(old, reference.noise), np.eye(old.shape[1])
         has_changed = self._are(State.RESCALED, State.RETUNED, State.NEW)
         wanted[has_changed] = np.minimum(wanted, reference.variance)[has_changed]
-        sizes = np.sqrt(wanted / total_variance(new, noise))
+        sizes = np.sqrt(wanted / total_variance(new, noise)) * (~is_noisy & (is_gone | ~is_dead))
         then, now = old.T * (is_shown / reference.noise), new.T * (is_heard / noise)
         unsure_then, unsure_now = (np.linalg.inv(identity + each) for each in (then @ old, now @ new))
         infer, turn = unsure_now @ now, old - sizes[:, None] * new
@@ -95,7 +104,7 @@ class FactorRepair(Repair):
         scale = reference.scale[carriers]
         self.center = reference.mean[carriers] + scale * tracker.offset[carriers]
         self.slope = sizes * reference.scale / scale
-        self.slope[~is_shown & (self.state != State.DEAD)] = np.nan if takes_nan else 0
+        self.slope[is_hidden] = np.nan
         self.down = np.ascontiguousarray(np.vstack([infer, lacking]).T / scale[:, None])
         self.up = np.ascontiguousarray(np.hstack([turn, spread]).T * reference.scale * is_shown)
 
@@ -114,11 +123,16 @@ class FactorRepair(Repair):
         values = x.take(self.carriers, axis=1)
         if self.is_rooted:
             np.sqrt(np.maximum(values, 0, out=values), out=values)
+        revived = values.take(self.dead, axis=1) if self.dead.size else None
         values -= self.center
+        if revived is not None:
+            values[:, self.dead] = 0
         known = np.where(np.isnan(values), 0, values)
         repaired = (values if self.takes_nan else known) * self.slope
-        repaired += known @ self.down @ self.up
+        repaired += known.dot(self.down).dot(self.up)
         repaired += self.mean
+        if revived is not None and np.count_nonzero(is_back := ~np.isnan(revived)):
+            repaired[:, self.dead] = np.where(is_back, revived, repaired[:, self.dead])
         return np.maximum(repaired, 0, out=repaired) ** 2 if self.is_rooted else repaired
 
     def log_likelihood(self, score: Scorer, x: Floats, duration: Any) -> Floats:
@@ -149,9 +163,9 @@ class CurveRepair(Repair):
         self.cost = self.costs.sum(axis=0)
         # Errors that bins and channels share don't average out, so curves inherit them from their labels. The
         # temperature that the fit needed says how large those are, beside the errors that a posterior shows.
-        information, (total_sd, n_labels) = tracker.findings.information, tracker.sums.label_sd
+        information, (total, n_labels) = tracker.findings.information, tracker.sums.label_variance
         share = information[channels].sum() / (information.sum() or 1)
-        self.misplacement = total_sd / max(n_labels, 1) * share * np.sqrt(tracker.temperature - 0.8)
+        self.misplacement = share * np.sqrt(total / max(n_labels, 1) * (tracker.temperature - 0.8))
 
     def activity(self, x: Floats) -> Floats:
         return x if self.is_unchanged else x.take(self.carriers, axis=1)

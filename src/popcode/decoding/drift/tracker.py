@@ -93,6 +93,11 @@ class Silence:
     def is_dead(self) -> np.ndarray:
         return self.length > self.limit
 
+    @property
+    def is_gone(self) -> np.ndarray:
+        """Dead for so long that it is not just very quiet."""
+        return self.length > np.maximum(2 * self.limit, 5 * BLOCK)
+
     def usable(self, x: Floats) -> Floats:
         """With NaN for channels that are still dead, and for rare values that are far out of range."""
         is_out = self.is_dead & ~(np.abs(x - self.held) > 0).any(axis=0)

@@ -10,7 +10,7 @@ from ...decoding.bayes import BayesDecoder
 from ...decoding.drift.adaptation import Adaptation, curve_tracker, single_bin_decoder
 from ...decoding.drift.curves import CurveReference, CurveSums, CurveTracker
 from ...decoding.drift.factor_model import FactorReference, FactorSums
-from ...decoding.drift.factors import FactorTracker
+from ...decoding.drift.factors import FactorTracker, Landmark
 from ...decoding.drift.tracker import BLOCK, Bins, Silence, Tracker
 from .fields import Fields, Group, arguments, attributes
 from .schema import Schema
@@ -24,6 +24,7 @@ _FACTOR_SUMS = dict.fromkeys(["n", "uu", "n_level", "u"], "neurons") | {
     "zz": "neurons factors factors",
     "zu": "neurons factors",
     "z": "neurons factors",
+    "lean": "neurons factors",
 }
 _CURVE_SUMS = {
     "seen": "2 neurons points",
@@ -31,7 +32,7 @@ _CURVE_SUMS = {
     "expected": "neurons points",
     "expected_time": "neurons points",
     "squares": "neurons",
-    "label_sd": "2",
+    "label_variance": "2",
 }
 
 
@@ -42,6 +43,7 @@ def store_adaptation(adaptation: Adaptation) -> Group:
         follows="curves" if isinstance(tracker, CurveTracker) else "factors",
         reference=Group(asdict(tracker.reference)),
         sums=Group(tracker.sums._asdict()),
+        landmark=Group(tracker.landmark._asdict()) if isinstance(tracker, FactorTracker) else None,
         silence=Group(asdict(tracker.silence)),
         waiting=Group(adaptation.waiting._asdict()) if adaptation.n_waiting else None,
     )
@@ -76,11 +78,16 @@ def _factors(fields: Fields) -> Tracker:
     tracker.reference = FactorReference(
         is_positive=stored.get("is_positive", bool),
         is_rooted=stored.get("is_rooted", bool),
+        is_balanced=stored.get("is_balanced", bool),
         window=int(stored.number("window", 1, BLOCK)),
         signal=stored.number("signal"),
         **_arrays(stored, _FACTOR_REFERENCE),
     )
     tracker.sums = FactorSums(**_arrays(fields.group("sums"), _FACTOR_SUMS))
+    stored = fields.group("landmark")
+    tracker.landmark = Landmark(
+        stored.array("loadings", "neurons factors"), stored.number("alignment", 0, 1), stored.number("age", 0)
+    )
     return tracker
 
 
