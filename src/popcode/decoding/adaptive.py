@@ -144,6 +144,7 @@ class AdaptiveDecoder(BaseEstimator):
         X: Any,
         groups: ArrayLike | None = None,
         duration: ArrayLike | None = None,
+        *,
         return_std: bool = False,
     ) -> Any:
         """The decoder's estimates, with the channels as last found. With ``return_std``, also their sd."""
