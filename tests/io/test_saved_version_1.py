@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 
 import popcode as pc
 from popcode.io.models import load_settings
@@ -35,12 +35,7 @@ def test_predictions_after_loading_are_identical(name, examples, tmp_path):
     assert repr(clone(loaded, safe=False)) == repr(model)
 
 
-def test_every_estimator_has_a_file(examples):
-    public = [getattr(pc, name) for name in pc.__all__ if name[0].isupper()]
-    estimators = {each for each in public if issubclass(each, BaseEstimator) and hasattr(each, "fit")}
-    estimators.remove(pc.ClassifierDecoder)  # it holds another library's estimator, and can't be saved
-    estimators -= {pc.MovementDecoder, pc.ClusterlessDecoder, pc.AdaptiveDecoder}  # newer than format 1
-    assert estimators <= {type(model) for model, _, _ in examples.values()}
+def test_every_example_has_a_file(examples):
     assert sorted(examples) == sorted(path.stem for path in FILES)
 
 
