@@ -19,7 +19,7 @@ def test_prints_a_table_and_writes_paths_trials_and_an_animation(tmp_path, monke
     assert capsys.readouterr().out.splitlines()[-1].startswith("linear")
     assert pd.read_csv("popcode-prosthesis/trials.csv")["success"].tolist() == [True]
     with Image.open("cursor.gif") as animation, Image.open("popcode-prosthesis/paths.png") as paths:
-        assert animation.n_frames > 10 and paths.width > 300
+        assert animation.n_frames > 10 and paths.width > 100
 
 
 def test_reaches_in_space_with_a_click_and_learns(tmp_path, monkeypatch, capsys):

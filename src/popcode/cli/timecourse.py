@@ -101,10 +101,11 @@ def timecourse(
     if json:
         print_json(_as_json(result) | {"report": page, "notes": lines, "left_out": bins.left_out})
     else:
-        summary = result.summary().astype(object).fillna("")
+        summary = result.summary()
         header = [name.replace("_", " ") for name in ("area", *summary.columns)]
         title = f"\n{type(result.decoder).__name__}, {course.split}; chance is {course.chance:.4g}"
-        print_table(header, summary.itertuples(), title)
+        cells = summary.to_numpy(object, na_value="")
+        print_table(header, [(area, *row) for area, row in zip(summary.index, cells, strict=True)], title)
     tell(filter(None, [course.test, course.reason, f"Wrote {page}." if page else None]), json)
 
 
