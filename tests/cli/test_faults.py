@@ -15,7 +15,7 @@ COUNTS = pd.DataFrame(RNG.poisson(3 * np.exp(PLACE[:, None] * RNG.normal(0, 0.4,
 def faulty(here):
     table = COUNTS.assign(place=PLACE)
     table.loc[5, "place"], table.loc[100, "place"] = np.nan, 65535
-    table.loc[200, COUNTS.columns], table.loc[600:, "unit_2"] = 255, 0
+    table.loc[200, list(COUNTS)], table.loc[600:, "unit_2"] = 255, 0
     table.to_csv("faulty.csv", index=False)
 
 

@@ -17,6 +17,7 @@ def test_normal_cdf_keeps_its_digits_in_the_tail():
 @example(0.0, 0.0, 0.5)
 @example(0.0, -1.0, -0.9)
 @example(1.0, 1.01, 0.999)
+@example(1e-297, -1e-28, 0.0)
 def test_the_bivariate_cdf_is_an_integral_of_the_conditional_one(h, k, correlation):
     def integrand(x):
         return norm.pdf(x) * norm.cdf((k - correlation * x) / np.sqrt(1 - correlation**2))

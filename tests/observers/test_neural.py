@@ -56,7 +56,7 @@ def test_it_is_summarized_as_the_gaussian_observer_with_its_noise(causal):
     assert_allclose(spikes["predicted"][is_same], gaussian["predicted"][is_same], atol=0.08)
     assert_allclose(spikes["predicted"][~is_same], gaussian["predicted"][~is_same], atol=0.7)
     histograms = pc.observers.report_histograms(causal, trials[:30])
-    assert_allclose(histograms.groupby(["audio", "visual"])["predicted"].sum(), 1)
+    assert_allclose(histograms.groupby(["audio", "visual"], observed=True)["predicted"].sum(), 1)
 
 
 def test_observers_are_recovered_from_it(causal):

@@ -42,7 +42,7 @@ def bivariate_cdf(h: float, k: float, correlation: float) -> float:
         return min(below_h, below_k) if correlation > 0 else max(below_h + below_k - 1, 0.0)
     h, k, scale = h or 1e-100, k or 1e-100, 1 / math.sqrt(residual)
     wedges = _owens_t(h, (k - correlation * h) * scale) + _owens_t(k, (h - correlation * k) * scale)
-    return (below_h + below_k - (h * k < 0)) / 2 - wedges
+    return (below_h + below_k - ((h < 0) != (k < 0))) / 2 - wedges
 
 
 @compiled
