@@ -240,6 +240,12 @@ def test_zarr_is_read_without_its_pickles(zarr_file, monkeypatch):
     assert len(read_samples(zarr_file, "lever", bin_width=1).y) == 19
 
 
+def test_zarr_3_is_named(tmp_path):
+    (tmp_path / "zarr.json").write_text('{"zarr_format": 3, "node_type": "group"}')
+    with pytest.raises(ValueError, match="version 3 of Zarr"):
+        read_samples(tmp_path, "side")
+
+
 def test_a_zarr_column_that_is_a_pickle_is_refused(zarr_file):
     import numcodecs
     import zarr

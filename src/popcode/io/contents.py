@@ -103,6 +103,8 @@ def format_of(source: Source) -> str:
     is_hdf5_nwb = suffix in HDF5_SUFFIXES and "nwb_version" in root_attributes(path)
     if suffix == ".nwb" or is_hdf5_nwb or (path / ".zgroup").exists():
         return "NWB"
+    if (path / "zarr.json").exists():
+        raise ValueError(f"{path} is in version 3 of Zarr, and popcode reads version 2. Export it as HDF5.")
     if phy_folder(path):
         return "Phy"
     if suite2p_planes(path):
