@@ -16,7 +16,8 @@ import popcode as pc
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)
-cells = np.load(sys.argv[1])
+with np.load(sys.argv[1]) as file:
+    cells = dict(file)
 space, rng = pc.Line(-9, 9, 181), np.random.default_rng(0)
 headings = rng.uniform(-3, 3, 5000)
 
